@@ -1,0 +1,1 @@
+"""perfdb: performance regression tracking whose alerts prove themselves."""

@@ -1,0 +1,3 @@
+from perfdb.cli.main import main
+
+main()

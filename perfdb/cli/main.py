@@ -1,0 +1,61 @@
+"""Finds the subcommand, and turns a refusal into one line on stderr and exit code 2."""
+
+import sys
+from importlib import import_module, metadata
+from typing import Annotated
+
+import typer
+
+from perfdb.measure.errors import PerfdbError
+
+# Subcommand -> "module:function" under perfdb.cli.
+COMMANDS = {
+    "up": "up:up",
+    "manage": "manage:manage",
+    "worker": "worker:worker",
+    "bench": "bench:bench",
+    "sysinfo": "sysinfo:sysinfo",
+    "parse": "parse:parse",
+    "upload": "upload:upload",
+    "run": "run:run",
+    "import": "history:import_history",
+    "check": "check:check",
+    "detect": "detect:detect",
+}
+
+# These hand every argument on, --help included.
+PASS_THROUGH = {"manage"}
+
+
+def print_version(wanted: bool) -> None:
+    if wanted:
+        print(metadata.version("perfdb"))
+        raise typer.Exit
+
+
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Track benchmark results, and prove regressions before anyone is told."""
+
+
+def main() -> None:
+    app = typer.Typer(
+        callback=options, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    )
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    for name in asked or COMMANDS:
+        module, function = COMMANDS[name].split(":")
+        raw = name in PASS_THROUGH
+        app.command(
+            name,
+            add_help_option=not raw,
+            context_settings={"ignore_unknown_options": raw, "allow_extra_args": raw},
+        )(getattr(import_module(f"perfdb.cli.{module}"), function))
+    try:
+        app(prog_name="perfdb")
+    except PerfdbError as error:
+        print(f"perfdb: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,48 @@
+"""Values, changes and cases as people read them."""
+
+from collections.abc import Mapping
+
+SIZES = [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")]
+STEPS = {
+    "s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"), (1e-12, "ps")],
+    "B": SIZES,
+    "B/s": [(size, f"{label}/s") for size, label in SIZES],
+    "1/s": [(1e12, "T/s"), (1e9, "G/s"), (1e6, "M/s"), (1e3, "k/s"), (1.0, "/s")],
+}
+
+
+def readable_unit(value: float, unit: str) -> tuple[float, str]:
+    """The divisor and label that suit a value of this size."""
+    steps = STEPS.get(unit)
+    if steps is None:
+        return 1.0, unit
+    return next((step for step in steps if (abs(value) or 1.0) >= step[0]), steps[-1])
+
+
+def format_value(value: float, unit: str) -> str:
+    divisor, label = readable_unit(value, unit)
+    scaled = value / divisor
+    number = f"{scaled:,.0f}" if 100 <= abs(scaled) < 1e12 else f"{scaled:.3g}"
+    return f"{number} {label}".rstrip()
+
+
+def relative_change(before: float, after: float) -> float | None:
+    """The change as a fraction of `before`, or None where there is no such fraction."""
+    if before == after:
+        return 0.0
+    change = (after - before) / abs(before) if before else None
+    return change if change is not None and abs(change) < 1e300 else None
+
+
+def format_change(before: float, after: float, unit: str) -> str:
+    """`+11.1%`, or the plain difference (`+5`) when the start is zero."""
+    change = relative_change(before, after)
+    if change is None:
+        return ("+" if after > before else "") + format_value(after - before, unit)
+    return f"{change:+.1%}" if change else "0%"
+
+
+def format_case(name: str, params: Mapping[str, object]) -> str:
+    """`cast [size=64, to=float16]`."""
+    listed = ", ".join(f"{key}={value}" for key, value in sorted(params.items()))
+    return f"{name} [{listed}]" if listed else name

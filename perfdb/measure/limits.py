@@ -1,0 +1,19 @@
+"""Limits on one upload. Each is far above real use, and exists to make a refusal quick."""
+
+MIB = 1024 * 1024
+
+BODY_BYTES = 32 * MIB
+INFLATED_BYTES = 64 * MIB
+NESTING = 32
+RUNS = 20_000
+ENTRIES = 200_000
+RESULTS = 500_000
+SAMPLES = 100_000
+METRICS = 1_000
+PARAMS = 64
+PARENTS = 64
+NAME_CHARS = 1_000
+LABEL_CHARS = 200
+TEXT_CHARS = 20_000
+LOG_CHARS = 200_000
+SYSTEM_BYTES = MIB

@@ -1,0 +1,1 @@
+"""Everything that runs on a benchmark host. It reaches the service over REST alone."""
