@@ -1,0 +1,100 @@
+"""What a git repository knows about a commit. CI clones are shallow, and often detached."""
+
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perfdb.measure import limits
+from perfdb.measure.document import Commit
+from perfdb.measure.errors import PerfdbError
+
+ANCESTORS = 500
+
+
+class GitError(PerfdbError):
+    """Git is missing, or does not know what it was asked about."""
+
+
+def describe_commit(repo: Path, ref: str) -> Commit:
+    """The commit that `ref` names, with its commit time, author and subject."""
+    commit_id = resolve(repo, ref)
+    if commit_id is None:
+        raise GitError(f"{ref!r} is not a commit in {repo}")
+    # `git log` hides the parents of a shallow clone's oldest commit; the object still has them.
+    head, _, message = _git(repo, "cat-file", "commit", commit_id).partition("\n\n")
+    headers = [line.partition(" ")[::2] for line in head.split("\n")]
+    people = dict(headers)
+    return Commit(
+        id=commit_id,
+        parents=[value for key, value in headers if key == "parent"][: limits.PARENTS],
+        time=_moment(people.get("committer", "")),
+        author=people.get("author", "").partition("<")[0].strip() or None,
+        message=message.strip().partition("\n")[0] or None,
+    )
+
+
+def resolve(repo: Path, ref: str) -> str | None:
+    """The full id of a commit that this clone holds."""
+    return _ask(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def current_branch(repo: Path) -> str | None:
+    name = _ask(repo, "symbolic-ref", "--quiet", "HEAD")
+    return name and name.removeprefix("refs/heads/")
+
+
+def branches_holding(repo: Path, commit_id: str, names: list[str]) -> list[str]:
+    """Those of the named branches that have the commit in their history."""
+    return [name for name in names if merge_base(repo, commit_id, name) == commit_id]
+
+
+def default_branches(repo: Path) -> list[str]:
+    """Names that the main line may have, likeliest first."""
+    named = _ask(repo, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    return [named.removeprefix("refs/remotes/origin/")] if named else ["main", "master"]
+
+
+def merge_base(repo: Path, commit_id: str, branch: str) -> str | None:
+    """Where a commit left a branch. The remote's branch comes first: a local one goes stale."""
+    tip = resolve(repo, f"refs/remotes/origin/{branch}") or resolve(repo, f"refs/heads/{branch}")
+    return tip and _ask(repo, "merge-base", "--end-of-options", commit_id, tip)
+
+
+def ancestors(repo: Path, ref: str) -> list[str]:
+    """The commits before `ref`, nearest first, as far as this clone reaches."""
+    commit_id = resolve(repo, ref)
+    if commit_id is None:
+        return []
+    listed = _git(repo, "rev-list", "--first-parent", f"--max-count={ANCESTORS}", commit_id, "--")
+    line = listed.split()
+    return line[1:] + describe_commit(repo, line[-1]).parents[:1]
+
+
+def _moment(person: str) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(int(person.rpartition(">")[2].split()[0]), UTC)
+    except (ValueError, IndexError, OverflowError, OSError):
+        return None
+
+
+def _ask(repo: Path, *arguments: str) -> str | None:
+    try:
+        return _git(repo, *arguments).strip() or None
+    except GitError:
+        return None
+
+
+def _git(repo: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(repo), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except (OSError, ValueError) as error:
+        raise GitError(f"cannot run git: {error}") from None
+    if done.returncode:
+        raise GitError(f"git {arguments[0]} failed: {done.stderr.strip()}")
+    return done.stdout

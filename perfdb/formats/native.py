@@ -1,0 +1,47 @@
+"""perfdb's own run document, or a list of them."""
+
+from typing import Any
+
+import msgspec
+
+from perfdb.formats.options import ReadOptions
+from perfdb.measure.codec import check_storable, to_document
+from perfdb.measure.document import RunDocument
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.times import to_utc
+
+DECODER: msgspec.json.Decoder[RunDocument | list[RunDocument]] = msgspec.json.Decoder(
+    RunDocument | list[RunDocument]
+)
+
+
+def decode(data: bytes) -> list[RunDocument] | None:
+    """Well-formed documents in one pass, or None. `read` takes the rest, and explains refusals."""
+    try:
+        decoded = DECODER.decode(data)
+        documents = decoded if isinstance(decoded, list) else [decoded]
+        for document in documents:
+            document.started_at = document.started_at and to_utc(document.started_at)
+            if document.commit and document.commit.time:
+                document.commit.time = to_utc(document.commit.time)
+    except (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError):
+        return None
+    for index, document in enumerate(documents):
+        check_storable(document, f"[{index}]" if documents is decoded else "")
+    return documents or None
+
+
+def recognises(data: Any) -> bool:
+    """True also of broken documents, which `read` then refuses by naming the field."""
+    first = data[0] if isinstance(data, list) and data else data
+    if not isinstance(first, dict):
+        return first == []
+    return not first or any(key in first for key in RunDocument.__struct_fields__)
+
+
+def read(data: Any, options: ReadOptions) -> list[RunDocument]:
+    if not isinstance(data, list):
+        return [to_document(data)]
+    if not data:
+        raise InvalidInput("the list is empty, so it holds no run")
+    return [to_document(item, f"[{index}]") for index, item in enumerate(data)]
