@@ -35,7 +35,7 @@ def recognises(data: Any) -> bool:
     """True also of broken documents, which `read` then refuses by naming the field."""
     first = data[0] if isinstance(data, list) and data else data
     if not isinstance(first, dict):
-        return first == []
+        return isinstance(first, list) and not first
     return not first or any(key in first for key in RunDocument.__struct_fields__)
 
 

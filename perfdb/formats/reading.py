@@ -1,22 +1,177 @@
 """From bytes or files to checked run documents."""
 
-import gzip
-from collections.abc import Iterable
+import statistics
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from perfdb.formats import native
+import msgspec
+
+from perfdb.formats import asv, native
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import load_json
-from perfdb.measure.document import RunDocument
+from perfdb.formats.recognition import read_source
+from perfdb.formats.source import Source
+from perfdb.measure import limits
+from perfdb.measure.codec import TOO_DEEP, check_storable, convert
+from perfdb.measure.document import Entry, RunDocument
+from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.units import parse_unit
 
 DEFAULTS = ReadOptions()
+RESULT_SUFFIXES = {".json", ".jsonl", ".js", ".csv", ".tsv", ".txt", ".pb", ".pbtxt", ".gz"}
+THINNED_SAMPLES = 10_001
 
 
 def read_bytes(data: bytes, options: ReadOptions = DEFAULTS) -> list[RunDocument]:
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.decompress(data)
-    return native.decode(data) or native.read(load_json(data), options)
+    """The runs in one file of any known format, gzipped or not."""
+    if len(data) > limits.BODY_BYTES:
+        raise TooLarge(f"larger than the limit of {limits.BODY_BYTES // limits.MIB} MiB")
+    with _refusing():
+        return _read(Source(data), options)
 
 
 def read_files(paths: Iterable[Path], options: ReadOptions = DEFAULTS) -> list[RunDocument]:
-    return [run for path in paths for run in read_bytes(Path(path).read_bytes(), options)]
+    """The runs in files and folders. asv's benchmarks.json is taken from them, or from nearby."""
+    runs: list[RunDocument] = []
+    asv_results: list[tuple[Path, Any]] = []
+    companions: dict[Path, Any] = {}
+    for path in _files(paths):
+        with _refusing(path):
+            source = _open(path)
+            data = _asv_json(source, options)
+            if asv.is_companion(data):
+                companions[path] = data
+            elif asv.recognises(data):
+                asv_results.append((path, data))
+            else:
+                runs += _read(source, options)
+    if companions and not asv_results:
+        raise InvalidInput(asv.COMPANION_ALONE, str(next(iter(companions))))
+    return runs + _read_asv(asv_results, companions, options)
+
+
+def _read(source: Source, options: ReadOptions) -> list[RunDocument]:
+    if options.file_format in (None, "perfdb") and (runs := native.decode(source.data)):
+        file_format = "perfdb"
+    else:
+        file_format, runs = read_source(source, options)
+    if len(runs) > limits.RUNS:
+        raise TooLarge(f"more than the limit of {limits.RUNS:,} runs")
+    if file_format != "perfdb":
+        return [_finish(run, options) for run in runs]
+    if options.unit or options.better:
+        for run in runs:
+            for entry in run.entries:
+                _fill_in(entry, options)
+    return runs
+
+
+def _finish(run: RunDocument, options: ReadOptions) -> RunDocument:
+    """Hold what a reader made to the rules of a posted document."""
+    for entry in run.entries:
+        _fill_in(entry, options)
+        _note_unknowns(entry)
+        entry.samples = _thin(entry.samples)
+        for metric in entry.metrics:
+            metric.samples = _thin(metric.samples)
+    checked = convert(msgspec.to_builtins(run), RunDocument)
+    check_storable(checked)
+    return checked
+
+
+def _fill_in(entry: Entry, options: ReadOptions) -> None:
+    for metric in entry.metrics:
+        if options.better and not (metric.better or parse_unit(metric.unit).better):
+            metric.better = "lower" if options.better == "lower" else "higher"
+        metric.unit = metric.unit or options.unit or ""
+
+
+def _note_unknowns(entry: Entry) -> None:
+    for metric in entry.metrics:
+        if metric.error is None and not (metric.better or parse_unit(metric.unit).better):
+            lacks = f"direction for the unit {metric.unit}" if metric.unit else "unit or direction"
+            give = "better" if metric.unit else "unit or better"
+            note = (
+                f"{metric.name}: the file gives no {lacks}, so changes are shown but never called "
+                f"regressions; set the option {give}"
+            )
+            entry.warnings = [*entry.warnings, note]
+    entry.warnings = list(dict.fromkeys(entry.warnings))
+
+
+def _thin(samples: list[float]) -> list[float]:
+    """Evenly spaced quantiles in place of too many samples. The median stays exact."""
+    if len(samples) <= limits.SAMPLES:
+        return samples
+    ordered = sorted(samples)
+    step = (len(ordered) - 1) / (THINNED_SAMPLES - 1)
+    kept = [ordered[round(index * step)] for index in range(THINNED_SAMPLES)]
+    kept[THINNED_SAMPLES // 2] = statistics.median(ordered)
+    return kept
+
+
+def _read_asv(
+    results: list[tuple[Path, Any]], companions: dict[Path, Any], options: ReadOptions
+) -> list[RunDocument]:
+    given = {path: data for path, data in companions.items() if asv.is_catalogue(data)}
+    catalogues: dict[Path, asv.Catalogue] = {}
+    runs = []
+    for path, data in results:
+        nearby = [folder / "benchmarks.json" for folder in path.absolute().parents][:2]
+        chosen = [each for each in given if each.absolute() in nearby] or list(given)
+        found = next(iter(chosen or filter(Path.is_file, nearby)), None)
+        if found and found not in catalogues:
+            with _refusing(found):
+                catalogues[found] = asv.read_catalogue(given.get(found) or _open(found).parsed)
+        with _refusing(path):
+            runs.append(_finish(asv.read_run(data, catalogues[found] if found else {}), options))
+    asv.separate_machines(runs)
+    return runs
+
+
+def _asv_json(source: Source, options: ReadOptions) -> Any:
+    """The JSON of a file that may be asv's: all of those have a `version`."""
+    if options.file_format in (None, "asv") and b'"version"' in source.data:
+        with suppress(InvalidInput):
+            return source.parsed
+    return None
+
+
+def _files(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in dict.fromkeys(map(Path, paths)):
+        if not path.is_dir():
+            yield path
+            continue
+        inside = [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.suffix.lower() in RESULT_SUFFIXES
+            and file.is_file()
+            and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        ]
+        if not inside:
+            raise InvalidInput("this folder holds no result files", str(path))
+        yield from inside
+
+
+def _open(path: Path) -> Source:
+    with path.open("rb") as file:
+        data = file.read(limits.INFLATED_BYTES + 1)
+    if len(data) > limits.INFLATED_BYTES:
+        raise TooLarge(f"larger than the limit of {limits.INFLATED_BYTES // limits.MIB} MiB")
+    return Source(data)
+
+
+@contextmanager
+def _refusing(path: Path | None = None) -> Iterator[None]:
+    """Refusals name the file, if there is one."""
+    name = str(path or "")
+    try:
+        yield
+    except InvalidInput as error:
+        raise type(error)(error.reason, ": ".join(filter(None, [name, error.field]))) from None
+    except RecursionError:
+        raise InvalidInput(TOO_DEEP, name) from None
+    except OSError as error:
+        raise InvalidInput(f"cannot be read: {error.strerror}", name) from None

@@ -16,11 +16,13 @@ def to_utc(moment: datetime) -> datetime:
 
 
 def parse_time(text: str, field: str) -> datetime:
-    """Read ISO 8601, RFC 2822 or Unix seconds."""
+    """Read ISO 8601, RFC 2822 or Unix seconds or milliseconds."""
     text = text.strip()
     try:
         if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
             return datetime.fromtimestamp(float(text), UTC)
+        if re.fullmatch(r"\d{13}", text):
+            return datetime.fromtimestamp(int(text) / 1000, UTC)
         if re.match(r"\d{4}-?\d\d", text):
             text = LOOSE_OFFSET.sub(lambda found: found[1] + (found[2] or "+") + found[3], text)
             return to_utc(datetime.fromisoformat(text.upper()))

@@ -34,8 +34,14 @@ BYTES = {"b": 1.0, "byte": 1.0} | {
 }
 # What one iteration is called. "ns/op" is a time, and "ops/s" a rate.
 ITERATIONS = {"op", "operation", "it", "iter", "iteration", "call", "run", "loop"}
-COUNTED = ITERATIONS | {"", "1", "item", "elem", "element", "req", "request", "event", "sample"}
-COUNT_PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
+COUNTED = (
+    ITERATIONS
+    | {"", "1", "item", "elem", "element", "req", "request", "event", "sample", "query", "querie"}
+    | {"token", "tok", "image", "img", "frame", "row", "record", "msg", "message", "flop", "step"}
+)
+# Any other lower-case word a second is a rate too, unless more of it is not plainly better.
+NOT_WORK = re.compile(r"err|fail|fault|miss|timeout|retr|drop|alloc|bit")
+COUNT_PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 # "Mb" is as often megabits as megabytes, so it stays a free label.
 MAYBE_BITS = re.compile(r"[KMGT]i?b")
 
@@ -56,7 +62,7 @@ def parse_unit(text: str) -> Unit:
     label = text.strip()
     # NFKC folds the micro sign into the Greek mu.
     spelled = re.sub(r"\s+per\s+", "/", unicodedata.normalize("NFKC", label), flags=re.IGNORECASE)
-    if spelled.lower() in ("hz", "qps", "rps"):
+    if spelled.lower() in ("hz", "qps", "rps", "fps", "tps"):
         spelled = "1/s"
     top, slash, bottom = (part.strip() for part in spelled.partition("/"))
     size = None if MAYBE_BITS.fullmatch(top) else _look_up(BYTES, top)
@@ -84,4 +90,6 @@ def _look_up(table: dict[str, float], word: str) -> float | None:
 def _count(word: str) -> float | None:
     if _singular(word) in COUNTED:
         return 1.0
-    return COUNT_PREFIXES.get(word[0]) if _singular(word[1:].strip()) in COUNTED else None
+    if word[0] in COUNT_PREFIXES and _singular(word[1:].strip()) in COUNTED:
+        return COUNT_PREFIXES[word[0]]
+    return 1.0 if re.fullmatch(r"[a-z]{3,}", word) and not NOT_WORK.search(word) else None

@@ -6,22 +6,13 @@ from typing import Any
 
 from google.protobuf import json_format
 
-from perfdb.formats.tensorflow.schema import POOL, new_message
+from perfdb.formats.tensorflow.schema import CPU_FIELDS, POOL, new_message
 from perfdb.measure.document import Entry, RunDocument
 from perfdb.measure.measurements import canonical_params, flatten
 from perfdb.measure.variables import recorded_variables
 
 # Metric and base unit -> the divisor for the BenchmarkEntry field of that name.
 OWN_FIELDS = {("wall_time", "s"): 1.0, ("cpu_time", "s"): 1.0, ("throughput", "B/s"): 1e6}
-# Key in `system.cpu` -> CPUInfo field.
-CPU_FIELDS = {
-    "model": "cpu_info",
-    "cores": "num_cores",
-    "cores_allowed": "num_cores_allowed",
-    "mhz": "mhz_per_cpu",
-    "governor": "cpu_governor",
-    "caches": "cache_size",
-}
 
 
 def export_json(document: RunDocument) -> bytes:

@@ -44,6 +44,15 @@ BENCHMARK_TYPES = [
     "EDGE_BENCHMARK",
     "IOS_BENCHMARK",
 ]
+# Key in `system.cpu` -> CPUInfo field.
+CPU_FIELDS = {
+    "model": "cpu_info",
+    "cores": "num_cores",
+    "cores_allowed": "num_cores_allowed",
+    "mhz": "mhz_per_cpu",
+    "governor": "cpu_governor",
+    "caches": "cache_size",
+}
 SCALARS = {
     "string": FieldDescriptorProto.TYPE_STRING,
     "int64": FieldDescriptorProto.TYPE_INT64,

@@ -1,0 +1,58 @@
+"""`perfdb parse`: what perfdb reads from result files."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from perfdb.cli import arguments
+from perfdb.cli.terminal import print_table, print_warnings
+from perfdb.formats import ReadOptions, read_files
+from perfdb.measure.display import format_case, format_value
+from perfdb.measure.document import RunDocument
+from perfdb.measure.measurements import flatten
+
+
+def parse(
+    files: arguments.Files,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON line per result.")] = False,
+    file_format: arguments.FileFormat = None,
+    unit: arguments.Unit = None,
+    better: arguments.Better = None,
+    times: arguments.Times = None,
+    dates: arguments.Dates = None,
+    decimal: arguments.Decimal = None,
+) -> None:
+    """Show the results in files, in base units. Needs no server."""
+    runs = read_files(files, ReadOptions(file_format, unit, better, times, dates, decimal))
+    records = [record for run in runs for record in _records(run)]
+    if as_json:
+        for record in records:
+            print(json.dumps(record))
+    else:
+        headers = ["Commit", "Benchmark", "Metric", "Value", "Better"]
+        first = 0 if any(run.commit for run in runs) else 1
+        print_table(headers[first:], (_cells(record)[first:] for record in records), {"Value"})
+    print_warnings(note for run in runs for entry in run.entries for note in entry.warnings)
+
+
+def _records(run: RunDocument) -> Iterator[dict[str, Any]]:
+    flat = flatten(run)
+    commit = run.commit.id if run.commit else None
+    for result in flat.measurements:
+        fields = ("name", "params", "metric", "unit", "better", "value")
+        yield {"commit": commit} | {field: getattr(result, field) for field in fields}
+    for failure in flat.omissions:
+        if not failure.skipped:
+            metric = {"metric": failure.metric} if failure.metric else {}
+            case = {"commit": commit, "name": failure.name, "params": failure.params}
+            yield case | metric | {"error": failure.reason}
+
+
+def _cells(record: dict[str, Any]) -> list[str]:
+    case = format_case(record["name"], record["params"])
+    start = [(record["commit"] or "")[:10], case, record.get("metric", "")]
+    if "error" in record:
+        return [*start, "failed", record["error"][:100]]
+    return [*start, format_value(record["value"], record["unit"]), record["better"] or "unknown"]

@@ -1,0 +1,45 @@
+"""The Bencher Metric Format: benchmark, then measure, then a value."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from perfdb.formats.fields import facts
+from perfdb.formats.options import ReadOptions
+from perfdb.measure.codec import convert
+from perfdb.measure.document import Entry, Metric, RunDocument
+
+BUILT_IN_UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
+
+
+class Measure(Struct):
+    value: float
+    lower_value: float | None = None
+    upper_value: float | None = None
+
+
+def recognises(data: Any) -> bool:
+    # A run document's `system` may have this shape too.
+    if not isinstance(data, dict) or isinstance(data.get("entries"), list):
+        return False
+    return any(
+        isinstance(measure, dict) and "value" in measure
+        for measures in data.values()
+        if isinstance(measures, dict)
+        for measure in measures.values()
+    )
+
+
+def read(data: Any, options: ReadOptions) -> list[RunDocument]:
+    entries = []
+    for name, measures in convert(data, dict[str, Any]).items():
+        entry = Entry(name)
+        for label, raw in convert(measures, dict[str, Any], name).items():
+            measure = convert(raw, Measure, f"{name}.{label}")
+            # A measure is given by its slug or by its display name.
+            slug = "-".join(label.lower().split())
+            entry.metrics.append(Metric(slug, measure.value, BUILT_IN_UNITS.get(slug, "")))
+            if bounds := facts(lower=measure.lower_value, upper=measure.upper_value):
+                entry.extras[slug] = bounds
+        entries.append(entry)
+    return [RunDocument(entries)]

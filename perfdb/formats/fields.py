@@ -1,0 +1,67 @@
+"""Fields that many tools write alike: loose numbers, times, parameters and machine facts."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from perfdb.measure.document import Entry, Metric, Scalar
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.times import parse_time
+
+
+def number(value: float | str, field: str) -> float:
+    """A number that a tool may have quoted."""
+    try:
+        return float(value)
+    except ValueError:
+        raise InvalidInput(f"{str(value)[:60]!r} is not a number", field) from None
+
+
+def moment(value: float | str | None, field: str) -> datetime | None:
+    """A time given as text, or as Unix seconds or milliseconds."""
+    if not value:
+        return None
+    if isinstance(value, str):
+        return parse_time(value, field)
+    try:
+        # As seconds, 1e11 is in the year 5138; as milliseconds, in 1973.
+        return datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
+    except (ValueError, OverflowError, OSError):
+        raise InvalidInput(f"{value!r} is not a time", field) from None
+
+
+def facts(**values: Any) -> dict[str, Any]:
+    """The values that a file did give."""
+    return {key: value for key, value in values.items() if value not in (None, "", [], {})}
+
+
+def as_params(values: Mapping[str, Any]) -> dict[str, Scalar | list[Scalar]]:
+    """Values of any JSON type as params. Nested ones become text."""
+    return {
+        key: json.dumps(value, sort_keys=True) if isinstance(value, dict | list) else value
+        for key, value in values.items()
+    }
+
+
+def first_item(data: Any) -> dict[str, Any]:
+    """The first record of a list, by which a list of records is recognised."""
+    return data[0] if isinstance(data, list) and data and isinstance(data[0], dict) else {}
+
+
+def number_namesakes(entries: Iterable[Entry]) -> None:
+    """Keep apart different benchmarks that share a name, which would be pooled as repeats."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for entry in entries:
+        key = (entry.name, repr(sorted(entry.params.items())))
+        seen[key] += 1
+        if seen[key] > 1:
+            entry.params = {**entry.params, "occurrence": seen[key]}
+
+
+def sampled(name: str, samples: list[float], unit: str = "") -> Metric:
+    """A metric of one value, or of several repeats."""
+    if len(samples) == 1:
+        return Metric(name, samples[0], unit)
+    return Metric(name, unit=unit, samples=samples)

@@ -1,0 +1,136 @@
+"""Which reader a file belongs to. A file is recognised first and read second, so that a broken
+file of a known format gets that format's own error."""
+
+import re
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from perfdb.formats import (
+    action_benchmark,
+    asv,
+    bencher,
+    cargo,
+    go,
+    google_benchmark,
+    hyperfine,
+    jmh,
+    native,
+    pyperf,
+    pytest_benchmark,
+    pytorch,
+    table,
+)
+from perfdb.formats.options import CHOICES, ReadOptions
+from perfdb.formats.source import Source
+from perfdb.measure.document import RunDocument
+from perfdb.measure.errors import InvalidInput
+
+TENSORFLOW_TEXT = re.compile(
+    r"^[ \t]*(?:(?:entry|entries|machine_configuration) *:?\s?[{<]|target: *\")", re.MULTILINE
+)
+# The tags of fields 1, 2 and 9, of which a binary message with entries starts with one.
+TENSORFLOW_TAGS = (b"\x0a", b"\x12", b"\x4a")
+CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+KNOWN = f"perfdb reads {', '.join(CHOICES['file_format'][1:])} and its own run documents"
+
+
+class Reader(NamedTuple):
+    file_format: str
+    recognises: Callable[[Any], object]
+    read: Callable[[Any, ReadOptions], list[RunDocument]]
+
+
+def _tensorflow() -> ModuleType:
+    """Protobuf is imported only for the files that need it."""
+    from perfdb.formats.tensorflow import messages
+
+    return messages
+
+
+def _is_tensorflow_json(data: Any) -> bool:
+    if not isinstance(data, dict):
+        return False
+    entries = data.get("entries")
+    return (
+        isinstance(data.get("entry"), list)
+        or (isinstance(entries, dict) and "entry" in entries)
+        or (entries in ({}, None) and bool({"target", "machineConfiguration"} & data.keys()))
+    )
+
+
+JSON_READERS = [
+    Reader("tensorflow", _is_tensorflow_json, lambda *given: _tensorflow().read_json(*given)),
+    Reader("asv", asv.recognises, asv.read),
+    Reader("pytest-benchmark", pytest_benchmark.recognises, pytest_benchmark.read),
+    Reader("pyperf", pyperf.recognises, pyperf.read),
+    Reader("google-benchmark", google_benchmark.recognises, google_benchmark.read),
+    Reader("hyperfine", hyperfine.recognises, hyperfine.read),
+    Reader("jmh", jmh.recognises, jmh.read),
+    Reader("pytorch-v3", pytorch.recognises, pytorch.read),
+    Reader("github-action-benchmark", action_benchmark.recognises, action_benchmark.read),
+    # These two have no marker key, so they come last.
+    Reader("bencher-bmf", bencher.recognises, bencher.read),
+    Reader("perfdb", native.recognises, native.read),
+]
+TEXT_READERS = [
+    Reader("github-action-benchmark", action_benchmark.SCRIPT.search, action_benchmark.read_script),
+    Reader("tensorflow", TENSORFLOW_TEXT.search, lambda *given: _tensorflow().read_text(*given)),
+    Reader("go", go.recognises, go.read),
+    Reader("cargo-bench", cargo.recognises, cargo.read),
+    Reader("csv", table.recognises, table.read),
+]
+
+
+def read_source(source: Source, options: ReadOptions) -> tuple[str, list[RunDocument]]:
+    """The format's name and the file's runs."""
+    wanted = options.file_format
+    maybe_binary = wanted in (None, "tensorflow") and source.data.startswith(TENSORFLOW_TAGS)
+    if maybe_binary and (runs := _tensorflow().read_binary(source.data, options)):
+        return "tensorflow", runs
+    refusal = None
+    text_readers = [reader for reader in TEXT_READERS if wanted in (None, reader.file_format)]
+    json_readers = [reader for reader in JSON_READERS if wanted in (None, reader.file_format)]
+    if json_readers and (source.starts_like_json or not text_readers):
+        try:
+            data = source.parsed
+        except InvalidInput as error:
+            refusal = error
+        else:
+            for reader in json_readers:
+                if wanted or reader.recognises(data):
+                    return reader.file_format, reader.read(data, options)
+            refusal = _unknown_json(data)
+        # Go's events are JSON lines, and a log may start with a bracket.
+        text_readers = [each for each in text_readers if each.file_format in ("go", "cargo-bench")]
+    if maybe_binary and CONTROL_BYTES.search(source.data):
+        raise InvalidInput(
+            "binary data, but not a whole TensorFlow TestResults or BenchmarkEntries message with "
+            "a named entry; it may be cut short"
+        )
+    for reader in text_readers:
+        if wanted or reader.recognises(source.text):
+            return reader.file_format, reader.read(source.text, options)
+    raise refusal or _unknown_text(source)
+
+
+def _unknown_json(data: Any) -> InvalidInput:
+    if asv.is_companion(data):
+        return InvalidInput(asv.COMPANION_ALONE)
+    if isinstance(data, dict):
+        reason = f"a run document needs this field, and no other format was recognised; {KNOWN}"
+        return InvalidInput(reason, "entries")
+    return InvalidInput(f"the format of this JSON list is not recognised; {KNOWN}")
+
+
+def _unknown_text(source: Source) -> InvalidInput:
+    if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return InvalidInput("this is a workbook or a zip archive; save it as CSV, or unpack it")
+    if source.data.startswith(b"--") and b"form-data" in source.data[:500]:
+        return InvalidInput("this is a form; send the file itself, with curl --data-binary @FILE")
+    if not source.data.strip():
+        return InvalidInput("the file is empty")
+    return InvalidInput(
+        f"the format is not recognised; {KNOWN}. A CSV needs a header row with a column such as "
+        "name, value, commit or date"
+    )

@@ -1,0 +1,122 @@
+"""Finds the separator and the header row, below any title and comments."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from perfdb.formats.table.headers import TELLING, Header, read_header
+from perfdb.measure import limits
+from perfdb.measure.errors import InvalidInput, TooLarge
+
+SEPARATORS = ",;\t|"
+HEAD_CHARS = 200_000
+HEAD_ROWS = 50
+COLUMNS = 25_000
+CELLS = 10 * limits.RESULTS
+COMMENT = re.compile(r"#|//\s")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Sheet(NamedTuple):
+    separator: str
+    headers: list[Header]
+    rows: list[Row]
+
+    def column(self, role: str) -> int | None:
+        return next((at for at, header in enumerate(self.headers) if header.role == role), None)
+
+    def place(self, row: Row, column: int) -> str:
+        return f"line {row.line}, column {self.headers[column].text[:60] or column + 1!r}"
+
+
+def recognises(text: str) -> bool:
+    return _find_header(text) is not None
+
+
+def read_sheet(text: str) -> Sheet:
+    found = _find_header(text)
+    if found is None:
+        reason = "no header row with a column such as name, value, commit or date was found"
+        raise InvalidInput(reason, "line 1")
+    separator, header = found
+    width = len(header.cells)
+    rows = []
+    for row in _rows(text, separator, strict=True):
+        if row.line <= header.line or row.cells == header.cells or COMMENT.match(row.cells[0]):
+            continue
+        if any(row.cells[width:]):
+            reason = (
+                f"has {len(row.cells)} cells, but the header has {width}; "
+                f"put quotes round a cell that holds {separator!r}"
+            )
+            raise InvalidInput(reason, f"line {row.line}")
+        rows.append(row)
+        if len(rows) * width > CELLS:
+            raise TooLarge(f"more than the limit of {CELLS:,} cells")
+    if not rows:
+        raise InvalidInput("there are no rows below the header", f"line {header.line}")
+    last = rows[-1].cells
+    if (
+        len(last) < width
+        and not text.endswith("\n")
+        and all(len(r.cells) >= width for r in rows[:-1])
+    ):
+        raise InvalidInput("the file ends in the middle of this row", f"line {rows[-1].line}")
+    rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in rows]
+    return Sheet(separator, [read_header(cell.lstrip("# ")) for cell in header.cells], rows)
+
+
+def _find_header(text: str) -> tuple[str, Row] | None:
+    """The first of the fullest rows that look like a header, under any separator."""
+    best, found = (0, 0), None
+    for separator in SEPARATORS:
+        rows = list(islice(_rows(text[:HEAD_CHARS], separator, strict=False), HEAD_ROWS))
+        for index, row in enumerate(rows):
+            below = [each for each in rows[index + 1 :] if not COMMENT.match(each.cells[0])]
+            score = _header_score(row, below[0] if below else None)
+            if score > best:
+                best, found = score, (separator, row)
+    return found
+
+
+def _header_score(row: Row, below: Row | None) -> tuple[int, int]:
+    if not 2 <= len(row.cells) <= COLUMNS:
+        return 0, 0
+    headers = [read_header(cell.lstrip("# ")) for cell in row.cells if cell]
+    roles = len({header.role for header in headers} & TELLING)
+    fits = below is not None and len(below.cells) == len(row.cells)
+    if roles and len(headers) > 1 and (fits or not COMMENT.match(row.cells[0])):
+        return 2, len(headers) + fits
+    # Without a known header, it takes units to show that this is a table of measurements.
+    if below and fits and not any(re.fullmatch(r"[\d.,]+ ?[^\d\s]*", cell) for cell in row.cells):
+        in_cells = [read_header(f"x {cell.lstrip('0123456789., ')}") for cell in below.cells[1:]]
+        if any(header.unit for header in headers + in_cells):
+            return 1, 0
+    return 0, 0
+
+
+def _rows(text: str, separator: str, strict: bool) -> Iterator[Row]:
+    # A comment's stray quote must not swallow the rows below it.
+    text = re.sub(r'(?m)^#.*".*$', "#", text)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            stripped = [cell.strip() for cell in cells]
+            if any(stripped):
+                yield Row(line, stripped)
+            last, line = line, reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise InvalidInput(f"not valid CSV: {error}", f"line {line}") from None
+        return
+    # The csv module closes a quote that is still open at the end of the file.
+    if strict and line > 1 and "".join(text.split("\n")[last - 1 :]).count('"') % 2:
+        raise InvalidInput("a quote is never closed; the file may be cut short", f"line {last}")
