@@ -1,0 +1,188 @@
+"""`perfdb bench`: run suites on this machine, with no server."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import progress
+from rich.console import Console
+from rich.table import Column
+
+from perfdb.measure.codec import dump_json
+from perfdb.measure.document import RunDocument
+from perfdb.measure.errors import InvalidInput, PerfdbError
+from perfdb.measure.orders import BUILT_IN_SUITES
+from workers.execute import Outcome, run_suite
+from workers.processes.log import printable
+from workers.processes.supervisor import Supervisor
+from workers.running import report
+from workers.running.child import Child
+from workers.running.modules import Progress, select
+from workers.running.selection import NothingSelected, Selection
+from workers.running.traces import join_traces
+from workers.subjects.prepare import find_local, local_suites
+from workers.subjects.repository import build
+from workers.subjects.target import Placement, Target
+
+# A file or pipe has no width, and a row that is not wrapped can be searched.
+UNWRAPPED = 200
+
+
+class Size(StrEnum):
+    smoke = "smoke"
+    nightly = "nightly"
+
+
+class Device(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+def bench(
+    suites: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SUITE...",
+            help=f"{', '.join(BUILT_IN_SUITES)}, a suite of ./perfdb.toml, or a Python file or "
+            "module of cases. By default those of ./perfdb.toml, or else the built-in ones.",
+        ),
+    ] = None,
+    size: Annotated[Size, typer.Option(case_sensitive=False, help="How much to run.")] = Size.smoke,
+    device: Annotated[Device, typer.Option(case_sensitive=False, help="Where.")] = Device.cpu,
+    output: Annotated[
+        Path | None, typer.Option(help="Write the run document, or a list of them, to this file.")
+    ] = None,
+    list_cases: Annotated[bool, typer.Option("--list", help="List cases, and run none.")] = False,
+    case: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Only cases with such a name.")
+    ] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Only cases with this tag.")] = None,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Only cases with this param.")
+    ] = None,
+    profile: Annotated[bool, typer.Option("--profile", help="Add a table of torch ops.")] = False,
+    trace: Annotated[
+        Path | None, typer.Option(help="Profile, and write a Chrome trace (.json or .json.gz).")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Time limit of each suite.")
+    ] = None,
+) -> None:
+    """Run benchmark suites here. Exits with 1 if a case failed."""
+    folder = Path.cwd()
+    names = suites or list(local_suites(folder)) or BUILT_IN_SUITES
+    targets = [find_local(name, folder) for name in dict.fromkeys(names)]
+    placement = Placement(size.value, device.value)
+    selection = Selection(case or (), tag or (), _params(param or []))
+    for path in filter(None, (output, trace)):
+        _check_writable(path)
+    console = Console()
+    if not console.is_terminal and "COLUMNS" not in os.environ:
+        console.width = UNWRAPPED
+    outcomes: list[Outcome] = []
+    unmatched: list[PerfdbError] = []
+    broken: list[PerfdbError] = []
+    for target in targets:
+        try:
+            with Supervisor(timeout=timeout or math.inf) as supervisor:
+                if list_cases:
+                    _list(target, placement, supervisor, selection, console)
+                    continue
+                with _progress_bar(target.suite) as advance:
+                    build(target, placement, supervisor)
+                    profiled = profile or trace is not None
+                    outcome = run_suite(target, placement, supervisor, selection, profiled, advance)
+        except PerfdbError as error:
+            (unmatched if isinstance(error, NothingSelected) else broken).append(error)
+            continue
+        outcomes.append(outcome)
+        # After each suite, so that an interruption keeps those that have finished.
+        _save(outcomes, len(targets) > 1, output, trace)
+        for part in report.results(outcome.documents[0]):
+            console.print(part, soft_wrap=not hasattr(part, "columns"))
+    if errors := unmatched if len(unmatched) == len(targets) else broken:
+        raise PerfdbError("\n".join(map(str, errors)))
+    if any(entry.error is not None for run in _documents(outcomes) for entry in run.entries):
+        raise typer.Exit(1)
+
+
+def _list(
+    target: Target,
+    placement: Placement,
+    supervisor: Supervisor,
+    selection: Selection,
+    console: Console,
+) -> None:
+    if target.config.command:
+        typer.echo(printable(f"{target.suite}  a command, whose cases are known once it has run"))
+        return
+    build(target, placement, supervisor)
+    with Child(target, placement, supervisor) as child:
+        for line in report.case_list(target.suite, select(target, child.variants, selection)):
+            console.print(line, soft_wrap=True)
+
+
+@contextlib.contextmanager
+def _progress_bar(suite: str) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    current = Column(ratio=1, no_wrap=True, overflow="ellipsis")
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(24),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[label]}", markup=False, table_column=current),
+        console=console,
+        expand=True,
+        transient=True,
+        disable=not console.is_terminal,
+        # Drawn between cases alone, so that it takes no core from a measurement.
+        auto_refresh=False,
+    ) as bar:
+        task = bar.add_task(printable(suite), total=None, label="starting")
+        if not console.is_terminal:
+            typer.echo(printable(f"Running {suite}"), err=True)
+
+        def advance(done: int, total: int, label: str) -> None:
+            bar.update(task, completed=done, total=total, label=printable(label), refresh=True)
+
+        yield advance
+
+
+def _params(pairs: list[str]) -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InvalidInput(f"write {pair!r} as NAME=VALUE", "--param")
+        wanted.setdefault(name.strip(), []).append(value.strip())
+    return wanted
+
+
+def _check_writable(path: Path) -> None:
+    """Find out now, and not after an hour of measuring."""
+    if not path.parent.is_dir():
+        raise InvalidInput(f"cannot write {path}: there is no folder {path.parent}")
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InvalidInput(f"cannot write {path}: it is a folder, or is read-only")
+
+
+def _documents(outcomes: list[Outcome]) -> list[RunDocument]:
+    return [document for outcome in outcomes for document in outcome.documents]
+
+
+def _save(outcomes: list[Outcome], as_list: bool, output: Path | None, trace: Path | None) -> None:
+    documents = _documents(outcomes)
+    traces = [outcome.trace for outcome in outcomes if outcome.trace]
+    try:
+        if output:
+            output.write_bytes(dump_json(documents if as_list else documents[0]) + b"\n")
+        if trace:
+            trace.write_bytes(join_traces(traces, gzipped=trace.suffix == ".gz"))
+    except OSError as error:
+        raise PerfdbError(f"cannot write the results: {error}") from None

@@ -1,0 +1,89 @@
+"""The state of torch in this process: threads, seeds, CUDA settings and the build's facts."""
+
+import contextlib
+import importlib.metadata
+import importlib.util
+import platform
+import random
+import re
+import sys
+from typing import Any
+
+SEED = 127
+
+
+def loaded_torch() -> Any:
+    """torch if a suite has imported it. Other suites must not pay seconds for the import."""
+    return sys.modules.get("torch")
+
+
+def why_no_cuda() -> str | None:
+    if importlib.util.find_spec("torch") is None:
+        return "no GPU can be used: torch is not installed"
+    import torch
+
+    if torch.cuda.is_available():
+        return None
+    if not torch.backends.cuda.is_built():
+        return f"no GPU can be used: torch {torch.__version__} is built without CUDA"
+    return "no GPU is available"
+
+
+def reset(threads: int, device: str) -> None:
+    """Give every case the same start, whatever ran before it. Its set-up may change these."""
+    random.seed(SEED)
+    torch = loaded_torch()
+    if torch is None:
+        return
+    torch.set_num_threads(threads)
+    torch.manual_seed(SEED)
+    torch.set_grad_enabled(True)
+    if device == "cuda":
+        # By default cuDNN rounds float32 to TF32 and matmul does not, so they would not compare.
+        torch.backends.cuda.matmul.allow_tf32 = False
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = False
+        torch.cuda.empty_cache()
+
+
+def settings(device: str) -> dict[str, Any]:
+    """What is really in force after set-up."""
+    torch = loaded_torch()
+    if torch is None:
+        return {}
+    found = {"torch_threads": torch.get_num_threads()}
+    if device == "cuda":
+        found["cudnn_benchmark"] = torch.backends.cudnn.benchmark
+        # torch refuses to answer once a case has used the newer fp32_precision settings.
+        with contextlib.suppress(RuntimeError):
+            found["tf32_matmul"] = torch.backends.cuda.matmul.allow_tf32
+            found["tf32_cudnn"] = torch.backends.cudnn.allow_tf32
+    return found
+
+
+def facts() -> dict[str, dict[str, Any]]:
+    """The `software` and `build` parts of a run's system info."""
+    software: dict[str, Any] = {"python": platform.python_version()}
+    torch = loaded_torch()
+    if torch is None:
+        return {"software": software, "build": {}}
+    shown = torch.__config__.show()
+    options = dict(re.findall(r"(\w+)=(.*?)(?:, |$)", shown.partition("Build settings:")[2]))
+    mkl = re.search(r"Math Kernel Library Version (\S+)", shown)
+    software |= {
+        "torch": str(torch.__version__),
+        "cuda": torch.version.cuda,
+        "cudnn": None,
+        "blas": f"mkl {mkl[1]}" if mkl else options.get("BLAS_INFO"),
+    }
+    with contextlib.suppress(RuntimeError, ValueError):
+        software["cudnn"] = torch.backends.cudnn.version()
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        software["torchdata"] = importlib.metadata.version("torchdata")
+    build = {
+        "torch_commit": torch.version.git_version,
+        "debug": torch.version.debug,
+        "cpu_capability": torch.backends.cpu.get_cpu_capability(),
+        "options": {name: value.strip() for name, value in options.items()},
+    }
+    return {"software": software, "build": build}

@@ -1,0 +1,42 @@
+"""Input pipelines, in the nine families of tf.data's benchmarks. Times are per element."""
+
+from workers.suites.data.batching import (
+    batch_dense,
+    batch_parallel,
+    batch_sparse,
+    from_tensor_slices_batch,
+    from_tensor_slices_rows,
+    from_tensor_slices_sparse,
+    prefetch_to_device,
+)
+from workers.suites.data.sources import interleave, list_files, meta, range_
+from workers.suites.data.transforms import (
+    filter_,
+    map_chain,
+    map_control_flow,
+    map_fan_out,
+    map_parallel,
+    prefetch,
+    prefetch_workers,
+)
+
+__all__ = [
+    "batch_dense",
+    "batch_parallel",
+    "batch_sparse",
+    "filter_",
+    "from_tensor_slices_batch",
+    "from_tensor_slices_rows",
+    "from_tensor_slices_sparse",
+    "interleave",
+    "list_files",
+    "map_chain",
+    "map_control_flow",
+    "map_fan_out",
+    "map_parallel",
+    "meta",
+    "prefetch",
+    "prefetch_to_device",
+    "prefetch_workers",
+    "range_",
+]

@@ -1,0 +1,41 @@
+"""What a host is made of. Whatever cannot be read is None, and torch is never imported."""
+
+import os
+import platform
+import socket
+from importlib import metadata
+from typing import Any
+
+from perfdb.measure.variables import recorded_variables
+from workers.sysinfo import host
+from workers.sysinfo.nvidia import gpu_readings, gpus
+
+__all__ = ["collect", "gpu_readings", "gpus"]
+
+
+def collect() -> dict[str, Any]:
+    """A run's `system`. The interpreter under test adds its own `software` and `build` later."""
+    return {
+        "hostname": socket.gethostname(),
+        "platform": {
+            "system": platform.system(),
+            "release": platform.release(),
+            "machine": platform.machine(),
+            "libc": " ".join(platform.libc_ver()).strip() or None,
+            "distribution": host.known(lambda: platform.freedesktop_os_release()["PRETTY_NAME"]),
+        },
+        "cpu": host.cpu(),
+        "memory": host.memory(),
+        "gpus": gpus(),
+        "software": {"python": platform.python_version(), "torch": _installed("torch")},
+        "build": {},
+        "variables": recorded_variables(os.environ),
+        "readings": host.readings() | {"gpus": gpu_readings()},
+    }
+
+
+def _installed(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None

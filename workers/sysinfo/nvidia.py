@@ -1,0 +1,81 @@
+"""GPUs through NVML, which needs no CUDA context and so leaves the devices alone."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import pynvml
+
+from workers.sysinfo.host import known
+
+# Bits of NVML's clock event reasons. The others (idle, set by the user) are no throttling.
+THROTTLES = {
+    0x04: "power cap",
+    0x08: "hardware slowdown",
+    0x20: "software thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "power brake",
+}
+
+
+def gpus() -> list[dict[str, Any]]:
+    """What does not change about each GPU. Empty without a driver."""
+    return _each_gpu(_facts)
+
+
+def gpu_readings() -> list[dict[str, Any]]:
+    return _each_gpu(_readings)
+
+
+def _each_gpu(describe: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]:
+    found = []
+    # NVML counts its users, so threads can start and shut it down independently.
+    with contextlib.suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        try:
+            for index in range(pynvml.nvmlDeviceGetCount()):
+                # A GPU that is lost, or barred to this container, must not hide the others.
+                with contextlib.suppress(pynvml.NVMLError):
+                    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+                    found.append({"uuid": pynvml.nvmlDeviceGetUUID(handle)} | describe(handle))
+        finally:
+            pynvml.nvmlShutdown()
+    return found
+
+
+def _facts(gpu: Any) -> dict[str, Any]:
+    cuda = known(pynvml.nvmlSystemGetCudaDriverVersion)
+    capability = known(lambda: pynvml.nvmlDeviceGetCudaComputeCapability(gpu))
+    return {
+        "model": known(lambda: pynvml.nvmlDeviceGetName(gpu)) or "unknown",
+        "bus_id": known(lambda: pynvml.nvmlDeviceGetPciInfo(gpu).busId),
+        "memory": known(lambda: pynvml.nvmlDeviceGetMemoryInfo(gpu).total),
+        "compute_capability": capability and f"{capability[0]}.{capability[1]}",
+        "driver": known(pynvml.nvmlSystemGetDriverVersion),
+        "driver_cuda": cuda and f"{cuda // 1000}.{cuda % 1000 // 10}",
+        "max_sm_mhz": known(lambda: pynvml.nvmlDeviceGetMaxClockInfo(gpu, pynvml.NVML_CLOCK_SM)),
+        "max_memory_mhz": known(
+            lambda: pynvml.nvmlDeviceGetMaxClockInfo(gpu, pynvml.NVML_CLOCK_MEM)
+        ),
+        "power_limit_watts": known(lambda: pynvml.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000),
+    }
+
+
+def _readings(gpu: Any) -> dict[str, Any]:
+    # Older drivers have only the calls that newer ones deprecate.
+    reasons = known(lambda: pynvml.nvmlDeviceGetCurrentClocksEventReasons(gpu))
+    if reasons is None:
+        reasons = known(lambda: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(gpu))
+    sensor = pynvml.NVML_TEMPERATURE_GPU
+    celsius = known(lambda: pynvml.nvmlDeviceGetTemperatureV(gpu, sensor))
+    if celsius is None:
+        celsius = known(lambda: pynvml.nvmlDeviceGetTemperature(gpu, sensor))
+    throttled = None if reasons is None else [THROTTLES[bit] for bit in THROTTLES if reasons & bit]
+    return {
+        "sm_mhz": known(lambda: pynvml.nvmlDeviceGetClockInfo(gpu, pynvml.NVML_CLOCK_SM)),
+        "memory_mhz": known(lambda: pynvml.nvmlDeviceGetClockInfo(gpu, pynvml.NVML_CLOCK_MEM)),
+        "memory_used": known(lambda: pynvml.nvmlDeviceGetMemoryInfo(gpu).used),
+        "celsius": celsius,
+        "watts": known(lambda: pynvml.nvmlDeviceGetPowerUsage(gpu) / 1000),
+        "throttled_by": throttled,
+    }
