@@ -1,92 +1,95 @@
-"""Finds the changes in a series."""
+"""Finds the steps and drifts in a series. docs/detection.md explains how.
+
+A history is analysed in overlapping blocks that are anchored at index 0. So the outcome depends on
+the data alone, and a new point only ever touches the last two blocks.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-BLOCK = 128
-BEHIND = 64
-AHEAD = 32
+from perfdb.stats import blocks, rows
+from perfdb.stats.blocks import Block
+from perfdb.stats.findings import Analysis, Change
 
+__all__ = ["Analysis", "Change", "Tail", "Window", "detect", "detect_tails", "rewind"]
 
-@dataclass(frozen=True, slots=True)
-class Change:
-    index: int
-    earliest: int
-    latest: int
-    before: float
-    after: float
-    low: float
-    high: float
-    kind: Literal["step", "drift"]
-    reason: str
-
-
-@dataclass(frozen=True, slots=True)
-class Analysis:
-    changes: list[Change]
-    level: float
-    noise: float
-    detectable: float | None
-    modes: tuple[float, ...]
-    note: str
+# Six points to learn the noise from, and two to show a jump.
+LEAST_POINTS = 8
+# Blocks are analysed this many at a time, which keeps their arrays small.
+BATCH = 256
 
 
 @dataclass(frozen=True, slots=True)
 class Window:
+    """What a new analysis reads (from index `start`) and may revise (from index `settled`)."""
+
     start: int
     settled: int
 
 
 @dataclass(frozen=True, slots=True)
 class Tail:
+    """The end of a history: `values` is `history[window.start:]`."""
+
     values: NDArray[np.float64]
     window: Window
 
 
 def rewind(first_new: int) -> Window:
-    settled = max(first_new - AHEAD, 0) // BLOCK * BLOCK
-    return Window(max(settled - BEHIND, 0), settled)
+    """The window to analyse when the points from `first_new` on are new, altered or gone."""
+    settled = max(first_new - blocks.AHEAD, 0) // blocks.SIZE * blocks.SIZE
+    return Window(max(settled - blocks.BEHIND, 0), settled)
 
 
 def detect(values: ArrayLike) -> Analysis:
-    return detect_tails([Tail(np.asarray(values, dtype=float), rewind(0))])[0]
+    """Analyse a whole history of finite values, oldest first."""
+    return detect_tails([Tail(np.asarray(values, dtype=np.float64), rewind(0))])[0]
 
 
 def detect_tails(tails: Sequence[Tail]) -> list[Analysis]:
-    return [_analyse(tail) for tail in tails]
+    """What `detect` says of each whole history, less the changes before `window.settled`.
+
+    Many tails at once take far less time each than one does alone.
+    """
+    split = [_blocks(tail) for tail in tails]
+    queue = [block for own in split for block in own]
+    # Blocks of like length share a batch, to waste little on padding.
+    order = sorted(range(len(queue)), key=lambda at: len(queue[at].values))
+    done: dict[int, Analysis] = {}
+    for first in range(0, len(order), BATCH):
+        batch = order[first : first + BATCH]
+        done.update(zip(batch, blocks.analyse([queue[at] for at in batch]), strict=True))
+    parts = (done[at] for at in range(len(queue)))
+    return [
+        _join([next(parts) for _ in own]) if own else _too_short(tail.values)
+        for tail, own in zip(tails, split, strict=True)
+    ]
 
 
-def _analyse(tail: Tail) -> Analysis:
-    values, start = np.asarray(tail.values, dtype=float), tail.window.start
-    if len(values) < 8:
-        level = float(np.median(values)) if len(values) else 0.0
-        return Analysis([], level, 0.0, None, (), "not enough data yet")
-    changes = []
-    for own in range(tail.window.settled, start + len(values), BLOCK):
-        first = max(own - BEHIND, 0)
-        block = values[first - start : own + BLOCK + AHEAD - start]
-        noise = float(np.median(np.abs(np.diff(block))))
-        edges = [0, *_split(block, 0, len(block), noise), len(block)]
-        levels = [float(np.median(part)) for part in np.split(block, edges[1:-1])]
-        for edge, before, after in zip(edges[1:-1], levels, levels[1:], strict=False):
-            if own <= (at := first + edge) < own + BLOCK and before != after:
-                low, high = after - before - noise, after - before + noise
-                changes.append(Change(at, at, at, before, after, low, high, "step", "a step"))
-    return Analysis(changes, levels[-1], noise, 2 * noise, (), "")
+def _blocks(tail: Tail) -> list[Block]:
+    offset = tail.window.start
+    end = offset + len(tail.values)
+    found = []
+    for own in range(tail.window.settled, end if end >= LEAST_POINTS else 0, blocks.SIZE):
+        start, stop = max(own - blocks.BEHIND, 0), own + blocks.SIZE + blocks.AHEAD
+        found.append(Block(tail.values[start - offset : stop - offset], start, own))
+    return found
 
 
-def _split(values: NDArray[np.float64], first: int, end: int, noise: float) -> list[int]:
-    part = values[first:end]
-    if len(part) < 4 or np.ptp(part) == 0:
-        return []
-    left = np.arange(1, len(part))
-    gain = np.abs(np.cumsum(part - part.mean())[:-1]) / np.sqrt(left * (1 - left / len(part)))
-    best = int(gain.argmax()) + 1
-    if gain[best - 1] <= 7 * noise or not 2 <= best <= len(part) - 2:
-        return []
-    at = first + best
-    return [*_split(values, first, at, noise), at, *_split(values, at, end, noise)]
+def _join(parts: list[Analysis]) -> Analysis:
+    if len(parts) == 1:
+        return parts[0]
+    return replace(parts[-1], changes=[change for part in parts for change in part.changes])
+
+
+def _too_short(values: NDArray[np.float64]) -> Analysis:
+    # Plain Python, as every series of a new project comes here with each of its first runs.
+    points = [min(max(value, -rows.LARGEST), rows.LARGEST) for value in values.tolist()] or [0.0]
+    level = float(median(points))
+    width = 1.4826 * median(abs(point - level) for point in points)
+    note = f"not enough data yet: {len(values)} of the {LEAST_POINTS} runs that detection needs"
+    return Analysis([], level, width, None, (), note)

@@ -1,0 +1,114 @@
+"""Proposes where each row might change level. It errs towards too many cuts; `steps` judges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfdb.stats import noise, rows
+from perfdb.stats.noise import Density
+from perfdb.stats.rows import Flags, Floats, Ints
+
+# The running median follows any level that lasts longer than this; what is shorter is noise.
+REACH = 5
+LEVELS = 24
+SCREEN_SCORE = 3.3
+SCREEN_SPANS = (2, 3, 5, 8, 16, 32, 64)
+RECENT = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Segments:
+    """The level stretches of all rows, in order. A row's first one starts at 0."""
+
+    row: Ints
+    start: Ints
+    end: Ints
+    points: Floats
+    level: Floats
+    # Each point's distance from its level, in the shape of the whole matrix.
+    residuals: Floats
+
+    @classmethod
+    def between(cls, scaled: Floats, cuts: Flags) -> "Segments":
+        row, start = np.nonzero(cuts)
+        following = np.append(start[1:], 0)
+        end = np.where(following > 0, following, rows.count(scaled)[row])
+        points = rows.cut(scaled, row, start, end)
+        level = rows.median(points)
+        residuals = scaled - level[cuts.cumsum().reshape(cuts.shape) - 1]
+        return cls(row, start, end, points, level, residuals)
+
+
+def restless(centred: Floats) -> Flags:
+    """Whether any stretch of a row strays from its median. Most rows do not, and stop here."""
+    widths = np.maximum(1.4826 * rows.median(np.abs(centred)), noise.LEAST_WIDTH)
+    scores = (centred / widths[:, None]).clip(-3, 3)
+    sums = np.pad(rows.zeroed(scores - rows.mean(scores)[:, None]).cumsum(axis=1), ((0, 0), (1, 0)))
+    sizes = rows.count(centred)
+    strays = np.zeros(len(centred), dtype=bool)
+    for span in SCREEN_SPANS:
+        furthest = np.abs(sums[:, span:] - sums[:, :-span]).max(axis=1, initial=0)
+        chance = np.sqrt(span * np.maximum(1 - span / sizes, 0.5))
+        strays |= (furthest > SCREEN_SCORE * chance) & (span < sizes)
+    return strays
+
+
+def propose(scaled: Floats) -> tuple[Flags, Density]:
+    """Flags on the first point of each proposed segment, and the noise they were found in."""
+    sizes = rows.count(scaled)
+    smooth = rows.running_median(scaled, REACH)
+    # The newest points are on trial, so they may not teach the noise that they are judged by.
+    taught = np.maximum(sizes - REACH, np.minimum(sizes - 2, 2 * REACH))
+    past = np.arange(scaled.shape[1]) < taught[:, None]
+    density = Density.learn(np.where(past, scaled - smooth, np.nan))
+    cuts = _best_path(scaled, _levels(scaled, smooth), density)
+    _cut_fresh_jumps(cuts, scaled, density)
+    return cuts, density
+
+
+def _levels(scaled: Floats, smooth: Floats) -> Floats:
+    """Levels to try: quantiles of the running median, and those too new for it to have seen."""
+    sizes, row = rows.count(scaled), np.arange(len(scaled))
+    ranks = np.rint(np.linspace(0, 1, LEVELS) * (sizes[:, None] - 1)).astype(int)
+    newest = [rows.median(rows.cut(scaled, row, sizes - last, sizes)) for last in (2, 3, 5, 7)]
+    return np.column_stack([np.take_along_axis(np.sort(smooth), ranks, axis=1), *newest])
+
+
+def _best_path(scaled: Floats, levels: Floats, density: Density) -> Flags:
+    """Viterbi's algorithm: the sequence of levels with the least surprise, at a price per cut."""
+    sizes, row = rows.count(scaled), np.arange(len(scaled))
+    price = (3 + np.log(sizes)).astype(np.float32)
+    points = np.ascontiguousarray(rows.zeroed(scaled).T / density.widths, dtype=np.float32)
+    levels = np.ascontiguousarray(levels.T / density.widths, dtype=np.float32)
+    # costs[t, k, row] is the cost of the best path that is at level k at point t.
+    costs = np.empty((len(points), *levels.shape), dtype=np.float32)
+    for first in range(0, len(points), stride := max(20_000 // levels.size, 1)):
+        part = slice(first, first + stride)
+        costs[part] = density.lookup(row, points[part, None] - levels)
+    lead = np.zeros_like(levels)
+    for cost in costs:
+        cost += np.minimum(lead, price)
+        cost -= cost.min(axis=0)
+        lead = cost
+
+    best = costs.argmin(axis=1)
+    cuts = np.zeros(scaled.shape, dtype=bool)
+    cuts[:, 0] = True
+    level = best[sizes - 1, row]
+    for point in range(len(points) - 1, 0, -1):
+        cuts[:, point] = left = (costs[point - 1][level, row] > price) & (point < sizes)
+        level = np.where(left, best[point - 1], level)
+    return cuts
+
+
+def _cut_fresh_jumps(cuts: Flags, scaled: Floats, density: Density) -> None:
+    """Also cut where all the newest points have leapt away, even if they share no level yet."""
+    sizes, row = rows.count(scaled), np.arange(len(scaled))
+    first = np.maximum(sizes - RECENT, 0)
+    recent = rows.cut(scaled, row, first, sizes)
+    lowest = np.fmin.accumulate(recent[:, ::-1], axis=1)[:, ::-1]
+    highest = np.fmax.accumulate(recent[:, ::-1], axis=1)[:, ::-1]
+    leap = np.maximum(lowest[:, 1:-1] - recent[:, :-2], recent[:, :-2] - highest[:, 1:-1])
+    leapt = (leap > 6 * density.widths[:, None]) & ~np.isnan(recent[:, 2:])
+    found, offset = np.nonzero(leapt)
+    cuts[found, first[found] + offset + 1] = True
