@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "run:run",
     "import": "history:import_history",
     "check": "check:check",
+    "compare": "compare:compare",
     "detect": "detect:detect",
 }
 
