@@ -2,11 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from perfdb.cli import arguments
+from perfdb.cli.arguments import AsJson, Files, with_flag_groups
 from perfdb.cli.terminal import print_table, print_warnings
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.display import format_case, format_value
@@ -14,18 +12,10 @@ from perfdb.measure.document import RunDocument
 from perfdb.measure.measurements import flatten
 
 
-def parse(
-    files: arguments.Files,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON line per result.")] = False,
-    file_format: arguments.FileFormat = None,
-    unit: arguments.Unit = None,
-    better: arguments.Better = None,
-    times: arguments.Times = None,
-    dates: arguments.Dates = None,
-    decimal: arguments.Decimal = None,
-) -> None:
+@with_flag_groups
+def parse(files: Files, reading: ReadOptions, as_json: AsJson = False) -> None:
     """Show the results in files, in base units. Needs no server."""
-    runs = read_files(files, ReadOptions(file_format, unit, better, times, dates, decimal))
+    runs = read_files(files, reading)
     records = [record for run in runs for record in _records(run)]
     if as_json:
         for record in records:

@@ -38,3 +38,7 @@ def print_warnings(warnings: Iterable[str]) -> None:
         print(f"warning: {plain(warning)}", file=sys.stderr)
     if len(distinct) > MOST_WARNINGS:
         print(f"warning: and {len(distinct) - MOST_WARNINGS} more", file=sys.stderr)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -43,15 +43,11 @@ def current_branch(repo: Path) -> str | None:
     return name and name.removeprefix("refs/heads/")
 
 
-def branches_holding(repo: Path, commit_id: str, names: list[str]) -> list[str]:
-    """Those of the named branches that have the commit in their history."""
-    return [name for name in names if merge_base(repo, commit_id, name) == commit_id]
-
-
 def default_branches(repo: Path) -> list[str]:
     """Names that the main line may have, likeliest first."""
     named = _ask(repo, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
-    return [named.removeprefix("refs/remotes/origin/")] if named else ["main", "master"]
+    # The remote's HEAD is last: a clone of one branch, or of a work tree, points it at that branch.
+    return ["main", "master", *([named.removeprefix("refs/remotes/origin/")] if named else [])]
 
 
 def merge_base(repo: Path, commit_id: str, branch: str) -> str | None:

@@ -62,6 +62,7 @@ def parse_unit(text: str) -> Unit:
     label = text.strip()
     # NFKC folds the micro sign into the Greek mu.
     spelled = re.sub(r"\s+per\s+", "/", unicodedata.normalize("NFKC", label), flags=re.IGNORECASE)
+    spelled = spelled.removesuffix(".")
     if spelled.lower() in ("hz", "qps", "rps", "fps", "tps"):
         spelled = "1/s"
     top, slash, bottom = (part.strip() for part in spelled.partition("/"))

@@ -93,6 +93,8 @@ class Table:
         """The benchmark's name, the metric's, and a unit that either of them holds."""
         header, roles = self.sheet.headers[column], self.columns.roles
         if "name" not in roles:
+            if column == roles.get("value") and "unit" in roles:
+                return "", "value", ""  # Rows of several units are not one benchmark.
             return header.label, "value", ""
         name, unit = row.cells[roles["name"]], ""
         if BRACKETED.search(name[-60:]) and not self._cell(row, "unit"):

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -17,6 +18,8 @@ HEAD_ROWS = 50
 COLUMNS = 25_000
 CELLS = 10 * limits.RESULTS
 COMMENT = re.compile(r"#|//\s")
+# Digits and brackets as East Asian keyboards type them.
+FULL_WIDTH = {ord(char) + 0xFEE0: char for char in "0123456789.()[]%/+-"}
 
 
 class Row(NamedTuple):
@@ -70,7 +73,17 @@ def read_sheet(text: str) -> Sheet:
     ):
         raise InvalidInput("the file ends in the middle of this row", f"line {rows[-1].line}")
     rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in rows]
-    return Sheet(separator, [read_header(cell.lstrip("# ")) for cell in header.cells], rows)
+    titles = [cell.lstrip("# ") for cell in header.cells]
+    units = [cell.strip("()[]") for cell in rows[0].cells]
+    if len(rows) > 1 and _are_units(units):
+        titles = [f"{t} ({unit})" if unit else t for t, unit in zip(titles, units, strict=True)]
+        rows = rows[1:]
+    return Sheet(separator, [read_header(title) for title in titles], rows)
+
+
+def _are_units(cells: list[str]) -> bool:
+    """Whether a row holds nothing but the units of the headers above it."""
+    return all(read_header(f"x ({c})").unit and not c[0].isdigit() for c in cells if c)
 
 
 def _find_header(text: str) -> tuple[str, Row] | None:
@@ -103,13 +116,14 @@ def _header_score(row: Row, below: Row | None) -> tuple[int, int]:
 
 
 def _rows(text: str, separator: str, strict: bool) -> Iterator[Row]:
+    text = unicodedata.normalize("NFC", text).translate(FULL_WIDTH) if not text.isascii() else text
     # A comment's stray quote must not swallow the rows below it.
     text = re.sub(r'(?m)^#.*".*$', "#", text)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            stripped = [cell.strip() for cell in cells]
+            stripped = [" ".join(cell.split()) for cell in cells]
             if any(stripped):
                 yield Row(line, stripped)
             last, line = line, reader.line_num + 1

@@ -1,0 +1,31 @@
+"""`perfdb compare`: any two stored runs or revisions."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfdb.cli.arguments import AsJson, Reports, Slug, with_flag_groups
+from perfdb.cli.verdicts import report
+from perfdb.client.api import Client
+from perfdb.client.placement import full_id
+from perfdb.client.project import Project
+
+Side = Annotated[str, typer.Argument(help="A commit id, a git ref, or run:ID.")]
+
+
+@with_flag_groups
+def compare(
+    before: Side,
+    after: Side,
+    slug: Slug,
+    reports: Reports,
+    suite: Annotated[str | None, typer.Option(help="Only this suite.")] = None,
+    environment: Annotated[str | None, typer.Option(help="Only this environment.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare two stored runs or revisions. Exits as `perfdb check` does."""
+    old, new = (side if ":" in side else full_id(Path.cwd(), side) for side in (before, after))
+    project = Project(Client.from_environment(), slug)
+    comparison = project.compare(before=old, after=new, suite=suite, environment=environment)
+    raise report([comparison], reports, as_json)

@@ -1,0 +1,61 @@
+"""Reporting comparisons, and exiting with their verdict."""
+
+import json
+from pathlib import Path
+
+import typer
+
+from perfdb.cli.arguments import Reports
+from perfdb.cli.terminal import plain, print_table
+from perfdb.client import comparison as comparisons
+from perfdb.client.comparison import Comparison
+from perfdb.client.junit import to_junit
+from perfdb.client.markdown import to_markdown
+from perfdb.measure.errors import PerfdbError
+
+EXIT_CODES = {"pass": 0, "regression": 1, "inconclusive": 3}
+HEADERS = ["Benchmark", "Before", "After", "Change", "Verdict"]
+# Up to this many series, the unchanged ones are listed too.
+FEW_ROWS = 30
+MOST_ROWS = 200
+
+
+def report(compared: list[Comparison], reports: Reports, as_json: bool) -> typer.Exit:
+    """Print and write the reports. The caller raises the exit that goes with the verdict."""
+    for target, render in ((reports.markdown, to_markdown), (reports.junit, to_junit)):
+        if target == "-":
+            print(render(compared), end="")
+        elif target:
+            _write(Path(target), render(compared))
+    verdict = comparisons.overall(compared)
+    if as_json:
+        print(json.dumps(comparisons.as_json(compared)))
+    elif "-" not in (reports.markdown, reports.junit):
+        for comparison in comparisons.worst_first(compared):
+            _print(comparison, titled=len(compared) > 1)
+        print(f"Verdict: {verdict}")
+    return typer.Exit(EXIT_CODES[verdict])
+
+
+def _print(comparison: Comparison, titled: bool) -> None:
+    if titled:
+        print(plain(f"Suite {comparison.suites}: {comparison.verdict}"))
+    rows = comparison.rows if len(comparison.rows) <= FEW_ROWS else comparison.notable_rows
+    groups = [
+        [[f.title, "", "", "", f"{f.outcome}: {f.error[:100]}"] for f in comparison.failed],
+        [row.cells() for row in rows],
+        [[case.title, "", "", "", "missing"] for case in comparison.missing],
+    ]
+    if lines := [line for group in groups for line in group[:MOST_ROWS]]:
+        print_table(HEADERS, lines, {"Before", "After", "Change"})
+    if hidden := sum(map(len, groups)) - len(lines):
+        print(f"{hidden:,} more are on the page.")
+    print(*map(plain, [*comparison.summary(), comparison.url]), "", sep="\n")
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise PerfdbError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,148 @@
+"""The server's comparisons, and the one verdict that several of them make."""
+
+from collections import Counter
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from perfdb.measure.display import format_case, format_change, format_value
+
+Verdict = Literal["pass", "regression", "inconclusive"]
+
+WORST_FIRST: list[Verdict] = ["regression", "inconclusive", "pass"]
+ROW_ORDER = ["worse", "inconclusive", "changed", "better", "same"]
+
+
+class Case(Struct, kw_only=True):
+    name: str
+    params: dict[str, str] = {}
+    metric: str | None = None
+    suite: str = ""
+    environment: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{format_case(self.name, self.params)} {self.metric or ''}".rstrip()
+
+
+class Row(Case, kw_only=True):
+    before: float
+    after: float
+    verdict: str
+    series: int | None = None
+    unit: str = ""
+    better: str | None = None
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    doubtful: bool = False
+    accepted: bool = False
+    reason: str = ""
+
+    @property
+    def outcome(self) -> str:
+        marks = [word for word in ("accepted", "doubtful") if getattr(self, word)]
+        return ", ".join([self.verdict, *marks])
+
+    def cells(self) -> list[str]:
+        """Benchmark, before, after, change and verdict."""
+        values = [format_value(value, self.unit) for value in (self.before, self.after)]
+        return [
+            self.title,
+            *values,
+            format_change(self.before, self.after, self.unit),
+            self.outcome,
+        ]
+
+
+class Unpaired(Case, kw_only=True):
+    series: int | None = None
+    unit: str = ""
+    value: float | None = None
+
+
+class Failed(Case, kw_only=True):
+    error: str
+    newly: bool = False
+    accepted: bool = False
+
+    @property
+    def outcome(self) -> str:
+        if not self.newly:
+            return "failing"
+        return "newly failing, accepted" if self.accepted else "newly failing"
+
+
+class Side(Struct, omit_defaults=True):
+    commit: str | None
+    runs: list[int]
+    relation: str = ""
+    description: str = ""
+
+
+class Geomean(Struct):
+    ratio: float
+    shared: int
+    total: int
+
+
+class Comparison(Struct):
+    verdict: Verdict
+    reason: str
+    url: str
+    head: Side
+    base: Side | None = None
+    counts: dict[str, int] = {}
+    rows: list[Row] = []
+    missing: list[Unpaired] = []
+    new: list[Unpaired] = []
+    failed: list[Failed] = []
+    geomean: Geomean | None = None
+
+    @property
+    def suites(self) -> str:
+        cases = [*self.rows, *self.missing, *self.new, *self.failed]
+        return ", ".join(sorted({case.suite for case in cases} - {""}))
+
+    @property
+    def notable_rows(self) -> list[Row]:
+        return [row for row in self.rows if row.verdict != "same" or row.doubtful]
+
+    def summary(self) -> list[str]:
+        """Sentences: why this verdict, against what, the counts, and what to do next."""
+        counts = Counter(row.verdict for row in self.rows)
+        counts.update(failed=len(self.failed), missing=len(self.missing), new=len(self.new))
+        order = dict.fromkeys([*ROW_ORDER, *counts])
+        lines = [f"{self.reason[:1].upper()}{self.reason[1:].rstrip('.')}."]
+        if self.base:
+            lines.append(f"Compared with {self.base.description.rstrip('.')}.")
+        if len(self.head.runs) > 1:
+            lines.append(f"{len(self.head.runs)} runs are taken together.")
+        if listed := ", ".join(f"{counts[word]:,} {word}" for word in order if counts[word]):
+            lines.append(f"Series: {listed}.")
+        if mean := self.geomean:
+            lines.append(
+                f"Geometric mean: {mean.ratio:.3f} (above 1 is worse), "
+                f"over {mean.shared:,} of {mean.total:,} series."
+            )
+        if doubtful := sum(row.doubtful for row in self.rows):
+            lines.append(f"Another run of this commit would help settle the {doubtful:,} doubtful.")
+        return lines
+
+
+def overall(comparisons: list[Comparison]) -> Verdict:
+    return min((each.verdict for each in comparisons), key=WORST_FIRST.index)
+
+
+def worst_first(comparisons: list[Comparison]) -> list[Comparison]:
+    return sorted(comparisons, key=lambda each: WORST_FIRST.index(each.verdict))
+
+
+def as_json(comparisons: list[Comparison]) -> dict[str, Any]:
+    """The overall verdict and every suite's cases; `comparisons` has the rest of each answer."""
+    answers = msgspec.to_builtins(worst_first(comparisons))
+    merged: dict[str, Any] = {"verdict": overall(comparisons), "reason": answers[0]["reason"]}
+    for key in ("rows", "missing", "new", "failed"):
+        merged[key] = [item for answer in answers for item in answer.pop(key)]
+    return merged | {"comparisons": answers}

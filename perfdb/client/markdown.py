@@ -1,0 +1,83 @@
+"""Comparisons as Markdown that fits in a job summary or a pull request's comment."""
+
+import re
+from urllib.parse import quote
+
+from perfdb.client.comparison import Comparison, overall, worst_first
+
+# GitHub refuses a comment of more than 65,535 characters. Counting bytes is safe everywhere.
+MOST_BYTES = 60_000
+MOST_SUITES = 20
+CELL_CHARS = 300
+TABLE_HEAD = "| Benchmark | Before | After | Change | Verdict |\n|:--|--:|--:|--:|:--|"
+SPECIAL = re.compile(r"[\\`*_\[\]|~$!]")
+
+
+def to_markdown(comparisons: list[Comparison]) -> str:
+    ordered = worst_first(comparisons)
+    parts = [f"## Performance: {overall(comparisons)}"]
+    shown = ordered[:MOST_SUITES]
+    for index, comparison in enumerate(shown):
+        room = (MOST_BYTES - sum(_size(part) for part in parts)) // (len(shown) - index)
+        if len(ordered) > 1:
+            parts.append(f"### {_code(comparison.suites or 'run')}: {comparison.verdict}")
+        parts.append(_section(comparison, room))
+    if len(ordered) > len(shown):
+        parts.append(f"{len(ordered) - len(shown):,} more suites, none worse, are not shown.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _section(comparison: Comparison, room: int) -> str:
+    link = f"[Full comparison]({quote(comparison.url[:500], safe=':/?&=#%')})"
+    opening = " ".join([*map(_text, comparison.summary()), link])
+    lines = _table_lines(comparison)
+    room -= _size(opening) + _size(TABLE_HEAD)
+    kept = []
+    for line in lines:
+        room -= _size(line)
+        if room < 0:
+            break
+        kept.append(line)
+    parts = [opening, "\n".join([TABLE_HEAD, *kept])] if kept else [opening]
+    if len(kept) < len(lines):
+        parts.append(f"{len(lines) - len(kept):,} more are in the full comparison.")
+    return "\n\n".join(parts)
+
+
+def _table_lines(comparison: Comparison) -> list[str]:
+    """What blocks the change comes first, so that it survives the cut."""
+    ranked: list[tuple[int, list[str]]] = []
+    for failed in comparison.failed:
+        outcome = f"{failed.outcome}: {_code(failed.error)}"
+        ranked.append((0 if failed.newly else 4, [_code(failed.title), "", "", "", outcome]))
+    for row in comparison.notable_rows:
+        title, *cells = row.cells()
+        rank = 1 if row.verdict == "worse" else 2 if row.doubtful else 5
+        ranked.append((rank, [_code(title), *map(_text, cells)]))
+    ranked += [(3, [_code(case.title), "", "", "", "missing"]) for case in comparison.missing]
+    return [f"| {' | '.join(cells)} |" for _, cells in sorted(ranked, key=lambda each: each[0])]
+
+
+def _code(text: str) -> str:
+    """A code span, in which no link, mention or tag is live."""
+    text = _one_line(text)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    # A table is split into cells before its spans are read, and a backslash could undo the escape.
+    escaped = re.sub(r"(\\*)\|", lambda found: found[1] * 2 + r"\|", text)
+    return f"{fence} {escaped} {fence}" if "`" in text else f"`{escaped}`"
+
+
+def _text(text: str) -> str:
+    escaped = SPECIAL.sub(r"\\\g<0>", _one_line(text))
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # A word joiner keeps mentions, references and addresses from becoming links.
+    return re.sub(r"[@#]|:(?=//)|www(?=\.)", "\\g<0>\u2060", escaped)
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+    return line if len(line) <= CELL_CHARS else f"{line[: CELL_CHARS - 1]}…"
+
+
+def _size(text: str) -> int:
+    return len(text.encode()) + 2

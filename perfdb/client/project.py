@@ -1,0 +1,138 @@
+"""One project on a server: posting runs to it, and asking it for comparisons."""
+
+import gzip
+import hashlib
+import re
+import uuid
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from perfdb.client.api import Client, Refused, Unreachable
+from perfdb.client.comparison import Comparison
+from perfdb.measure import limits
+from perfdb.measure.codec import dump_json
+from perfdb.measure.document import RunDocument
+from perfdb.measure.errors import InvalidInput
+
+T = TypeVar("T")
+
+USUAL_BRANCHES = ["main", "master"]
+BATCH_RUNS = 200
+BATCH_BYTES = 4 * limits.MIB
+
+
+class StoredRun(Struct):
+    id: int
+    url: str
+    kind: str = ""
+
+
+class Receipt(StoredRun):
+    results: int = 0
+    failures: int = 0
+    warnings: list[str] = []
+    runs: list[StoredRun] = []
+
+    @property
+    def stored(self) -> list[StoredRun]:
+        return self.runs or [self]
+
+
+class Project:
+    def __init__(self, client: Client, slug: str) -> None:
+        if not re.fullmatch(r"[\w-]+", slug):
+            raise InvalidInput(f"{slug[:60]!r} is not a project's slug", "--project")
+        self.client = client
+        self.path = f"projects/{slug}/"
+
+    def post(self, runs: list[RunDocument], imported: bool = False) -> Receipt:
+        """Store all the runs or none. Sending the same runs again stores nothing more."""
+        body = dump_json(runs[0] if len(runs) == 1 else runs)
+        # Equal numbers with no commit or time may be a new measurement, so only retries match.
+        dated = all(run.commit or run.started_at for run in runs)
+        key = hashlib.sha256(body).hexdigest() if dated or imported else uuid.uuid4().hex
+        answer = self.client.request(
+            "POST",
+            f"{self.path}runs/",
+            content=gzip.compress(body, compresslevel=3, mtime=0),
+            params={"import": "true" if imported else None},
+            headers={
+                "Content-Type": "application/json",
+                "Content-Encoding": "gzip",
+                "Idempotency-Key": f"import-{key}" if imported else key,
+            },
+        )
+        return _understand(answer, Receipt)
+
+    def judge(self, run_id: int) -> Comparison:
+        answer = self.client.request("GET", f"{self.path}runs/{run_id}/comparison/")
+        return _understand(answer, Comparison)
+
+    def compare(self, **query: str | None) -> Comparison:
+        answer = self.client.request("GET", f"{self.path}compare/", params=query)
+        return _understand(answer, Comparison)
+
+    def tracks(self, branch: str) -> bool:
+        return any(fnmatchcase(branch, pattern) for pattern in self._tracked_branches)
+
+    @cached_property
+    def _tracked_branches(self) -> list[str]:
+        try:
+            settings = _understand(self.client.request("GET", self.path), dict[str, Any])
+        except Refused:
+            return USUAL_BRANCHES
+        return [
+            *settings.get("tracked_branches", USUAL_BRANCHES),
+            settings.get("default_branch") or "",
+        ]
+
+
+def join_parts(runs: list[RunDocument]) -> list[RunDocument]:
+    """Files of one suite and commit make one run, unless they measure the same cases again."""
+    joined: list[RunDocument] = []
+    latest: dict[object, tuple[RunDocument, set[object]]] = {}
+    for run in runs:
+        revision = run.commit.id if run.commit else run.started_at and run.started_at.date()
+        key = (run.suite, run.environment, run.branch, revision, run.base, run.pull_request)
+        cases: set[object] = {(e.name, repr(sorted(e.params.items()))) for e in run.entries}
+        whole, seen = latest.get(key, (None, set()))
+        if whole is None or cases & seen or not _same_host(whole, run):
+            joined.append(run)
+            latest[key] = (run, cases)
+            continue
+        whole.entries = whole.entries + run.entries
+        whole.system = run.system | whole.system
+        whole.started_at = whole.started_at or run.started_at
+        seen |= cases
+    return joined
+
+
+def batches(runs: list[RunDocument]) -> Iterator[list[RunDocument]]:
+    """Runs in groups that one request stores quickly."""
+    batch: list[RunDocument] = []
+    size = 0
+    for run in runs:
+        own = len(msgspec.json.encode(run))
+        if batch and (len(batch) == BATCH_RUNS or size + own > BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(run)
+        size += own
+    if batch:
+        yield batch
+
+
+def _same_host(*runs: RunDocument) -> bool:
+    return len({str(run.system["hostname"]) for run in runs if "hostname" in run.system}) < 2
+
+
+def _understand(answer: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(answer, kind)
+    except msgspec.ValidationError as error:
+        raise Unreachable(f"the server's answer is not understood: {error}") from None
