@@ -47,6 +47,8 @@ class Work:
         if not callable(self.call):
             found = type(self.call).__name__
             raise TypeError(f"a case must return the function to time, not a {found}")
+        if inspect.iscoroutinefunction(self.call) or inspect.isgeneratorfunction(self.call):
+            raise TypeError("calling a generator or async function runs none of it: wrap it")
         if self.per < 1:
             raise ValueError("per must be at least 1")
         if self.max_calls is not None and self.max_calls < 20:

@@ -33,7 +33,7 @@ def profile(work: Work, calls: int, device: str, trace: str | None) -> list[dict
     microseconds: defaultdict[str, float] = defaultdict(float)
     for event in profiler.events() or ():
         # A kernel's time is in the op that launched it already.
-        if event.device_type != torch.autograd.DeviceType.CPU:
+        if event.device_type.name != "CPU":
             continue
         counts[event.name] += 1
         spent = event.self_device_time_total if cuda else event.self_cpu_time_total

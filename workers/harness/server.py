@@ -152,7 +152,7 @@ def serve(descriptor: int) -> None:
         connection.sendall(reply.encode() + b"\n")
 
 
-def _finish(generator: Generator[object, None, None]) -> None:
+def _finish(generator: Generator[object, Any, object]) -> None:
     next(generator, None)
     generator.close()
 

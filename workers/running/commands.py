@@ -19,7 +19,7 @@ def run_command(target: Target, placement: Placement, supervisor: Supervisor) ->
     Many tools exit with an error when one benchmark fails, so whatever was written still counts.
     """
     template, log = target.config.command or "", supervisor.log
-    params = {"size": placement.size} if "{size}" in template else {}
+    params: dict[str, str] = {"size": placement.size} if "{size}" in template else {}
     params |= {"device": placement.device} if placement.device != "cpu" else {}
     if placement.device == "cuda" and not sysinfo.gpus():
         return [Entry(target.suite, dict(params), skipped="no GPU is available")]

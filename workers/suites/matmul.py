@@ -6,7 +6,7 @@ import torch
 
 from workers.harness import Work, case
 
-NIGHTLY = [
+NIGHTLY: list[dict[str, object]] = [
     {"n": [256, 1024, 2048], "dtype": "float32", "threads": [1, 2, 4]},
     {"n": [256, 1024], "dtype": ["float64", "bfloat16"]},
 ]
@@ -48,7 +48,7 @@ def matmul_kernel(n: int, dtype: str, device: str) -> Work:
         # The graph holds only addresses, so its input must be kept alive here.
         return matrix, product
 
-    return Work(replay, per=REPLAYED, amount=REPLAYED * 2 * n**3 / 1e9, unit="GFLOP")
+    return Work(replay, per=REPLAYED, amount=REPLAYED * 2 * n**3, unit="FLOP")
 
 
 def _matrix(n: int, dtype: str, device: str) -> torch.Tensor:
@@ -57,4 +57,4 @@ def _matrix(n: int, dtype: str, device: str) -> torch.Tensor:
 
 def _work(call: Callable[[], torch.Tensor], n: int, **extras: int) -> Work:
     flops = 2 * n**3
-    return Work(call, amount=flops / 1e9, unit="GFLOP", extras={"flops": flops, **extras})
+    return Work(call, amount=flops, unit="FLOP", extras={"flops": flops, **extras})

@@ -35,7 +35,7 @@ def cpu(root: Path = ROOT) -> dict[str, Any]:
         "physical_cores": known(lambda: psutil.cpu_count(logical=False)),
         "cores_allowed": cores_allowed(root),
         "quota": known(lambda: _quota(root)),
-        "max_mhz": known(lambda: round(psutil.cpu_freq().max) or None),
+        "max_mhz": _mhz("max"),
         "governor": known(lambda: _governor(root)),
         "caches": known(lambda: _caches(root)),
     }
@@ -56,10 +56,14 @@ def memory(root: Path = ROOT) -> dict[str, int | None]:
 
 def readings() -> dict[str, Any]:
     return {
-        "cpu_mhz": known(lambda: round(psutil.cpu_freq().current) or None),
+        "cpu_mhz": _mhz("current"),
         "load": known(lambda: round(os.getloadavg()[0], 2)),
         "memory_available": known(lambda: psutil.virtual_memory().available),
     }
+
+
+def _mhz(which: str) -> int | None:
+    return known(lambda: round(getattr(psutil.cpu_freq(), which)) or None)
 
 
 def _model(root: Path) -> str | None:

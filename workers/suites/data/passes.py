@@ -77,7 +77,7 @@ def driven(items: Iterable[Any], driver: str) -> Iterable[Any]:
     return DataLoader(Stream(items), None, num_workers=workers, persistent_workers=workers > 0)
 
 
-def mapped(items: Iterable[Any], functions: list[Callable[[Any], Any]], api: str) -> Any:
+def mapped(items: Iterable[Any], functions: Iterable[Callable[[Any], Any]], api: str) -> Any:
     if api == "datapipe":
         stage = pipe(items)
         for function in functions:

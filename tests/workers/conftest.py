@@ -1,0 +1,105 @@
+import subprocess
+import textwrap
+import time
+
+import psutil
+import pytest
+
+from workers import sysinfo
+from workers.execute import run_suite
+from workers.processes.supervisor import Supervisor
+from workers.running import sampling
+from workers.running.selection import Selection
+from workers.subjects.prepare import find_local
+from workers.subjects.target import Placement
+
+PREAMBLE = "import os, sys, time\nfrom workers.harness import Skip, Work, case\n"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not sysinfo.gpus():
+        pytest.skip("there is no GPU")
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """The real method, with as little measuring as it allows."""
+    for size, plan in list(sampling.PLANS.items()):
+        monkeypatch.setitem(sampling.PLANS, size, sampling.Plan(plan.processes, 0, 1e-4, 2, 2, 0))
+
+
+@pytest.fixture
+def write_suite(tmp_path):
+    def write(source):
+        (tmp_path / "cases.py").write_text(PREAMBLE + textwrap.dedent(source))
+        return find_local("cases.py", tmp_path)
+
+    return write
+
+
+@pytest.fixture
+def measure(write_suite, brief):
+    """Run the cases in a text, and give the outcome."""
+
+    def run(source, size="smoke", device="cpu", profile=False, timeout=120):
+        with Supervisor(timeout=timeout) as supervisor:
+            target, placement = write_suite(source), Placement(size, device)
+            return run_suite(target, placement, supervisor, Selection(), profile)
+
+    return run
+
+
+@pytest.fixture
+def entries(measure):
+    """Run the cases in a text, and give their entries by name."""
+    return lambda *args, **options: {
+        entry.name: entry for entry in measure(*args, **options).documents[0].entries
+    }
+
+
+class Repo:
+    def __init__(self, path):
+        self.path = path
+        path.mkdir()
+        self.git("init", "--quiet", "--initial-branch=main")
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=Test Author", "-c", "user.email=author@example.com"]
+        command = ["git", "-C", self.path, *identity, *arguments]
+        return subprocess.check_output(command, text=True).strip()
+
+    def commit(self, files, message="Change"):
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(exist_ok=True)
+            (self.path / name).write_text(textwrap.dedent(text))
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "a repo")
+
+
+@pytest.fixture
+def eventually():
+    def wait(condition):
+        deadline = time.monotonic() + 30
+        while not (result := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return result
+
+    return wait
+
+
+@pytest.fixture
+def running():
+    def is_running(pid):
+        try:
+            return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return is_running

@@ -1,0 +1,90 @@
+import gzip
+import json
+
+import pytest
+
+from perfdb.measure.orders import BUILT_IN_SUITES, SuiteOrder
+from workers import sysinfo
+from workers.execute import execute
+
+pytestmark = pytest.mark.gpu
+
+
+def peak(entry):
+    return next(metric.value for metric in entry.metrics if metric.name == "peak_memory")
+
+
+@pytest.mark.parametrize("suite", BUILT_IN_SUITES)
+def test_every_suite_runs_on_the_gpu_it_is_given(suite, tmp_path, brief):
+    gpu = sysinfo.gpus()[-1]
+    order = SuiteOrder(suite, device="cuda")
+    (document,) = execute(order, cache=tmp_path, gpu_uuid=gpu["uuid"]).documents
+    assert [entry.error for entry in document.entries if entry.error] == []
+    measured = [entry for entry in document.entries if entry.skipped != "runs on the CPU only"]
+    assert measured
+    assert all(entry.wall_time > 0 and entry.params["device"] == "cuda" for entry in measured)
+    assert all(entry.extras["tf32_cudnn"] is False for entry in measured)
+    assert document.system["gpus"] == [gpu]
+    assert document.system["software"]["cuda"]
+    if suite == "rnn":
+        kept, offloaded = (entry for entry in measured if entry.name == "memory_offload")
+        assert peak(offloaded) < peak(kept)
+
+
+def test_timing_waits_for_kernels_and_a_device_fault_costs_one_case(measure):
+    outcome = measure(
+        """
+        import torch
+
+        @case
+        def device_assert(device):
+            x, index = torch.ones(4, device=device), torch.tensor([99], device=device)
+            return lambda: x[index]
+
+        @case
+        def too_large(device):
+            return lambda: torch.empty(1 << 45, device=device)
+
+        @case
+        def wrong(device):
+            x = torch.zeros(4, device=device, requires_grad=True)
+            return lambda: torch.autograd.grad(x.sqrt().sum(), x)
+
+        @case
+        def spin(device):
+            return lambda: torch.cuda._sleep(30_000_000)
+
+        @case
+        def product(device):
+            x = torch.rand(1024, 1024, device=device)
+            return lambda: x @ x
+        """,
+        device="cuda",
+        profile=True,
+    )
+    found = {entry.name: entry for entry in outcome.documents[0].entries}
+    assert "device-side assert" in found["device_assert"].error
+    assert "out of memory" in found["too_large"].error
+    assert "first infinity came from aten::div" in found["wrong"].error
+    # No GPU does 30 million cycles in 5 ms, while launching them takes microseconds.
+    assert min(found["spin"].samples) > 0.005
+    assert peak(found["product"]) == 4 * 1024**2
+    assert (found["product"].profile[0].op, found["product"].profile[0].count) == ("aten::mm", 1)
+    events = json.loads(gzip.decompress(outcome.trace))["traceEvents"]
+    assert "kernel" in {event.get("cat") for event in events}
+
+
+def test_a_cpu_job_cannot_see_the_gpu(entries):
+    found = entries("""
+        import torch
+        look = case(name="look")(lambda: Work(int, extras={"gpu": torch.cuda.is_available()}))
+    """)
+    assert found["look"].extras["gpu"] is False
+
+
+def test_nvml_describes_the_gpu():
+    gpu, reading = sysinfo.gpus()[0], sysinfo.gpu_readings()[0]
+    assert gpu["uuid"].startswith("GPU-")
+    assert gpu["memory"] > 2**30
+    assert all(gpu[key] for key in ("model", "bus_id", "driver", "max_sm_mhz"))
+    assert 0 < reading["celsius"] < 120
