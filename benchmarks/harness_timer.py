@@ -9,6 +9,7 @@ Exits with 1 if any medians differ by over 5%, or the harness adds 0.2 µs or mo
 import argparse
 import random
 import sys
+import warnings
 from statistics import median
 
 import torch
@@ -65,6 +66,7 @@ def main():
     parser.add_argument("--pairs", type=int, default=150)
     options = parser.parse_args()
     random.seed(0)
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     torch.set_num_threads(1)
     print("| Call | Harness | Timer | Ratio |\n|---|---|---|---|")
     medians = {}

@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from types import ModuleType
@@ -70,11 +71,14 @@ class Case:
 
     def variants(self, size: str, device: str) -> list[dict[str, Any]]:
         """The params of each variant. They hold whatever must keep two series apart."""
-        return [
-            {"threads": 1, **point, "device": device}
-            | {"suite_size" if "size" in point else "size": size}
-            for point in self.grids[size]
-        ]
+        variants: dict[str, dict[str, Any]] = {}
+        for point in self.grids[size]:
+            params = {"threads": 1, **point, "device": device}
+            params["suite_size" if "size" in point else "size"] = size
+            # A sweep over threads would only repeat a GPU's work, so there the first count stands.
+            distinct = params | {"threads": 0} if device == "cuda" else params
+            variants.setdefault(json.dumps(distinct, sort_keys=True), params)
+        return list(variants.values())
 
     def set_up(self, params: Mapping[str, Any]) -> object:
         accepted = inspect.signature(self.function).parameters
@@ -157,10 +161,7 @@ def _points(grid: Grid, label: str, arguments: Mapping[str, object]) -> list[dic
         if unknown := sorted(axes.keys() - arguments.keys() - {"threads"}):
             raise ValueError(f"case {label}: the function has no argument {unknown[0]!r}")
         columns = [_values(axes[key], label, key) for key in axes]
-        for values in itertools.product(*columns):
-            point = dict(zip(axes, values, strict=True))
-            if point not in points:
-                points.append(point)
+        points += [dict(zip(axes, values, strict=True)) for values in itertools.product(*columns)]
     return points
 
 

@@ -1,5 +1,6 @@
 """Running a suite that is a shell command, and reading what it wrote."""
 
+import re
 import shlex
 import tempfile
 from pathlib import Path
@@ -12,6 +13,9 @@ from workers.processes.log import TAIL_BYTES
 from workers.processes.supervisor import CommandFailed, Supervisor
 from workers.subjects.target import Placement, Target
 
+# ${size} is the shell's own variable, and stays.
+PLACEHOLDER = re.compile(r"(?<!\$)\{(output|size|device)\}")
+
 
 def run_command(target: Target, placement: Placement, supervisor: Supervisor) -> list[Entry]:
     """Invoke the command once. Results are the files at `{output}`, or else its standard output.
@@ -19,17 +23,18 @@ def run_command(target: Target, placement: Placement, supervisor: Supervisor) ->
     Many tools exit with an error when one benchmark fails, so whatever was written still counts.
     """
     template, log = target.config.command or "", supervisor.log
-    params: dict[str, str] = {"size": placement.size} if "{size}" in template else {}
+    used = PLACEHOLDER.findall(template)
+    params: dict[str, str] = {"size": placement.size} if "size" in used else {}
     params |= {"device": placement.device} if placement.device != "cpu" else {}
     if placement.device == "cuda" and not sysinfo.gpus():
         return [Entry(target.suite, dict(params), skipped="no GPU is available")]
     with tempfile.TemporaryDirectory(prefix="perfdb-") as folder:
         output = Path(folder, "results")
-        command = template.replace("{output}", shlex.quote(str(output)))
-        command = command.replace("{size}", placement.size).replace("{device}", placement.device)
+        values = {"output": str(output), "size": placement.size, "device": placement.device}
+        command = PLACEHOLDER.sub(lambda found: shlex.quote(values[found[1]]), template)
         log.note(f"$ {command}")
         since = log.mark()
-        printed = None if "{output}" in template else output
+        printed = None if "output" in used else output
         failure = _invoke(command, printed, target, placement, supervisor)
         try:
             documents = _read(Path(folder), target)

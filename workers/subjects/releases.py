@@ -5,7 +5,6 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -82,6 +81,6 @@ def _is_pinned(requirement: Requirement) -> bool:
 def _index_options(url: str) -> list[str]:
     if not url:
         return []
-    if not url.isprintable() or urlsplit(url).scheme not in ("http", "https", "file"):
+    if not url.isprintable() or not url.lower().startswith(("http://", "https://", "file://")):
         raise InvalidInput("must be an http, https or file URL", "index_url")
     return [f"--index-url={url}"]

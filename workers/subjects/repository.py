@@ -26,8 +26,10 @@ class Repository:
 
     def __init__(self, location: str, cache: Path, supervisor: Supervisor) -> None:
         _check_word(location, "repository")
-        local = Path(location).expanduser() if location.startswith("~/") else Path(location)
-        self.location = str(local.resolve()) if local.exists() else location
+        self.location = location
+        # A folder is made absolute, since git runs elsewhere. Anything else is a URL.
+        with contextlib.suppress(OSError):
+            self.location = str(Path(location).resolve(strict=True))
         self._home = cache.absolute() / "repositories" / key_of(self.location)
         self.mirror = self._home / "mirror.git"
         self._supervisor = supervisor
@@ -45,14 +47,17 @@ class Repository:
             self._fetch("--prune", "--", self.location, *refspecs)
             if from_head:
                 return self._require(DEFAULT + (from_head[1] or ""), ref), None
+            # Before branches, so that one named like a hash cannot stand in for that commit.
+            if FULL_HASH.fullmatch(ref):
+                if self._find(ref) is None:
+                    # A commit on no branch, such as a pull request's, must be asked for by name.
+                    with contextlib.suppress(CommandFailed):
+                        self._fetch("--", self.location, ref)
+                return self._require(ref, ref), None
             branch = ref.removeprefix("refs/heads/")
             listed = self._git("git", "for-each-ref", "--format=%(refname)", "refs/heads")
             if f"refs/heads/{branch}" in listed.splitlines():
                 return self._require(f"refs/heads/{branch}", ref), branch
-            if FULL_HASH.fullmatch(ref) and self._find(ref) is None:
-                # A commit on no branch, such as a pull request's, must be asked for by name.
-                with contextlib.suppress(CommandFailed):
-                    self._fetch("--", self.location, ref)
             return self._require(ref, ref), None
 
     @contextlib.contextmanager

@@ -69,3 +69,9 @@ def test_a_call_that_would_run_nothing_is_refused():
 
     with pytest.raises(TypeError, match="runs none of it"):
         Work(later)
+
+
+def test_threads_are_swept_on_a_cpu_alone():
+    found = declared(a=case(name="a", grid={"threads": [2, 4]})(lambda device: None))["a"]
+    assert [each["threads"] for each in found.variants("smoke", "cpu")] == [2, 4]
+    assert [each["threads"] for each in found.variants("smoke", "cuda")] == [2]

@@ -159,3 +159,26 @@ def test_old_folders_are_removed_unless_in_use(tmp_path):
             with cached(tmp_path / name, type(tmp_path).mkdir, 1, supervisor):
                 pass
     assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == {"held", "new"}
+
+
+def test_a_full_hash_means_that_commit_even_off_every_branch(repo, run):
+    repo.commit(suite())
+    repo.git("checkout", "--quiet", "--detach")
+    detached = repo.commit({}, "On no branch")
+    assert run(detached).commit.id == detached
+    repo.git("update-ref", f"refs/heads/{detached}", "main")
+    document = run(detached)
+    assert (document.commit.id, document.branch) == (detached, None)
+
+
+def test_the_shells_own_variables_are_not_placeholders(repo, run):
+    repo.commit(suite("size=results; cat ${size}.json"))
+    assert run().entries[0].params == {}
+
+
+def test_submodules_are_checked_out(repo, run):
+    library = type(repo)(repo.path.with_name("library"))
+    library.commit({"results.json": results(inner=3)})
+    repo.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../library")
+    repo.commit(suite("cat library/results.json"))
+    assert run().entries[0].name == "inner"
