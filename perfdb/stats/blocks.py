@@ -68,8 +68,10 @@ def analyse(blocks: Sequence[Block]) -> list[Analysis]:
         _drop_flips(found, busy, fit, present)
         for ramp in drift.ramps(scaled[busy], fit):
             row = int(busy[ramp.row])
-            ends = (scale.undo(row, centres[row] + level) for level in (ramp.before, ramp.after))
-            _add_ramp(found, ramp, row, blocks[row], *ends, present)
+            old, new = (
+                scale.undo(row, centres[row] + level) for level in (ramp.before, ramp.after)
+            )
+            _add_ramp(found, ramp, row, blocks[row], old, new, present)
         for after, change in found.items():
             present.changes[busy[fit.segments.row[after]]].append(change)
     return _summaries(blocks, values, scaled, scale, present)

@@ -16,6 +16,7 @@ LEANING = 2.5
 # In log likelihood: what a ramp must gain over one step, and what each further step must earn.
 PRICE = 5
 LEAST_SCORE = 7
+LEAST_DOMINANCE = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ def _leanings(fit: Fit) -> Floats:
     widths = np.maximum(fit.local_widths, noise.LEAST_WIDTH)
     bulk = ((segments.points - segments.level[:, None]) / widths[:, None]).clip(-2, 2)
     times = np.arange(bulk.shape[1]) - (sizes[:, None] - 1) / 2
-    return rows.total(bulk * times) / np.sqrt(np.maximum(sizes**3 - sizes, 1) / 12)
+    return np.asarray(rows.total(bulk * times) / np.sqrt(np.maximum(sizes**3 - sizes, 1) / 12))
 
 
 def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | None:
@@ -92,6 +93,12 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     best = (overlaps**2 / spreads).argmax()
     rise = overlaps[best] / spreads[best]
     if ends[best] - starts[best] < SHORTEST or rise * direction <= 0:
+        return None
+
+    # The whole of the noise must have moved, not just the share of spikes or of another mode.
+    quarter = (ends[best] - starts[best]) // 4
+    early, late = points[: starts[best] + quarter], points[ends[best] - quarter :]
+    if direction * np.sign(late[:, None] - early).mean() < LEAST_DOMINANCE:
         return None
 
     residuals = (points - points.mean() - rise * shapes[best])[None]

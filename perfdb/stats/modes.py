@@ -26,7 +26,9 @@ def modes(values: Floats, scaled: Floats) -> list[tuple[float, ...]]:
         np.take_along_axis(ordered, np.minimum(np.arange(last) + skip[:, None], last), axis=1)
         for skip in (0 * crowd, crowd, crowd + strays + 1, 2 * crowd + strays + 1)
     )
-    valleys = high - low > np.maximum(1.5 * (low - below + above - high), noise.SIZE_FLOOR)
+    # Among few points, chance alone leaves wide gaps.
+    margin = np.maximum(6 / crowd, 0.7)[:, None]
+    valleys = high - low > np.maximum(margin * (low - below + above - high), noise.SIZE_FLOOR)
     found: list[tuple[float, ...]] = [()] * len(sizes)
     for at in np.flatnonzero(valleys.any(axis=1)).tolist():
         borders = (low[at] + high[at])[valleys[at]] / 2

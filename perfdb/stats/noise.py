@@ -86,17 +86,17 @@ def correlation(residuals: Floats, widths: Floats, fitted: Ints | int) -> Floats
 
 def inflation(correlations: Floats) -> Floats:
     """How many correlated points it takes to say as much as an independent one."""
-    return (1 + correlations) / (1 - correlations)
+    return np.asarray((1 + correlations) / (1 - correlations))
 
 
 def least_size(widths: Floats) -> Floats:
     """Machines wander by a percent or two over weeks, so a smaller change must be unmistakable."""
-    return np.clip(DISTINCT_WIDTHS * widths, LEAST_SIZE, SIZE_FLOOR)
+    return np.asarray(np.clip(DISTINCT_WIDTHS * widths, LEAST_SIZE, SIZE_FLOOR))
 
 
 def _bins(distances: Floats) -> Ints:
     squeezed = distances / (np.abs(distances) + BIN_KNEE)
-    return ((squeezed + 1) * (BINS / 2 - 1e-3)).astype(np.intp)
+    return np.asarray(((squeezed + 1) * (BINS / 2 - 1e-3)).astype(np.intp))
 
 
 _SQUEEZED = (np.arange(BINS) + 0.5) * 2 / BINS - 1
@@ -142,4 +142,6 @@ class Density:
     def surprise(self, row: Ints, points: Floats, level: Floats) -> Floats:
         """The surprise at each point, if `level` were its level; zero for padding."""
         distances = rows.zeroed((points - level[:, None]) / self.widths[row, None])
-        return self.lookup(row[:, None], distances.astype(np.float32)) * (points == points)
+        return np.asarray(
+            self.lookup(row[:, None], distances.astype(np.float32)) * (points == points)
+        )

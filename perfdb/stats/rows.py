@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
+# Single or double precision.
+Floats = NDArray[Any]
+Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 # Values are held to this size, so that their differences and intervals stay finite.
@@ -41,13 +42,13 @@ def cut(matrix: Floats, rows: Ints, starts: Ints, ends: Ints) -> Floats:
     columns = starts[:, None] + np.arange((ends - starts).max(initial=1))
     values = matrix.take(columns + rows[:, None] * matrix.shape[1], mode="clip")
     values[columns >= ends[:, None]] = np.nan
-    return values
+    return np.asarray(values)
 
 
 def median(matrix: Floats) -> Floats:
     """NaN for an empty row."""
     ordered, sizes = np.sort(matrix), count(matrix)
-    return (pick(ordered, (sizes - 1) // 2) + pick(ordered, sizes // 2)) / 2
+    return np.asarray((pick(ordered, (sizes - 1) // 2) + pick(ordered, sizes // 2)) / 2)
 
 
 def quantile(matrix: Floats, share: float) -> Floats:

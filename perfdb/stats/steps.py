@@ -19,7 +19,9 @@ LEAST_DOMINANCE = 0.6
 SIDE = 48
 # A jump needs no ranks if it goes this many times further than the noise ever has.
 JUMP_REACHES = 2
-JUMP_WIDTHS = 7
+# Fresh points that agree on no level need only be this far out, in widths and in reaches.
+LEAP_WIDTHS = 12
+LEAP_REACHES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,7 @@ def _strength(fit: Fit, after: Ints, row: Ints, density: Density) -> Floats:
     quieter = np.minimum(fit.local_widths[before], fit.local_widths[after])
     large = size / noise.least_size(quieter)
     strength = np.minimum(np.maximum(tests, _fresh_jump(fit, after, row, density)), large)
-    return np.where(shorter < 2, strength / (1 + strength) / 100, strength)
+    return np.asarray(np.where(shorter < 2, strength / (1 + strength) / 100, strength))
 
 
 def _evidence(segments: Segments, after: Ints, row: Ints, density: Density) -> Floats:
@@ -95,7 +97,7 @@ def _evidence(segments: Segments, after: Ints, row: Ints, density: Density) -> F
 
     levels = segments.level[after - 1], segments.level[after], rows.median(np.hstack([old, new]))
     as_old, as_new = ([cost(side, level) for level in levels] for side in (old, new))
-    return np.maximum(np.add(as_old, as_new).min(axis=0) - as_old[0] - as_new[1], 0)
+    return np.asarray(np.maximum(np.add(as_old, as_new).min(axis=0) - as_old[0] - as_new[1], 0))
 
 
 def _ranks(segments: Segments, after: Ints) -> tuple[Floats, Floats]:
@@ -115,7 +117,7 @@ def _fresh_jump(fit: Fit, after: Ints, row: Ints, density: Density) -> Floats:
     segments, old = fit.segments, fit.segments.level[after - 1]
     away = (segments.points[after] - old[:, None]) * np.sign(segments.level[after] - old)[:, None]
     widths = np.maximum(density.widths[row], fit.local_widths[after - 1])
-    far = np.maximum(JUMP_WIDTHS * widths, JUMP_REACHES * density.reach[row])
+    far = np.maximum(LEAP_WIDTHS * widths, LEAP_REACHES * density.reach[row])
     last = np.append(segments.start[1:], 0)[after] == 0
     established = segments.end[after - 1] - segments.start[after - 1] >= 6
     return np.where(last & established, np.fmin.reduce(away, axis=1) / far, 0)
