@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from perfdb.formats import go
-from perfdb.formats.fields import facts, first_item, moment, number
+from perfdb.formats.fields import facts, first_item, moment, number, typed
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import convert, load_json
+from perfdb.measure.codec import load_json
 from perfdb.measure.document import Better, Commit, Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.units import parse_unit
@@ -60,7 +60,7 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
         return _read_history(data)
     # The option stands for the workflow's `tool` setting, which covers every unit.
     better = next((each for each in CUSTOM_TOOLS.values() if each == options.better), None)
-    benches = convert(data, list[Bench])
+    benches = typed(data, list[Bench])
     for index, raw in enumerate(data):
         if "value" not in raw:
             raise InvalidInput("this field is required", f"[{index}].value")
@@ -78,11 +78,11 @@ def read_script(text: str, options: ReadOptions) -> list[RunDocument]:
 
 
 def _read_history(data: Any) -> list[RunDocument]:
-    suites = convert(convert(data, dict[str, Any]).get("entries"), dict[str, Any], "entries")
+    suites = typed(typed(data, dict[str, Any]).get("entries"), dict[str, Any], "entries")
     documents = [
         _to_run(suite, run, f"entries.{suite}[{index}]")
         for suite, runs in suites.items()
-        for index, run in enumerate(convert(runs, list[Run], f"entries.{suite}"))
+        for index, run in enumerate(typed(runs, list[Run], f"entries.{suite}"))
     ]
     if not documents:
         raise InvalidInput("the history holds no runs", "entries")

@@ -7,10 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts, moment
+from perfdb.formats.fields import facts, moment, typed
 from perfdb.formats.options import ReadOptions
 from perfdb.measure import limits
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
 
@@ -73,7 +72,7 @@ def is_companion(data: Any) -> bool:
 def read_catalogue(data: Any) -> Catalogue:
     if not is_catalogue(data):
         return {}
-    return {name: convert(data[name], Described, name) for name in data if name != "version"}
+    return {name: typed(data[name], Described, name) for name in data if name != "version"}
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
@@ -81,16 +80,16 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
 
 
 def read_run(data: Any, catalogue: Catalogue) -> RunDocument:
-    file = convert(data, File)
+    file = typed(data, File)
     entries: list[Entry] = []
     starts = []
     for name, raw in file.results.items():
         place = f"results.{name}"
         if file.result_columns is not None:
-            cells = convert(raw, list[Any], place)
+            cells = typed(raw, list[Any], place)
             raw = dict(zip(file.result_columns, cells, strict=False))
         # The first version of the format has a record for each benchmark, or a bare value.
-        row = convert(raw if isinstance(raw, dict) else {"result": raw}, Row, place)
+        row = typed(raw if isinstance(raw, dict) else {"result": raw}, Row, place)
         entries += _to_entries(name, row, catalogue.get(name), limits.ENTRIES - len(entries))
         starts += [row.started_at] if row.started_at else []
     machine = file.params

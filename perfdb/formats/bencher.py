@@ -4,9 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts
+from perfdb.formats.fields import facts, typed
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Entry, Metric, RunDocument
 
 BUILT_IN_UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
@@ -32,10 +31,10 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     entries = []
-    for name, measures in convert(data, dict[str, Any]).items():
+    for name, measures in typed(data, dict[str, Any]).items():
         entry = Entry(name)
-        for label, raw in convert(measures, dict[str, Any], name).items():
-            measure = convert(raw, Measure, f"{name}.{label}")
+        for label, raw in typed(measures, dict[str, Any], name).items():
+            measure = typed(raw, Measure, f"{name}.{label}")
             # A measure is given by its slug or by its display name.
             slug = "-".join(label.lower().split())
             entry.metrics.append(Metric(slug, measure.value, BUILT_IN_UNITS.get(slug, "")))

@@ -9,6 +9,8 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from perfdb.formats.fields import facts, sampled
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Better, Entry, Metric, RunDocument
@@ -24,7 +26,11 @@ NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?(?:e[+-]?\d+)?|NaN|Inf)", re.IGNORECA
 SETTING = re.compile(r"(goos|goarch|pkg|cpu): (.*)")
 OUTCOME = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
 DIRECTION = re.compile(r"Unit (\S+) .*\bbetter=(higher|lower)")
-BROKEN_PACKAGE = re.compile(r"FAIL\s+(\S+) \[(\w+ failed)\]")
+PACKAGE_END = re.compile(r"(FAIL|ok)\s{1,9}(\S+)\s{1,9}(?:\[(\w+ failed)\]|[\d.]+s|\(cached\))")
+LOGGED = re.compile(r"\s{1,99}\S+\.go:\d+: ")
+LOG_CONTINUES = " " * 8
+# Output that does not end its line runs into the next name.
+NAME_AFTER_OUTPUT = re.compile(r"Benchmark(?![a-z])\S{0,300}(?= {0,300}\t)")
 # An iteration count and a first value, laid out as Go does it. A log's "12 ns/op" is not.
 LATE_NUMBERS = re.compile(r"(?<!\d)\d{1,10}(?:\t *| {2,20})[\d.]{1,20} \S")
 CPU_COUNT = re.compile(r"-\d+$")
@@ -44,37 +50,52 @@ class Log:
         self.outcomes: dict[Case, Entry] = {}
         # A benchmark's own output can come between its name and its numbers.
         self.running: str | None = None
-        self.explaining: Entry | None = None
+        # `pkg:` is printed with the first result, so a failure may come before its package's name.
+        self.unplaced: dict[str, Entry] = {}
+        # A failure's log comes after it or, with -v, before.
+        self.just_failed: Entry | None = None
+        self.logged = ""
 
     def take(self, line: str) -> None:
-        words, stripped = line.split(), line.strip()
-        if not words:
+        stripped = line.strip()
+        if not stripped:
             return
-        explaining, self.explaining = self.explaining, None
+        failed, self.just_failed = self.just_failed, None
+        if LOGGED.match(line):
+            self.logged = stripped
+            if failed and failed.error:
+                failed.error = stripped
+        elif not (self.logged and line.startswith(LOG_CONTINUES)):
+            self._take_report(stripped)
+
+    def end_package(self, package: str) -> None:
+        self.outcomes |= {(package, name): entry for name, entry in self.unplaced.items()}
+        self.unplaced, self.running = {}, None
+
+    def _take_report(self, line: str) -> None:
         if outcome := OUTCOME.search(line):
-            self._end(outcome[2], "" if outcome[1] == "FAIL" else None)
-        elif setting := SETTING.fullmatch(stripped):
+            self._end(outcome[2], (self.logged or "failed") if outcome[1] == "FAIL" else None)
+        elif setting := SETTING.fullmatch(line):
             self.settings[setting[1]] = setting[2]
         elif direction := DIRECTION.match(line):
             self.directions[direction[1]] = "higher" if direction[2] == "higher" else "lower"
-        elif broken := BROKEN_PACKAGE.match(line):
-            self.outcomes[broken[1], broken[1]] = Entry(broken[1], error=broken[2])
-        elif line.startswith(("panic: ", "fatal error: ", "signal: ")) and self.running:
-            self._end(self.running, stripped)
-        elif NAME.fullmatch(words[0]) and self._result(words[0], words[1:]):
-            self.running = None
-        elif NAME.match(line):
-            self.running = words[0]
-            self._late_result(line)
-        elif not self._late_result(line) and explaining and explaining.error == "":
-            explaining.error = stripped if line[0].isspace() else ""
+        elif ended := PACKAGE_END.match(line):
+            if ended[1] == "FAIL" and (self.running or ended[3]):
+                self._end(self.running or ended[2], ended[3] or "the test binary stopped")
+            self.end_package(ended[2])
+        else:
+            self._take_output(line)
 
-    def _late_result(self, line: str) -> bool:
-        found = LATE_NUMBERS.search(line) if self.running else None
-        if found and self.running and self._result(self.running, line[found.start() :].split()):
+    def _take_output(self, line: str) -> None:
+        if named := NAME.match(line) or NAME_AFTER_OUTPUT.search(line):
+            self.running, self.logged, line = named[0], "", line[named.end() :]
+            if self._result(named[0], line.split()):
+                self.running = None
+        if self.running and line.strip().startswith(("panic: ", "fatal error: ", "signal: ")):
+            self._end(self.running, line.strip())
+        late = LATE_NUMBERS.search(line)
+        if self.running and late and self._result(self.running, line[late.start() :].split()):
             self.running = None
-            return True
-        return False
 
     def _result(self, name: str, words: list[str]) -> bool:
         pairs = _numbers(words)
@@ -87,8 +108,8 @@ class Log:
 
     def _end(self, name: str, error: str | None) -> None:
         entry = Entry(name, error=error, skipped="skipped" if error is None else None)
-        self.explaining = self.outcomes.setdefault((self.settings.get("pkg", ""), name), entry)
-        self.running = None
+        self.just_failed = self.unplaced.setdefault(name, entry)
+        self.running, self.logged = None, ""
 
 
 def recognises(text: str) -> bool:
@@ -102,6 +123,7 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
     log = Log()
     for line in lines:
         log.take(line)
+    log.end_package(log.settings.get("pkg", ""))
     if not (log.samples or log.outcomes or re.search(r"^(PASS|ok)\b", "\n".join(lines), re.M)):
         raise InvalidInput("no benchmark results, and no sign that `go test` finished")
     entries = []
@@ -153,17 +175,16 @@ def _omissions(log: Log) -> list[Entry]:
     certain = {_ending(name) for _, name in log.samples if "/" not in name}
     endings = certain or (endings if len(endings) == 1 else {""})
     parents = {(package, name.rpartition("/")[0]) for package, name in log.outcomes}
-    entries = []
+    entries: dict[Case, Entry] = {}
     for (package, name), outcome in log.outcomes.items():
         if (package, name) in parents:
             continue
         whole = not NAME.fullmatch(name) or name.endswith(tuple(endings - {""}))
-        error = None if outcome.error is None else outcome.error or "failed"
-        entries += [
-            Entry(name + ending, facts(pkg=package), error=error, skipped=outcome.skipped)
-            for ending in ([""] if whole else sorted(endings)[:16])
-        ]
-    return entries
+        for ending in [""] if whole else sorted(endings)[:16]:
+            entries[package, name + ending] = replace(
+                outcome, name=name + ending, params=facts(pkg=package)
+            )
+    return list(entries.values())
 
 
 def _ending(name: str) -> str:

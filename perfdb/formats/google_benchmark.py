@@ -1,12 +1,21 @@
-"""Google Benchmark's JSON (`--benchmark_format=json` or `--benchmark_out`)."""
+"""Google Benchmark's JSON and CSV (`--benchmark_format` or `--benchmark_out`)."""
 
+import csv
+import re
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts, first_item, moment, number_namesakes, sampled
+from perfdb.formats.fields import (
+    facts,
+    first_item,
+    moment,
+    number,
+    number_namesakes,
+    sampled,
+    typed,
+)
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Commit, Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
 
@@ -18,6 +27,8 @@ COUNTER_UNITS = {
     "total_allocated_bytes": "B",
     "net_heap_growth": "B",
 }
+AGGREGATES = ("mean", "median", "stddev", "cv")
+CSV_HEADER = re.compile(r"^name,iterations,real_time,cpu_time,time_unit,", re.MULTILINE)
 BOOKKEEPING = {"per_family_instance_index", "repetitions", "repetition_index", "threads"}
 COMMIT_KEYS = ("commit", "git_commit", "git_sha", "git_hash", "commit_id", "commit_hash")
 
@@ -54,19 +65,17 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    file = convert(data, File)
+    file = typed(data, File)
     cases: dict[tuple[str, int | None], list[Repetition]] = {}
+    names = {str(raw.get("name")) for raw in file.benchmarks}
     for index, raw in enumerate(file.benchmarks):
-        row = convert(raw, Row, f"benchmarks[{index}]")
+        row = typed(raw, Row, f"benchmarks[{index}]")
         stem, _, suffix = row.name.rpartition("_")
-        if (
-            row.run_type is None
-            and (stem, None) in cases
-            and suffix in ("mean", "median", "stddev")
-        ):
-            continue  # Releases before 1.5 mark an aggregate by its name alone.
+        if row.run_type is None and f"{stem}_stddev" in names and suffix in AGGREGATES:
+            # CSV, and releases before 1.5, mark an aggregate by its name alone.
+            row.run_name, row.run_type, row.aggregate_name = stem, "aggregate", suffix
         if row.real_time is not None or row.error_occurred or row.skipped:
-            counters = convert(_counters(raw), dict[str, float], f"benchmarks[{index}]")
+            counters = typed(_counters(raw), dict[str, float], f"benchmarks[{index}]")
             key = (row.run_name or row.name, row.family_index)
             cases.setdefault(key, []).append((row, counters))
         elif row.run_type != "aggregate" and suffix not in ("BigO", "RMS"):
@@ -79,6 +88,32 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
             reason = f"{len(errors)} of its repetitions failed: {errors[0]}"
             entries.append(Entry(entry.name, entry.params, error=reason))
     return [_to_run(entries, file.context)]
+
+
+def read_csv(text: str, options: ReadOptions) -> list[RunDocument]:
+    start = CSV_HEADER.search(text)
+    if start is None:
+        raise InvalidInput("expected Google Benchmark's JSON or CSV", "line 1")
+    reader = csv.DictReader(text[start.start() :].split("\n"))
+    above, rows = text.count("\n", 0, start.start()), []
+    try:
+        for cells in reader:
+            place = f"line {above + reader.line_num}"
+            # A failed or skipped row stops after its message.
+            if None in cells or cells.get("error_message") is None:
+                raise InvalidInput("this row does not have the header's columns", place)
+            row: dict[str, Any] = {key: cells[key] for key in cells if cells[key]}
+            for key in row.keys() - {"name", "time_unit", "label", "error_message"}:
+                row[key] = (
+                    row[key] == "true" if key == "error_occurred" else number(row[key], place)
+                )
+            if "real_time" not in row and not row.get("error_occurred"):
+                row |= {"skipped": True, "skip_message": row.get("error_message", "")}
+            if not cells["name"].endswith(("_BigO", "_RMS")):
+                rows.append(row)
+    except csv.Error as error:
+        raise InvalidInput(f"not valid CSV: {error}", f"line {above + reader.line_num}") from None
+    return read({"benchmarks": rows}, options)
 
 
 def _counters(raw: dict[str, Any]) -> dict[str, Any]:

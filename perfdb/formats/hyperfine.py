@@ -4,9 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import as_params, facts, first_item, number_namesakes, sampled
+from perfdb.formats.fields import as_params, facts, first_item, number_namesakes, sampled, typed
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
 
@@ -39,7 +38,7 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    results = convert(data, File).results
+    results = typed(data, File).results
     cases = [Entry(result.command, as_params(result.parameters)) for result in results]
     number_namesakes(cases)
     entries = []

@@ -5,9 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import as_params, facts, first_item, number
+from perfdb.formats.fields import as_params, facts, first_item, number, typed
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Entry, Metric, RunDocument
 from perfdb.measure.units import parse_unit
 
@@ -41,7 +40,7 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    records = convert(data, list[Record])
+    records = typed(data, list[Record])
     run = RunDocument([_to_entry(record, f"[{index}]") for index, record in enumerate(records)])
     for first in records[:1]:
         software = facts(jmh=first.jmh_version, jdk=first.jdk_version, vm=first.vm_name)

@@ -4,9 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts, first_item, moment
+from perfdb.formats.fields import facts, first_item, moment, typed
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
 
@@ -45,13 +44,13 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    file = convert(data, File)
+    file = typed(data, File)
     entries, described = [], []
     for index, benchmark in enumerate(file.benchmarks):
         # Keys that all runs or all benchmarks share are moved up a level.
         own = benchmark.runs[0].metadata if benchmark.runs else {}
         place = f"benchmarks[{index}].metadata"
-        metadata = convert(file.metadata | benchmark.metadata | own, Metadata, place)
+        metadata = typed(file.metadata | benchmark.metadata | own, Metadata, place)
         if not metadata.name:
             raise InvalidInput("this field is required", f"{place}.name")
         values = [value for process in benchmark.runs for value in process.values]

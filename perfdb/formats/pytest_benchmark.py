@@ -4,9 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from perfdb.formats.fields import facts, moment, number_namesakes
+from perfdb.formats.fields import facts, moment, number_namesakes, typed
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Commit, Entry, RunDocument
 
 NO_COMMIT = (None, "", "unversioned", "unknown")
@@ -44,7 +43,7 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    file = convert(data, File)
+    file = typed(data, File)
     # The id in `fullname` is the key. `params` can hold an object's address, which never repeats.
     entries = [
         Entry(

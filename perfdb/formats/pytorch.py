@@ -5,10 +5,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from perfdb.formats.fields import as_params, facts, first_item, moment
+from perfdb.formats.fields import as_params, facts, first_item, moment, typed
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.unit_names import unit_in_name
-from perfdb.measure.codec import convert
 from perfdb.measure.document import Better, Commit, Entry, Metric, RunDocument
 from perfdb.measure.units import parse_unit
 
@@ -60,7 +59,7 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     runs: dict[tuple[object, ...], RunDocument] = {}
-    records = convert([data] if isinstance(data, dict) else data, list[Record])
+    records = typed([data] if isinstance(data, dict) else data, list[Record])
     for index, record in enumerate(records):
         runner = record.runners[0] if record.runners else {}
         kind = str(runner.get("type") or "") or None
@@ -75,7 +74,7 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
                 system=_describe_system(runner),
             )
         runs[key].entries.append(_to_entry(record))
-    return list(runs.values())
+    return list(runs.values()) or [RunDocument([])]
 
 
 def _to_entry(record: Record) -> Entry:

@@ -1,6 +1,7 @@
 """From bytes or files to checked run documents."""
 
 import statistics
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -70,6 +71,8 @@ def _read(source: Source, options: ReadOptions) -> list[RunDocument]:
 def _finish(run: RunDocument, options: ReadOptions) -> RunDocument:
     """Hold what a reader made to the rules of a posted document."""
     for entry in run.entries:
+        # One name must stay one series, however an editor or a file system spells it.
+        entry.name = unicodedata.normalize("NFC", entry.name).replace("\xa0", " ").strip()
         _fill_in(entry, options)
         _note_unknowns(entry)
         entry.samples = _thin(entry.samples)

@@ -32,6 +32,7 @@ TENSORFLOW_TEXT = re.compile(
 # The tags of fields 1, 2 and 9, of which a binary message with entries starts with one.
 TENSORFLOW_TAGS = (b"\x0a", b"\x12", b"\x4a")
 CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+BEFORE_JSON = re.compile(rb"(?:```|//|/\*).{0,500}\n\s{0,99}[{\[]")
 KNOWN = f"perfdb reads {', '.join(CHOICES['file_format'][1:])} and its own run documents"
 
 
@@ -76,6 +77,7 @@ JSON_READERS = [
 TEXT_READERS = [
     Reader("github-action-benchmark", action_benchmark.SCRIPT.search, action_benchmark.read_script),
     Reader("tensorflow", TENSORFLOW_TEXT.search, lambda *given: _tensorflow().read_text(*given)),
+    Reader("google-benchmark", google_benchmark.CSV_HEADER.search, google_benchmark.read_csv),
     Reader("go", go.recognises, go.read),
     Reader("cargo-bench", cargo.recognises, cargo.read),
     Reader("csv", table.recognises, table.read),
@@ -108,6 +110,8 @@ def read_source(source: Source, options: ReadOptions) -> tuple[str, list[RunDocu
             "binary data, but not a whole TensorFlow TestResults or BenchmarkEntries message with "
             "a named entry; it may be cut short"
         )
+    if not refusal and BEFORE_JSON.match(source.data):
+        raise InvalidInput("JSON cannot follow a comment or a code fence; remove it", "line 1")
     for reader in text_readers:
         if wanted or reader.recognises(source.text):
             return reader.file_format, reader.read(source.text, options)

@@ -17,6 +17,7 @@ COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B")
 VALUE_START = re.compile(r"\S")
 # A file that is gzipped already may be gzipped again on its way to the server.
 GZIP_LAYERS = 2
+LINES = 2_000_000
 
 
 class Source:
@@ -27,14 +28,18 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        """With Unix line ends, and without a terminal's colour codes."""
+        """With Unix line ends and plain spaces, and without a terminal's colour codes."""
         from charset_normalizer import from_bytes
 
         # The threshold is off: benchmark logs are too messy for a test of how natural text is.
         decoded = from_bytes(
             self.data, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False
         ).best()
-        return COLOUR.sub("", str(decoded or "")).replace("\r\n", "\n").replace("\r", "\n")
+        text = COLOUR.sub("", str(decoded or "")).replace("\xa0", " ")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        if text.count("\n") > LINES:
+            raise TooLarge(f"more than the limit of {LINES:,} lines")
+        return text
 
     @property
     def starts_like_json(self) -> bool:

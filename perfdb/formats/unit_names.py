@@ -5,8 +5,8 @@ import re
 from perfdb.measure.units import parse_unit
 
 BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]$")
-SUFFIX = re.compile(r"(?:[ _,-]+in)?[ _,-]{1,3}([^ _,-]{1,20}(?:[ _]per[ _][a-z]{1,12})?)$", re.I)
-RATE = re.compile(r"(?:[ _]per[ _]|/)(?:s|sec|second)$", re.IGNORECASE)
+SUFFIX = re.compile(r"(?:[ _,-]{1,3}in)?[ _,-]{1,3}([^ _,-]{1,20})$")
+RATIO = re.compile(r"([^\W_]{1,20})(?:[ _-]per[ _-]|/)([^\W_]{1,20})$", re.IGNORECASE)
 FREE_UNITS = {"%", "percent", "count", "x", "ratio", "score", "points", "cycles", "allocs"}
 # At the end of a name these are more often a minimum, or a variant's letter.
 NOT_UNITS = {"min", "b", "h", "hr"}
@@ -21,11 +21,14 @@ def unit_in_name(text: str) -> tuple[str, str]:
         unit = found[1].strip()
         if parse_unit(unit).better or unit.lower() in FREE_UNITS or "/" in unit:
             return text[: found.start()].rstrip(" _") or text, unit
-    if found := SUFFIX.search(text, tail):
-        unit = found[1].replace("_", " ")
-        if (parse_unit(unit).better and unit.lower() not in NOT_UNITS) or unit == "%":
-            return text[: found.start()] or text, unit
-    whole = text.replace("_", " ")
-    if parse_unit(whole).better and whole.lower() not in NOT_UNITS:
-        return text, whole
-    return text, "1/s" if RATE.search(text, tail) and "err" not in text.lower() else ""
+    if found := RATIO.search(text, tail):
+        # Lower case makes a rate of "Lookups per second", but must not make bytes of "Mb".
+        unit = f"{found[1].lower() if len(found[1]) > 6 else found[1]}/{found[2]}"
+        return text, unit if parse_unit(unit).better else ""
+    if (found := SUFFIX.search(text, tail)) and _is_unit(found[1]):
+        return text[: found.start()] or text, found[1]
+    return text, text if _is_unit(text) else ""
+
+
+def _is_unit(word: str) -> bool:
+    return word == "%" or (bool(parse_unit(word).better) and word.lower() not in NOT_UNITS)

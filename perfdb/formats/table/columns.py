@@ -7,6 +7,7 @@ from perfdb.formats.table.cells import BLANK, FAILED, is_amount, is_date, unit_o
 from perfdb.formats.table.sheet import Sheet
 from perfdb.measure.errors import InvalidInput
 
+MOST_LABELS = 200
 RUN_ROLES = ("suite", "environment", "branch", "machine", "commit", "date", "commit_date")
 REVISION = re.compile(
     r"[0-9a-f]{7,40}|[vr]?\d+(\.\d+)*([-.+]?\w+)?|(run|build|commit) ?#?\w+", re.I
@@ -48,7 +49,7 @@ def assign_columns(sheet: Sheet) -> Columns:
             notes.append(release)
 
     numeric = [at for at in unknown if sheet.headers[at].unit or _is_numeric(filled[at])]
-    textual = [at for at in unknown if at not in set(numeric) and filled[at]]
+    textual = [at for at in sorted(set(unknown) - set(numeric)) if filled[at]]
     if "name" not in roles and "metric" in roles:
         roles["name"] = roles.pop("metric")
     if "name" not in roles and ("value" in roles or not roles.keys() & {"commit", "date"}):
@@ -66,6 +67,10 @@ def assign_columns(sheet: Sheet) -> Columns:
         values = numeric
     if not values:
         raise InvalidInput("no column holds numbers", f"line {sheet.rows[0].line}")
+    if len(params) + len(textual) > MOST_LABELS:
+        raise InvalidInput(
+            f"more than {MOST_LABELS} columns are neither values nor known", "header"
+        )
     telling = [at for at in textual if _tells_rows_apart(sheet, roles, params, at)]
     notes += [at for at in textual if at not in telling]
     runs = _values_are_runs(sheet, roles, values, filled)

@@ -61,8 +61,8 @@ def read_sheet(text: str) -> Sheet:
             )
             raise InvalidInput(reason, f"line {row.line}")
         rows.append(row)
-        if len(rows) * width > CELLS:
-            raise TooLarge(f"more than the limit of {CELLS:,} cells")
+        if len(rows) > limits.RESULTS or len(rows) * width > CELLS:
+            raise TooLarge(f"more than the limit of {limits.RESULTS:,} rows or {CELLS:,} cells")
     if not rows:
         raise InvalidInput("there are no rows below the header", f"line {header.line}")
     last = rows[-1].cells
@@ -108,7 +108,11 @@ def _header_score(row: Row, below: Row | None) -> tuple[int, int]:
     if roles and len(headers) > 1 and (fits or not COMMENT.match(row.cells[0])):
         return 2, len(headers) + fits
     # Without a known header, it takes units to show that this is a table of measurements.
-    if below and fits and not any(re.fullmatch(r"[\d.,]+ ?[^\d\s]*", cell) for cell in row.cells):
+    if (
+        below
+        and fits
+        and not any(re.fullmatch(r"[\d.,]{1,6} ?[^\d\s]*", cell) for cell in row.cells)
+    ):
         in_cells = [read_header(f"x {cell.lstrip('0123456789., ')}") for cell in below.cells[1:]]
         if any(header.unit for header in headers + in_cells):
             return 1, 0

@@ -1,0 +1,65 @@
+"""Files that the tools wrote, or that follow their documentation: `made_by` says which."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from perfdb.formats import ReadOptions, read_bytes, read_files
+from perfdb.measure.display import format_case
+from perfdb.measure.measurements import flatten
+
+SAMPLES = Path(__file__).parent / "samples"
+CASES = [json.loads(line) for line in (SAMPLES / "expected.jsonl").read_bytes().splitlines()]
+each_sample = pytest.mark.parametrize("case", CASES, ids=lambda case: case["file"])
+
+
+def names(result, pieces):
+    title = f"{format_case(result.name, result.params)} {result.metric}"
+    return all(piece in title for piece in pieces)
+
+
+@each_sample
+def test_a_sample_gives_its_known_values(case):
+    runs = read_files([SAMPLES / case["file"]])
+    results = [(run.commit and run.commit.id, m) for run in runs for m in flatten(run).measurements]
+    for want in case["results"]:
+        assert any(
+            names(result, want["pieces"])
+            and result.value == pytest.approx(want["value"], rel=1e-6, abs=0)
+            and result.unit == want.get("unit", result.unit)
+            and result.better == want.get("better", result.better)
+            and commit == want.get("commit", commit)
+            for commit, result in results
+        ), want
+    failures = [o for run in runs for o in flatten(run).omissions if not o.skipped]
+    for pieces in case["failed"]:
+        assert any(names(failure, pieces) for failure in failures)
+    assert not {result.name for _, result in results} & set(case["not_results"])
+
+
+@each_sample
+def test_gzip_and_naming_the_format_change_nothing(case):
+    data = (SAMPLES / case["file"]).read_bytes()
+    named = ReadOptions(file_format=case["file"].split("/")[0])
+    assert repr(read_bytes(gzip.compress(data), named)) == repr(read_bytes(data))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cargo-bench/criterion_first_run.txt",
+        "csv/long_with_repeats.csv",
+        "github-action-benchmark/data.js",
+        "go/two_packages_with_failure.txt",
+        "pytorch-v3/one_record_per_line.json",
+        "tensorflow/entries_stdout.pbtxt",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_saved_on_windows_reads_the_same(name, encoding):
+    text = (SAMPLES / name).read_text(encoding="utf-8")
+    assert read_bytes(f"\n{text}".replace("\n", "\r\n").encode(encoding)) == read_bytes(
+        text.encode()
+    )
