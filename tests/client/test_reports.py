@@ -1,0 +1,68 @@
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from perfdb.client.comparison import Comparison, Failed, Row, Side, Unpaired, as_json, overall
+from perfdb.client.junit import to_junit
+from perfdb.client.markdown import to_markdown
+
+URL = "https://perf.example/p/runs/7/"
+HOSTILE = "a|b \\| `c` <img src=x> [d](http://e.example) @team\n# f \x1b[2J"
+
+
+def comparison(verdict="regression", **parts):
+    return Comparison(verdict, "a reason", URL, Side("c2", [7]), **parts)
+
+
+def row(name, verdict="worse", **more):
+    return Row(name=name, before=1, after=1.5, verdict=verdict, **{"unit": "s"} | more)
+
+
+@pytest.mark.parametrize("suites", [1, 3, 300])
+def test_a_long_comparison_is_cut_to_the_worst_cases_with_counts_and_a_link(suites):
+    rows = [row(f"case {n} {'é' * 90}") for n in range(1000)]
+    failed = [Failed(name="broken", error="x" * 5000, newly=True)]
+    text = to_markdown([comparison(rows=rows, failed=failed)] * suites)
+    assert len(text.encode()) < 65_535
+    assert text.index("broken") < text.index("case 0 ")
+    assert "case 999 " not in text
+    assert "1,000 worse, 1 failed" in text
+    assert "more are in the full comparison" in text
+    assert URL in text
+
+
+def test_names_stay_text_in_markdown():
+    compared = comparison(
+        rows=[row(HOSTILE, unit=HOSTILE)], failed=[Failed(name="f", error=HOSTILE)]
+    )
+    html = MarkdownIt("js-default", {"html": True}).render(to_markdown([compared]))
+    assert (html.count("<tr>"), html.count("<td"), html.count("<a ")) == (3, 10, 1)
+    assert "<img" not in html
+    assert "\x1b" not in html
+
+
+def test_junit_fails_only_what_blocks_the_change():
+    rows = [
+        row(HOSTILE),
+        row("agreed", accepted=True),
+        row("odd", "inconclusive"),
+        row("ok", "same"),
+    ]
+    failed = [Failed(name="old", error="e"), Failed(name="new", error="e", newly=True)]
+    compared = comparison(rows=rows, failed=failed, missing=[Unpaired(name="gone")])
+    root = ElementTree.fromstring(to_junit([compared]))
+    assert [root.get(count) for count in ("tests", "failures", "skipped")] == ["8", "3", "3"]
+    assert root.find(".//testcase[@name='new']/failure") is not None
+    assert not list(root.find(".//testcase[@name='agreed']"))
+
+
+def test_an_empty_run_is_no_pass_in_junit():
+    assert ElementTree.fromstring(to_junit([comparison("inconclusive")])).get("skipped") == "1"
+
+
+def test_the_worst_suite_decides():
+    suites = [comparison("pass", rows=[row("a", "same")]), comparison("inconclusive")]
+    assert overall(suites) == "inconclusive"
+    merged = as_json([*suites, comparison(rows=[row("b")])])
+    assert (merged["verdict"], [r["name"] for r in merged["rows"]]) == ("regression", ["b", "a"])
