@@ -124,7 +124,7 @@ def place_history(runs: list[RunDocument], flags: Placement, repo: Path) -> None
 def full_id(repo: Path, name: str) -> str:
     """The id of a commit that a user named by ref or short id; any other name is kept."""
     # A build number such as 1234 would match a commit only by chance.
-    too_short = re.fullmatch(r"[0-9a-fA-F]{1,6}", name)
+    too_short = re.fullmatch(r"\d{1,6}", name)
     return name if too_short else git.resolve(repo, name) or name
 
 

@@ -25,6 +25,7 @@ class Log:
         self.entries: list[Entry] = []
         self.target = ""
         self.blocks = 0
+        self.awaited = 0
         self.first_seen: dict[str, str] = {}
         self.running: str | None = None
         self.previous = ""
@@ -33,14 +34,17 @@ class Log:
     def take(self, line: str, place: str) -> None:
         if target := TARGET.fullmatch(line):
             self.target = target[1]
-        elif re.fullmatch(r"running \d+ tests?", line):
-            self.blocks += 1
+        elif announced := re.fullmatch(r"running (\d{1,9}) tests?", line):
+            self.blocks, self.awaited = self.blocks + 1, int(announced[1])
+        elif line.startswith("test result:"):
+            self.awaited = 0
         elif started := STARTED.fullmatch(line):
             self.running, self.in_criterion = started[1], True
         elif estimate := ESTIMATE.search(line):
             self._estimate(line[: estimate.start()].strip(), estimate)
         elif test := TEST.fullmatch(line):
             self.running, self.in_criterion = test[1].strip(), False
+            self.awaited -= 1
             self._libtest(test[2] or "", place)
         elif self.running and self.in_criterion and " panicked at " in line:
             self._add(self.running).error = line
@@ -98,6 +102,8 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
     if log.running:
         reason = f"the file ends before the result of {log.running[:200]!r}"
         raise InvalidInput(reason, f"line {len(lines)}")
+    if log.awaited > 0 or lines[-1].startswith("Benchmarking"):
+        raise InvalidInput("the file ends before its last result", f"line {len(lines)}")
     if not log.entries and "test result:" not in text:
         raise InvalidInput("no benchmark results, and no sign that `cargo bench` finished")
     return [RunDocument(log.entries)]

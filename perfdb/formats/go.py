@@ -124,7 +124,8 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
     for line in lines:
         log.take(line)
     log.end_package(log.settings.get("pkg", ""))
-    if not (log.samples or log.outcomes or re.search(r"^(PASS|ok)\b", "\n".join(lines), re.M)):
+    finished = any(line.startswith(("PASS", "ok ", "FAIL")) for line in lines)
+    if not (log.samples or log.outcomes or finished):
         raise InvalidInput("no benchmark results, and no sign that `go test` finished")
     entries = []
     for (package, name), samples in log.samples.items():
@@ -133,6 +134,8 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
             metric.better = log.directions.get(metric.unit, metric.better)
         iters = log.iterations[package, name]
         entries.append(Entry(name, facts(pkg=package), iters=iters, metrics=metrics))
+    if entries and not finished:
+        entries[-1].warnings = ["the log has no PASS or FAIL line, so it may be cut short"]
     system = facts(
         platform=facts(system=log.settings.get("goos"), machine=log.settings.get("goarch")),
         cpu=facts(model=log.settings.get("cpu")),
@@ -162,7 +165,7 @@ def _numbers(words: list[str]) -> list[tuple[float, str]] | None:
 def _is_cut(last_line: list[str]) -> bool:
     """Whether a last line, which no line end follows, is part of a result."""
     if not last_line or not NAME.fullmatch(last_line[0]):
-        return False
+        return len(last_line) == 1 and "Benchmark".startswith(last_line[0])
     unit = last_line[-1]
     half_a_unit = any(whole != unit and whole.startswith(unit) for whole in STANDARD_UNITS)
     return half_a_unit or not _numbers(last_line[1:])

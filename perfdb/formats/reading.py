@@ -173,8 +173,14 @@ def _refusing(path: Path | None = None) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise type(error)(error.reason, ": ".join(filter(None, [name, error.field]))) from None
+        place = ": ".join(filter(None, [name, _shown(error.field)]))
+        raise type(error)(_shown(error.reason), place) from None
     except RecursionError:
         raise InvalidInput(TOO_DEEP, name) from None
     except OSError as error:
         raise InvalidInput(f"cannot be read: {error.strerror}", name) from None
+
+
+def _shown(text: str) -> str:
+    """A message may quote the file's own names, and is bound for terminals and JSON."""
+    return "".join(char if char.isprintable() else "?" for char in text[: limits.NAME_CHARS])

@@ -23,6 +23,7 @@ SIXTH_IS_BAD = {"entries": [{"name": "a"}] * 5 + [{"name": 5}]}
         (SIXTH_IS_BAD, "entries[5].name: expected `str`"),
         ([{"entries": []}, SIXTH_IS_BAD], "[1].entries[5].name"),
         ({"entries": [{"name": "a\0"}]}, "entries[0].name: text holds a NUL"),
+        ({"\ud800\x1b": {"a": {"value": []}}}, "??.a.value: expected"),
         ([], "the list is empty"),
         ('{"entries": [\n{"name": ', "line 2, column 10: invalid JSON"),
         ('{"entries": []}\n{"entries"', "line 2, column 11: invalid JSON"),

@@ -145,3 +145,14 @@ def test_asv_machines_are_environments_unless_their_names_are_one_off(
     for commit, machine in results:
         (tmp_path / f"{machine}.json").write_text(asv_result(commit, machine))
     assert [run.environment for run in read_files([tmp_path])] == environments
+
+
+def test_asv_results_of_version_1(measured):
+    grid = {"params": [["1", "'1'"]], "result": [1.0, 2.0], "samples": None}
+    results = {"m.time_a": 0.5, "m.Suite.peakmem_b": grid}
+    found = measured({"commit_hash": "c1", "results": results, "version": 1})
+    assert [(m.params, m.value, m.unit) for m in found] == [
+        ({}, 0.5, "s"),
+        ({"param1": "1"}, 1, "B"),
+        ({"param1": "'1'"}, 2, "B"),
+    ]

@@ -73,6 +73,7 @@ def survive(data, **options):
         runs = read_bytes(data, ReadOptions(**options))
     except InvalidInput as error:
         assert error.reason
+        assert str(error).isprintable()
         assert "FAKE-SECRET" not in str(error)
         return
     assert runs

@@ -127,3 +127,25 @@ def test_options_settle_what_is_ambiguous(points):
 )
 def test_a_name_may_hold_its_unit(name, base, scale):
     assert parse_unit(unit_in_name(name)[1]) == (base, scale)
+
+
+def test_a_runs_column_may_give_its_date_and_commit(points):
+    (point,) = points("name,2026-01-05 (a1b2c3d)\nload,1 s\n")
+    assert point[:2] == ("a1b2c3d", datetime(2026, 1, 5, tzinfo=UTC))
+
+
+def test_labels_name_the_benchmarks_when_nothing_else_does(measured, omitted):
+    text = "label,value,error\na,1,\nb,2,no\nc,,out of memory\n"
+    assert [m.name for m in measured(text)] == ["a", "b"]
+    assert [(o.name, o.reason) for o in omitted(text)] == [("c", "out of memory")]
+
+
+def test_a_size_is_a_param_only_where_it_tells_rows_apart(measured):
+    assert [m.name for m in measured("commit,size\nc1,900\nc2,910\n")] == ["size", "size"]
+    found = measured("commit,size,sort (s)\nc1,10,1\nc1,20,2\n")
+    assert [m.params for m in found] == [{"size": "10"}, {"size": "20"}]
+
+
+@pytest.mark.parametrize("text", ["Test;Einheit;Wert\nx;ms;1,5\n", "test,t (ms)\n,ms\nx,1.5\n"])
+def test_units_are_found_under_any_header(measured, text):
+    assert [(m.name, m.value, m.unit) for m in measured(text)] == [("x", 0.0015, "s")]

@@ -66,6 +66,7 @@ def test_a_custom_go_unit_has_a_direction_only_if_declared(runs, measured):
         "goos: linux\nBenchmarkX-2 \t 10\t 12",
         "goos: linux\nBenchmarkX-2 \t 10\t 12 ns/o",
         "running 1 test\ntest a ... bench:   1,2",
+        "running 2 tests\ntest a ... bench: 1 ns/iter (+/- 0)",
         "a  time:   [1.0 ns 2.0 ns 3.0 ns]\nb  time:   [1.0 ns 2.",
         "a  time:   [1.0 ns 2.0 ns 3.0 ns]\nBenchmarking b: Warming up for 3.0 s",
     ],

@@ -4,10 +4,15 @@ import re
 from typing import NamedTuple
 
 from perfdb.formats.table.cells import BLANK, FAILED, is_amount, is_date, unit_of
+from perfdb.formats.table.headers import Header
 from perfdb.formats.table.sheet import Sheet
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.units import parse_unit
 
 MOST_LABELS = 200
+COMMIT_IN_TEXT = re.compile(r"\b(?=[a-f]{0,39}\d)(?=\d{0,39}[a-f])[0-9a-f]{7,40}\b")
+NAME_STAND_INS = {"", "id", "label", "description"}
+IF_TEXT = {"result": "status", "error": "error"}
 RUN_ROLES = ("suite", "environment", "branch", "machine", "commit", "date", "commit_date")
 REVISION = re.compile(
     r"[0-9a-f]{7,40}|[vr]?\d+(\.\d+)*([-.+]?\w+)?|(run|build|commit) ?#?\w+", re.I
@@ -27,54 +32,55 @@ def assign_columns(sheet: Sheet) -> Columns:
         [row.cells[at] for row in sheet.rows if not BLANK.fullmatch(row.cells[at])]
         for at in range(len(sheet.headers))
     ]
+    kinds = [_role(header, cells) for header, cells in zip(sheet.headers, filled, strict=True)]
+    for role, stand_in in (("commit", "release"), ("name", "metric")):
+        if role not in kinds and stand_in in kinds:
+            kinds[kinds.index(stand_in)] = role
+    if "name" not in kinds and ("value" in kinds or not {"commit", "date"} & set(kinds)):
+        texts = [at for at, cells in enumerate(filled) if cells and not _is_numeric(cells)]
+        nameless = [at for at in texts if sheet.headers[at].label.lower() in NAME_STAND_INS]
+        for at in (nameless + [at for at in texts if kinds[at] is None])[:1]:
+            kinds[at] = "name"
+
     roles: dict[str, int] = {}
-    unknown, params, notes = [], [], []
-    for at, header in enumerate(sheet.headers):
-        role = header.role
-        if role is None and filled[at] and all(map(is_date, filled[at])):
-            role = "date"
-        if role is None and filled[at] and all(re.match(r"\d\d?:\d\d", c) for c in filled[at]):
-            role = "clock"
-        if role == "value" and filled[at] and not _is_numeric(filled[at]) and len(filled[at]) > 1:
-            role = "status" if header.label.lower() == "result" else role
-        if role == "param":
+    params, notes, values, undecided = [], [], [], []
+    for at, kind in enumerate(kinds):
+        if kind == "param":
             params.append(at)
-        elif role == "note":
+        elif kind in ("note", "release"):
             notes.append(at)
-        elif role is None or roles.setdefault(role, at) != at:
-            unknown.append(at)
-    if "release" in roles:
-        release = roles.pop("release")
-        if roles.setdefault("commit", release) != release:
-            notes.append(release)
-
-    numeric = [at for at in unknown if sheet.headers[at].unit or _is_numeric(filled[at])]
-    textual = [at for at in sorted(set(unknown) - set(numeric)) if filled[at]]
-    if "name" not in roles and "metric" in roles:
-        roles["name"] = roles.pop("metric")
-    if "name" not in roles and ("value" in roles or not roles.keys() & {"commit", "date"}):
-        corner = (
-            [0] if not sheet.headers[0].text and not _is_numeric(filled[0]) and filled[0] else []
-        )
-        for at in (corner or textual)[:1]:
-            roles["name"] = at
-            textual, notes = [c for c in textual if c != at], [c for c in notes if c != at]
-
-    if "value" in roles:
-        values = [roles["value"], *(at for at in numeric if sheet.headers[at].unit)]
-        textual += [at for at in numeric if not sheet.headers[at].unit]
-    else:
-        values = numeric
+        elif kind and roles.setdefault(kind, at) == at:
+            values += [at] if kind == "value" else []
+        elif sheet.headers[at].unit or (_is_numeric(filled[at]) and "value" not in kinds):
+            values.append(at)
+        elif filled[at]:
+            undecided.append(at)
+    if len(params) + len(undecided) > MOST_LABELS:
+        raise InvalidInput(f"more than {MOST_LABELS} columns hold no values", "header")
+    if "name" not in roles and "value" not in roles:
+        # With one row a run, a number that moves, such as a size, is a measurement.
+        moving = [at for at in params if _is_numeric(filled[at]) and len(set(filled[at])) > 1]
+        values += [at for at in moving if not _tells_rows_apart(sheet, roles, [], at)]
+        params = [at for at in params if at not in values]
     if not values:
         raise InvalidInput("no column holds numbers", f"line {sheet.rows[0].line}")
-    if len(params) + len(textual) > MOST_LABELS:
-        raise InvalidInput(
-            f"more than {MOST_LABELS} columns are neither values nor known", "header"
-        )
-    telling = [at for at in textual if _tells_rows_apart(sheet, roles, params, at)]
-    notes += [at for at in textual if at not in telling]
+    telling = [at for at in undecided if _tells_rows_apart(sheet, roles, params, at)]
+    notes += [at for at in undecided if at not in telling]
     runs = _values_are_runs(sheet, roles, values, filled)
     return Columns(roles, values, params + telling, notes, runs)
+
+
+def _role(header: Header, cells: list[str]) -> str | None:
+    """The header's role, unless the cells show better."""
+    if header.role is None and cells and all(map(is_date, cells)):
+        return "date"
+    if header.role is None and cells and all(re.match(r"\d\d?:\d\d", cell) for cell in cells):
+        return "clock"
+    if header.role is None and cells and all(parse_unit(cell).better for cell in set(cells)):
+        return "unit"
+    if cells and not any(map(is_amount, cells)):
+        return IF_TEXT.get(header.label.lower(), header.role)
+    return header.role
 
 
 def _is_numeric(cells: list[str]) -> bool:
@@ -101,7 +107,12 @@ def _values_are_runs(
     if "name" not in roles or roles.keys() & {"value", "commit", "date"}:
         return False
     headers = [sheet.headers[at] for at in values]
-    if all(REVISION.fullmatch(header.label) or is_date(header.label) for header in headers):
+    if all(
+        REVISION.fullmatch(header.label)
+        or is_date(header.label)
+        or COMMIT_IN_TEXT.search(header.label)
+        for header in headers
+    ):
         return True
     if len(values) < 2 or any(header.names_a_measure for header in headers):
         return False

@@ -6,7 +6,7 @@ from datetime import datetime
 from perfdb.formats.fields import facts
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.table.cells import BLANK, FAILED, Dates, Numbers, is_amount, is_date
-from perfdb.formats.table.columns import assign_columns
+from perfdb.formats.table.columns import COMMIT_IN_TEXT, assign_columns
 from perfdb.formats.table.sheet import Row, read_sheet
 from perfdb.formats.unit_names import BRACKETED, unit_in_name
 from perfdb.measure import limits
@@ -18,6 +18,7 @@ DIRECTIONS: dict[Better, str] = {
     "higher": r"higher|bigger|larger|more|up|max",
 }
 MANGLED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+NO_ERROR = re.compile(r"^(no|false|ok)$", re.IGNORECASE)
 SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|average|mean", re.IGNORECASE)
 
 
@@ -71,7 +72,9 @@ class Table:
         cell, header = row.cells[column], self.sheet.headers[column]
         place = self.sheet.place(row, column)
         status = self._cell(row, "status")
-        error = self._cell(row, "error") or (status if FAILED.fullmatch(status) else "")
+        error = NO_ERROR.sub("", self._cell(row, "error")) or (
+            status if FAILED.fullmatch(status) else ""
+        )
         if BLANK.fullmatch(cell) and not (error and column == self.columns.values[0]):
             return None
         name, metric, unit = self._describe(row, column)
@@ -128,8 +131,11 @@ class Table:
     def _run(self, row: Row, column: int) -> RunDocument:
         commit, label = self._cell(row, "commit").lstrip("'"), self.sheet.headers[column].label
         by_column = self.columns.values_are_runs
+        # A run's column is headed by its commit, its date, both, or any other label.
+        if named := by_column and COMMIT_IN_TEXT.search(label):
+            commit, label = named[0], label.replace(named[0], "").strip(" ()[]@,/-")
         dated_column = by_column and is_date(label)
-        if by_column and not dated_column:
+        if by_column and not dated_column and not named:
             commit = label
         if MANGLED_ID.fullmatch(commit) and is_amount(commit):
             reason = f"a spreadsheet turned this commit id into {commit}; format the column as text"

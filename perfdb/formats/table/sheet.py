@@ -76,7 +76,9 @@ def read_sheet(text: str) -> Sheet:
     titles = [cell.lstrip("# ") for cell in header.cells]
     units = [cell.strip("()[]") for cell in rows[0].cells]
     if len(rows) > 1 and _are_units(units):
-        titles = [f"{t} ({unit})" if unit else t for t, unit in zip(titles, units, strict=True)]
+        titles = [
+            f"{read_header(t).label} ({u})" if u else t for t, u in zip(titles, units, strict=True)
+        ]
         rows = rows[1:]
     return Sheet(separator, [read_header(title) for title in titles], rows)
 
