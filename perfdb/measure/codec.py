@@ -73,16 +73,23 @@ def check_storable(document: RunDocument, prefix: str = "") -> None:
     for field, value in free_form:
         if _too_deep(value, limits.NESTING):
             raise InvalidInput(TOO_DEEP, f"{prefix}.{field}".lstrip("."))
+    check_text(document, prefix)
+    if len(msgspec.json.encode(document.system)) > limits.SYSTEM_BYTES:
+        raise TooLarge(f"larger than the limit of {limits.SYSTEM_BYTES:,} bytes", "system")
+
+
+def check_text(data: Any, prefix: str = "") -> None:
+    """Refuse text, anywhere in `data`, that a database would not take."""
     try:
-        suspect = b"\\u0000" in msgspec.json.encode(document)
+        suspect = b"\\u0000" in msgspec.json.encode(data)
     except UnicodeError:
         suspect = True
-    for field, text in _texts(msgspec.to_builtins(document), prefix) if suspect else ():
+    except RecursionError:
+        raise InvalidInput(TOO_DEEP, prefix) from None
+    for field, text in _texts(data, prefix) if suspect else ():
         if UNSTORABLE.search(text):
             place = UNSTORABLE.sub("?", field).lstrip(".")
             raise InvalidInput("text holds a NUL character or an unpaired surrogate", place)
-    if len(msgspec.json.encode(document.system)) > limits.SYSTEM_BYTES:
-        raise TooLarge(f"larger than the limit of {limits.SYSTEM_BYTES:,} bytes", "system")
 
 
 def dump_json(documents: RunDocument | list[RunDocument]) -> bytes:
@@ -118,13 +125,17 @@ def _too_deep(value: Any, levels: int) -> bool:
     return levels == 0 or any(_too_deep(child, levels - 1) for child in children)
 
 
-def _texts(value: Any, field: str) -> Iterator[tuple[str, str]]:
+def _texts(value: Any, field: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    if depth > 2 * limits.NESTING:
+        raise InvalidInput(TOO_DEEP)
     if isinstance(value, str):
         yield field, value
+    elif isinstance(value, msgspec.Struct):
+        yield from _texts(msgspec.structs.asdict(value), field, depth)
     elif isinstance(value, dict):
         for key, child in value.items():
             yield field, key
-            yield from _texts(child, f"{field}.{key}")
+            yield from _texts(child, f"{field}.{key}", depth + 1)
     elif isinstance(value, list):
         for index, child in enumerate(value):
-            yield from _texts(child, f"{field}[{index}]")
+            yield from _texts(child, f"{field}[{index}]", depth + 1)

@@ -1,5 +1,6 @@
 """Values, changes and cases as people read them."""
 
+import re
 from collections.abc import Mapping
 
 SIZES = [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")]
@@ -46,3 +47,8 @@ def format_case(name: str, params: Mapping[str, object]) -> str:
     """`cast [size=64, to=float16]`."""
     listed = ", ".join(f"{key}={value}" for key, value in sorted(params.items()))
     return f"{name} [{listed}]" if listed else name
+
+
+def short_commit(commit: str) -> str:
+    """A git hash cut to ten characters. Any other id, such as a release, stays whole."""
+    return commit[:10] if re.fullmatch(r"[0-9a-f]{20,}", commit) else commit

@@ -1,0 +1,1 @@
+"""Projects, their members and tokens, and who may do what."""

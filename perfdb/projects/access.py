@@ -1,0 +1,90 @@
+"""Who may do what in a project. The API and the pages both ask here."""
+
+from dataclasses import dataclass
+from enum import Flag, auto
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import Q, QuerySet
+
+from perfdb.projects.models import Member, Project, Role, Scope, Token
+
+Visitor = User | AnonymousUser | Token
+
+
+class Can(Flag):
+    VIEW = auto()
+    """See series, charts, alerts and the fleet."""
+    VIEW_RUNS = auto()
+    """See runs and their comparisons."""
+    SEE_PRIVATE = auto()
+    """See logs, host names and email addresses, in whatever else may be seen."""
+    UPLOAD = auto()
+    WORK = auto()
+    MAINTAIN = auto()
+    """Triage, accept regressions, set rules, clean history, start and cancel jobs."""
+    ADMINISTER = auto()
+    """Change members, tokens, settings and schedules. Schedules run code on workers."""
+
+
+NOTHING = Can(0)
+EVERYTHING = ~NOTHING
+PUBLIC = Can.VIEW | Can.VIEW_RUNS
+READER = PUBLIC | Can.SEE_PRIVATE
+
+BY_SCOPE: dict[str, Can] = {
+    Scope.READ: READER,
+    Scope.UPLOAD: Can.UPLOAD | Can.VIEW_RUNS | Can.SEE_PRIVATE,
+    Scope.WORKER: Can.WORK,
+    Scope.ADMIN: EVERYTHING,
+}
+BY_ROLE: dict[str, Can] = {
+    Role.VIEWER: READER,
+    Role.MAINTAINER: READER | Can.UPLOAD | Can.MAINTAIN,
+    Role.ADMIN: EVERYTHING,
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    project: Project
+    visitor: Visitor
+    granted: Can
+    """What the visitor's role or scope gives, apart from the project being public."""
+
+    def can(self, need: Can) -> bool:
+        # A worker token must not gain logs from the project being public, nor an upload token
+        # the fleet's host names: private facts come only with what the grant itself covers.
+        public = PUBLIC if self.project.public else NOTHING
+        return need in self.granted or need in public
+
+    @property
+    def actor(self) -> str:
+        """The name that the audit trail gives this visitor."""
+        return str(self.visitor)
+
+
+def find_access(visitor: Visitor, slug: str) -> Access | None:
+    """None when the project does not exist or is hidden from the visitor: the two look alike."""
+    if isinstance(visitor, Token) and visitor.project.slug == slug:
+        return Access(visitor.project, visitor, BY_SCOPE[visitor.scope])
+    project = Project.objects.filter(slug=slug).first()
+    if project is None:
+        return None
+    granted = NOTHING
+    if isinstance(visitor, User) and visitor.is_superuser:
+        granted = EVERYTHING
+    elif isinstance(visitor, User):
+        member = Member.objects.filter(project=project, user=visitor).first()
+        granted = BY_ROLE[member.role] if member else NOTHING
+    return Access(project, visitor, granted) if granted or project.public else None
+
+
+def visible_projects(visitor: Visitor) -> QuerySet[Project]:
+    visible = Q(public=True)
+    if isinstance(visitor, Token):
+        visible |= Q(pk=visitor.project_id)
+    elif isinstance(visitor, User) and visitor.is_superuser:
+        visible = Q()
+    elif isinstance(visitor, User):
+        visible |= Q(pk__in=visitor.memberships.values("project"))
+    return Project.objects.filter(visible)

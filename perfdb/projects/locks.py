@@ -1,0 +1,18 @@
+"""One lock a project. With a single lock there is no order to get wrong, and so no deadlock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from perfdb.projects.models import Project
+
+
+@contextmanager
+def locked(project_id: int) -> Iterator[Project]:
+    """A transaction in which nobody else changes the project's history, alerts or jobs.
+
+    SQLite ignores the row lock, but its transactions take the one write lock at their start.
+    """
+    with transaction.atomic():
+        yield Project.objects.select_for_update(no_key=True).get(pk=project_id)

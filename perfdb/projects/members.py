@@ -1,0 +1,38 @@
+"""Adding people to a project."""
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+from django.utils.crypto import get_random_string
+
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.models import Member, Project
+
+
+@transaction.atomic
+def add_member(project: Project, who: str, role: str) -> Member:
+    """Give `role` to the account with this user name or email address.
+
+    An unknown address gets a new account, whose owner chooses a password by password reset.
+    """
+    who = who.strip()
+    user = User.objects.filter(username__iexact=who).first()
+    if user is None and "@" in who:
+        user = User.objects.filter(email__iexact=who).first()
+    if user is None:
+        user = _create_account(who)
+    return Member.objects.update_or_create(project=project, user=user, defaults={"role": role})[0]
+
+
+def _create_account(email: str) -> User:
+    try:
+        validate_email(email)
+    except ValidationError:
+        raise InvalidInput("no such user; give an email address to invite one", "user") from None
+    # User names show on public pages, so they must not be addresses.
+    stem = name = email.partition("@")[0].lower()[:100]
+    while User.objects.filter(username__iexact=name).exists():
+        name = f"{stem}-{get_random_string(4, '0123456789')}"
+    # Django sends no reset link to an account whose password is marked unusable.
+    return User.objects.create_user(name, email, get_random_string(40))

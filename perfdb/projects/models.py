@@ -1,0 +1,87 @@
+from fnmatch import fnmatchcase
+
+from django.conf import settings
+from django.core.validators import RegexValidator
+from django.db import models
+from django.utils import timezone
+
+SLUG = r"[a-z0-9][a-z0-9_-]*"
+
+
+def usual_branches() -> list[str]:
+    return ["main", "master"]
+
+
+class Project(models.Model):
+    slug = models.CharField(
+        max_length=64,
+        unique=True,
+        validators=[RegexValidator(rf"\A{SLUG}\Z", "Use lower-case letters, digits, - and _.")],
+    )
+    name = models.CharField(max_length=200, blank=True)
+    public = models.BooleanField(default=False)
+    repository_url = models.URLField(
+        max_length=500, blank=True, help_text="The repository's web page, for links to commits."
+    )
+    tracked_branches = models.JSONField(
+        default=usual_branches, help_text="Names or glob patterns of the branches with a history."
+    )
+    default_branch = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="Where runs with no branch go. Left empty, it is the first tracked branch seen.",
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name or self.slug
+
+    @property
+    def main_branch(self) -> str:
+        return self.default_branch or "main"
+
+    def tracks_branch(self, branch: str) -> bool:
+        return branch == self.default_branch or any(
+            fnmatchcase(branch, pattern) for pattern in self.tracked_branches
+        )
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer"
+    MAINTAINER = "maintainer"
+    ADMIN = "admin"
+
+
+class Member(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=16, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "user"], name="member_once")]
+
+
+class Scope(models.TextChoices):
+    READ = "read"
+    UPLOAD = "upload"
+    WORKER = "worker"
+    ADMIN = "admin"
+
+
+class Token(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=200, blank=True)
+    scope = models.CharField(max_length=16, choices=Scope)
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=16, help_text="The token's first characters.")
+    created_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"token {self.name or self.hint}"
+
+
+class Installation(models.Model):
+    """Its one row says that the first start has happened."""
+
+    started_at = models.DateTimeField(default=timezone.now)

@@ -1,0 +1,36 @@
+"""Project tokens. Only a hash is stored, so a token can be shown once and never again."""
+
+import hashlib
+import secrets
+
+from django.utils import timezone
+
+from perfdb.projects.models import Project, Token
+
+PREFIX = "perfdb_"
+
+
+def create_token(project: Project, scope: str, name: str = "") -> tuple[Token, str]:
+    secret = PREFIX + secrets.token_hex(24)
+    token = Token.objects.create(
+        project=project,
+        scope=scope,
+        name=name,
+        digest=_digest(secret),
+        hint=secret[: len(PREFIX) + 4],
+    )
+    return token, secret
+
+
+def find_token(secret: str) -> Token | None:
+    live = Token.objects.select_related("project").filter(revoked_at=None, digest=_digest(secret))
+    return next(iter(live), None)
+
+
+def revoke_token(token: Token) -> None:
+    Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
+
+
+def _digest(secret: str) -> str:
+    # 192 random bits cannot be guessed, so a fast hash is enough and needs no salt.
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,12 @@
+"""The folder of the embedded default: database, messages, mail and secrets."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def data_folder() -> Path:
+    folder = Path(os.environ.get("PERFDB_DATA") or user_data_path("perfdb")).expanduser().resolve()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Revisions, runs, series and results: storing, ordering, reading and comparing them."""

@@ -1,0 +1,98 @@
+"""A stored run as a run document again, in base units."""
+
+from typing import Any
+
+import msgspec
+
+from perfdb.measure.document import Commit, Entry, Metric, RunDocument
+from perfdb.measure.units import parse_unit
+from perfdb.results.bulk import among
+from perfdb.results.models import Failure, Result, Run
+from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
+from perfdb.results.systems import public_system, public_text
+
+
+def run_results(run: Run) -> list[Result]:
+    """With their series, sorted by name."""
+    ids = unpack_ids(run.packed.series_ids).tolist()
+    results = Result.objects.filter(among("series", ids), run=run).select_related("series")
+    return sorted(results, key=lambda result: result.series.label)
+
+
+def to_document(run: Run, *, private: bool) -> RunDocument:
+    """Unless `private`, without what the public may not see."""
+    notes = {case_key(note.name, _params(note)): note for note in unpack_notes(run.detail.notes)}
+    entries: dict[tuple[int, str], Entry] = {}
+
+    def entry_for(key: int, name: str, params: dict[str, Any], version: str = "") -> Entry:
+        if (key, version) not in entries:
+            note = notes.get(key) or Entry(name, params)
+            entries[key, version] = msgspec.structs.replace(
+                note, version=version or None, metrics=[]
+            )
+        return entries[key, version]
+
+    for result in run_results(run):
+        series = result.series
+        entry = entry_for(series.case_key, series.name, series.params, series.version)
+        _add_result(entry, result, notes.get(series.case_key))
+    whole_cases = []
+    for failure in run.failures.exclude(kind=Failure.Kind.LIMIT):
+        reason = failure.reason if private else public_text(failure.reason)
+        if failure.metric:
+            entry = entry_for(failure.case_key, failure.name, failure.params)
+            entry.metrics.append(Metric(failure.metric, error=reason))
+            continue
+        # An entry of its own: a repeat of the case in the same run may have succeeded.
+        entry = msgspec.structs.replace(
+            notes.get(failure.case_key) or Entry(failure.name, failure.params), metrics=[]
+        )
+        setattr(entry, failure.kind, reason)
+        whole_cases.append(entry)
+    told = {key for key, _ in entries} | {case_key(e.name, _params(e)) for e in whole_cases}
+    return RunDocument(
+        entries=[*entries.values(), *whole_cases, *(notes[k] for k in notes if k not in told)],
+        suite=run.track.suite,
+        environment=run.track.environment,
+        branch=run.branch or None,
+        commit=_commit(run, private),
+        base=run.base or None,
+        base_ancestors=run.detail.base_ancestors,
+        pull_request=run.pull_request or None,
+        started_at=run.started_at,
+        system=run.detail.system if private else public_system(run.detail.system),
+        log=(run.detail.log or None) if private else None,
+    )
+
+
+def _params(entry: Entry) -> dict[str, str]:
+    return {key: str(value) for key, value in entry.params.items()}
+
+
+def _add_result(entry: Entry, result: Result, note: Entry | None) -> None:
+    series, samples = result.series, unpack_floats(result.samples).tolist()
+    limited = next((m for m in note.metrics if m.name == series.metric), None) if note else None
+    plain_time = series.unit == "s" and series.better == "lower" and limited is None
+    if plain_time and series.metric == "wall_time":
+        entry.wall_time, entry.samples = result.value, samples
+    elif plain_time and series.metric == "cpu_time" and not samples:
+        entry.cpu_time = result.value
+    else:
+        better: Any = series.better
+        metric = Metric(series.metric, result.value, series.unit, better, samples)
+        if limited:
+            scale = parse_unit(limited.unit).scale
+            metric.min_value, metric.max_value = (
+                None if limit is None else limit * scale
+                for limit in (limited.min_value, limited.max_value)
+            )
+        entry.metrics.append(metric)
+
+
+def _commit(run: Run, private: bool) -> Commit | None:
+    if (revision := run.revision) is None:
+        return None
+    author, message = (
+        t if private else public_text(t) for t in (revision.author, revision.message)
+    )
+    return Commit(revision.commit, revision.parents, revision.time, author or None, message or None)

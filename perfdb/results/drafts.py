@@ -1,0 +1,123 @@
+"""A run on its way in: everything that can be worked out before the project's lock is taken."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+
+from perfdb.measure import limits
+from perfdb.measure.display import format_case, format_value
+from perfdb.measure.document import Entry, Metric, RunDocument
+from perfdb.measure.measurements import Measurement, Omission, canonical_params, flatten
+from perfdb.results.models import Failure
+from perfdb.results.ordering import clamp
+from perfdb.results.packing import case_key, series_key
+
+
+@dataclass
+class Draft:
+    document: RunDocument
+    started_at: datetime
+    measurements: list[Measurement]
+    keys: list[int]
+    failures: list[Failure]
+    values: dict[int, float] = field(default_factory=dict)
+    """By series id, as are `samples`."""
+    samples: dict[int, list[float]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, document: RunDocument, now: datetime) -> "Draft":
+        flat = flatten(document)
+        keys = [series_key(m.name, m.params, m.metric, m.version) for m in flat.measurements]
+        failures = [_omitted(omission) for omission in flat.omissions]
+        draft = cls(
+            document, clamp(document.started_at or now, now), flat.measurements, keys, failures
+        )
+        for measurement in flat.measurements:
+            if reason := _broken_limit(measurement):
+                draft.fail(measurement, reason, Failure.Kind.LIMIT)
+        return draft
+
+    def fail(self, measurement: Measurement, reason: str, kind: str = Failure.Kind.ERROR) -> None:
+        failure = _omitted(
+            Omission(measurement.name, measurement.params, measurement.metric, reason)
+        )
+        failure.kind = kind
+        self.failures.append(failure)
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the same content sent twice can be told from a second measurement."""
+        return bool(self.document.commit or self.document.started_at)
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.document, order="sorted")).hexdigest()
+
+    def notes(self) -> list[Entry]:
+        """What the entries say besides their measurements."""
+        return [
+            Entry(
+                entry.name,
+                dict(canonical_params(entry.params)),
+                iters=entry.iters,
+                extras=entry.extras,
+                metrics=limited,
+                warnings=entry.warnings,
+                profile=entry.profile,
+            )
+            for entry in self.document.entries
+            for limited in [_limits(entry) if entry.metrics else []]
+            if entry.iters is not None or entry.extras or entry.warnings or entry.profile or limited
+        ]
+
+    def warnings(self) -> list[str]:
+        found = [
+            f"{failure.case} {failure.metric}: {failure.reason}"
+            for failure in self.failures
+            if failure.metric
+        ]
+        for entry in self.document.entries:
+            notes = entry.warnings
+            if _is_bare(entry):
+                notes = [*notes, "has no wall_time, cpu_time, throughput, samples or metrics"]
+            found += [f"{format_case(entry.name, entry.params)}: {note}" for note in notes]
+        return found
+
+
+def _is_bare(entry: Entry) -> bool:
+    told = (entry.wall_time, entry.cpu_time, entry.throughput, entry.error, entry.skipped)
+    return not entry.samples and not entry.metrics and all(value is None for value in told)
+
+
+def _limits(entry: Entry) -> list[Metric]:
+    return [
+        Metric(
+            metric.name, unit=metric.unit, min_value=metric.min_value, max_value=metric.max_value
+        )
+        for metric in entry.metrics
+        if metric.min_value is not None or metric.max_value is not None
+    ]
+
+
+def _omitted(omission: Omission) -> Failure:
+    return Failure(
+        kind=Failure.Kind.SKIPPED if omission.skipped else Failure.Kind.ERROR,
+        case_key=case_key(omission.name, omission.params),
+        name=omission.name,
+        params=omission.params,
+        metric=omission.metric or "",
+        reason=omission.reason[: limits.TEXT_CHARS],
+    )
+
+
+def _broken_limit(measurement: Measurement) -> str | None:
+    value, low, high = measurement.value, measurement.min_value, measurement.max_value
+    if low is not None and value < low:
+        side, limit = "below its minimum", low
+    elif high is not None and value > high:
+        side, limit = "above its maximum", high
+    else:
+        return None
+    unit = measurement.unit
+    return f"{format_value(value, unit)} is {side} of {format_value(limit, unit)}"

@@ -1,0 +1,91 @@
+"""A maintainer's leave for a regression. It opens the gate, and later quiets the alert."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.models import Project
+from perfdb.results.gate.report import Comparison, Failed, Row
+from perfdb.results.models import Acceptance, Run
+from perfdb.results.packing import case_key
+
+LIFETIME = timedelta(days=30)
+# A later push, or the merge, is covered up to this multiple of the size that was accepted.
+LEEWAY = 1.5
+
+Name = tuple[str, str, int, str]
+"""Suite, environment, case key and metric."""
+
+
+def accept(
+    run: Run, comparison: Comparison, actor: str, reason: str, series: Sequence[int] = ()
+) -> list[Acceptance]:
+    """Accept what fails the run's comparison: all of it, or only these series."""
+    found: list[Row | Failed] = [
+        row
+        for row in comparison.rows
+        if row.verdict == "worse" and not row.accepted and (not series or row.series in series)
+    ]
+    if not series:
+        found += [each for each in comparison.failed if each.newly and not each.accepted]
+    if not found:
+        raise InvalidInput("this run has no such regression to accept", "series")
+    return Acceptance.objects.bulk_create(
+        Acceptance(
+            project_id=run.project_id,
+            suite=each.suite,
+            environment=each.environment,
+            case_key=case_key(each.name, each.params),
+            metric=each.metric or "",
+            before=each.before if isinstance(each, Row) else None,
+            after=each.after if isinstance(each, Row) else None,
+            commit=run.commit,
+            branch="" if run.project.tracks_branch(run.branch) else run.branch,
+            pull_request=run.pull_request,
+            run_id=run.pk,
+            reason=reason,
+            actor=actor,
+        )
+        for each in found
+    )
+
+
+def by_name(project: Project, since: datetime, *only: Q) -> dict[Name, list[Acceptance]]:
+    """The acceptances that were still alive at `since`."""
+    found = defaultdict(list)
+    for each in project.acceptances.filter(*only, created_at__gte=since - LIFETIME):
+        found[each.suite, each.environment, each.case_key, each.metric].append(each)
+    return found
+
+
+def covers(acceptance: Acceptance, before: float | None, after: float | None) -> bool:
+    """Whether a change of this size is what was accepted. A failure has no size."""
+    if acceptance.before is None or acceptance.after is None or before is None or after is None:
+        return acceptance.after is None and after is None
+    accepted, size = acceptance.after - acceptance.before, after - before
+    if acceptance.before and before:
+        accepted, size = accepted / abs(acceptance.before), size / abs(before)
+    return 0 <= size / accepted <= LEEWAY
+
+
+def apply_acceptances(
+    project: Project, runs: list[Run], rows: list[Row], failed: list[Failed]
+) -> None:
+    """Mark what was accepted for these runs, or for an earlier push of the same work."""
+    blocking: list[Row | Failed] = [row for row in rows if row.verdict == "worse"]
+    blocking += [each for each in failed if each.newly]
+    if not blocking:
+        return
+    same_work = Q(run_id__in=[run.pk for run in runs])
+    for field in ("commit", "pull_request"):
+        same_work |= Q(**{f"{field}__in": {getattr(run, field) for run in runs} - {""}})
+    same_work |= Q(pull_request="", branch__in={run.branch for run in runs} - {""})
+    acceptances = by_name(project, timezone.now(), same_work)
+    for each in blocking:
+        name = (each.suite, each.environment, case_key(each.name, each.params), each.metric or "")
+        sizes = (each.before, each.after) if isinstance(each, Row) else (None, None)
+        each.accepted |= any(covers(given, *sizes) for given in acceptances.get(name, ()))

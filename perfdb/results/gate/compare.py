@@ -1,0 +1,227 @@
+"""Judges the two sides series by series."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from django.utils import timezone
+
+from perfdb.measure.display import format_case, relative_change
+from perfdb.measure.measurements import unit_clash
+from perfdb.projects.links import page_url
+from perfdb.projects.models import Project
+from perfdb.results.gate.acceptance import apply_acceptances
+from perfdb.results.gate.evidence import Evidence, Facts, gather
+from perfdb.results.gate.report import Base, Comparison, Failed, Head, Row, Unpaired
+from perfdb.results.gate.sides import Sides, chosen_sides, sides_of_run
+from perfdb.results.gate.verdict import RANKS, decide, geomean, worst_first
+from perfdb.results.matrix import Packed, to_matrix
+from perfdb.results.models import Failure, Rule, Run, Track
+from perfdb.results.packing import Floats
+from perfdb.results.rules import Policy, matches, policy_at
+from perfdb.results.systems import public_text
+from perfdb.stats.gate import Judgement, Trial, judge
+
+NO_POLICY = Policy()
+
+
+@dataclass
+class Findings:
+    shared: list[tuple[Track, Facts, int, Policy]] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    missing: list[Unpaired] = field(default_factory=list)
+    new: list[Unpaired] = field(default_factory=list)
+    failed: list[Failed] = field(default_factory=list)
+    total: int = 0
+
+
+def compare_run(run: Run) -> Comparison:
+    return _compare(
+        run.project, sides_of_run(run), page_url("comparison", run.project.slug, run.pk)
+    )
+
+
+def compare_chosen(
+    project: Project, before: str, after: str, suite: str = "", environment: str = ""
+) -> Comparison:
+    query = {"before": before, "after": after, "suite": suite, "environment": environment}
+    url = page_url("compare", project.slug, **{key: text for key, text in query.items() if text})
+    return _compare(project, chosen_sides(project, before, after, suite, environment), url)
+
+
+def for_public(comparison: Comparison) -> Comparison:
+    """Without the logs in its failures."""
+    for failed in comparison.failed:
+        failed.error = public_text(failed.error)
+    return comparison
+
+
+def _compare(project: Project, sides: Sides, url: str) -> Comparison:
+    rules = list(project.rules.all())
+    findings = Findings()
+    for evidence in gather(project, sides.pairs):
+        _pair_up(evidence, rules, findings)
+    judgements = judge(findings.trials)
+    rows = [_row(*each, judged) for each, judged in zip(findings.shared, judgements, strict=True)]
+    rows.sort(key=worst_first)
+    before = [run for pair in sides.pairs for run in pair.before]
+    after = [run for pair in sides.pairs for run in pair.after]
+    apply_acceptances(project, after, rows, findings.failed)
+    verdict, reason = decide(sides, rows, findings.failed, findings.missing)
+    base = _head(before)
+    return Comparison(
+        verdict=verdict,
+        reason=reason,
+        url=url,
+        base=Base(base.commit, base.runs, sides.relation, sides.description) if before else None,
+        head=_head(after),
+        counts=dict.fromkeys(RANKS, 0) | Counter(row.verdict for row in rows),
+        rows=rows,
+        missing=findings.missing,
+        new=findings.new,
+        failed=findings.failed,
+        geomean=geomean(rows, findings.total),
+    )
+
+
+def _head(runs: list[Run]) -> Head:
+    commits = {run.commit for run in runs}
+    return Head(commits.pop() or None if len(commits) == 1 else None, [run.pk for run in runs])
+
+
+def _pair_up(evidence: Evidence, rules: list[Rule], findings: Findings) -> None:
+    track = (evidence.pair.after or evidence.pair.before)[0].track
+    ids = evidence.history_ids
+    # By history id where there is one, so that a merged series pairs with its successor.
+    old = {ids.get(series.key, (series.key,)): series for series in evidence.before.series}
+    new = {ids.get(series.key, (series.key,)): series for series in evidence.after.series}
+    findings.total += len(old.keys() | new.keys())
+    pairs = []
+    for name in old:
+        if name not in new or old[name].archived:
+            continue
+        was, now = old[name], new[name]
+        if was.unit == now.unit:
+            pairs.append((was, now))
+        else:
+            reason = unit_clash(now.unit, was.unit)
+            where = (track.suite, track.environment)
+            findings.failed.append(Failed(*where, now.name, now.params, now.metric, reason, True))
+    _add_trials(evidence, track, pairs, rules, findings)
+
+    accounted = {(failure.case_key, failure.metric) for failure in evidence.after.failures}
+    gone = [
+        series
+        for name, series in old.items()
+        if name not in new
+        and not series.archived
+        and not accounted & {(series.case_key, ""), (series.case_key, series.metric)}
+    ]
+    findings.missing += _unpaired(track, gone, evidence.before.runs)
+    added = [series for name, series in new.items() if name not in old]
+    findings.new += _unpaired(track, added, evidence.after.runs)
+    findings.failed += _failures(evidence, track, rules)
+
+
+def _add_trials(
+    evidence: Evidence,
+    track: Track,
+    pairs: list[tuple[Facts, Facts]],
+    rules: list[Rule],
+    findings: Findings,
+) -> None:
+    history_ids = [evidence.history_ids.get(was.key, 0) for was, _ in pairs]
+    histories = _present(to_matrix(evidence.history, history_ids))
+    befores = _present(to_matrix(evidence.before.runs, [was.id for was, _ in pairs]))
+    afters = _present(to_matrix(evidence.after.runs, [now.id for _, now in pairs]))
+    for (was, now), history_id, history, before, after in zip(
+        pairs, history_ids, histories, befores, afters, strict=True
+    ):
+        policy = _policy(rules, track, was.name, was.params, was.metric)
+        series = was if was.better else was._replace(better=now.better)
+        findings.shared.append((track, series, history_id or was.id, policy))
+        noise = history if len(history) else before
+        findings.trials.append(Trial(noise, before, after, series.better, policy.floor(before[0])))
+
+
+def _present(matrix: Floats) -> list[Floats]:
+    gaps = np.isnan(matrix)
+    return (
+        [row[~gap] for row, gap in zip(matrix, gaps, strict=True)] if gaps.any() else list(matrix)
+    )
+
+
+def _policy(
+    rules: list[Rule], track: Track, name: str, params: dict[str, str], metric: str
+) -> Policy:
+    if not rules:
+        return NO_POLICY
+    case = format_case(name, params)
+    matching = [rule for rule in rules if matches(rule.pattern, track.suite, name, case, metric)]
+    return policy_at(matching, timezone.now())
+
+
+def _unpaired(track: Track, series: list[Facts], runs: list[Packed]) -> Iterator[Unpaired]:
+    for each, values in zip(series, _present(to_matrix(runs, [s.id for s in series])), strict=True):
+        where = (track.suite, track.environment)
+        value = float(np.median(values))
+        yield Unpaired(each.id, *where, each.name, each.params, each.metric, each.unit, value)
+
+
+def _failures(evidence: Evidence, track: Track, rules: list[Rule]) -> Iterator[Failed]:
+    def measured(series: list[Facts]) -> set[tuple[int, str]]:
+        return {(s.case_key, m) for s in series if not s.archived for m in ("", s.metric)}
+
+    failures = [f for f in evidence.after.failures if f.kind != Failure.Kind.SKIPPED]
+    if not failures:
+        return
+    sound = measured(evidence.before.series)
+    sound -= {(failure.case_key, failure.metric) for failure in evidence.before.failures}
+    mended = measured(evidence.after.series)
+    newest = max(run.pk for run in evidence.pair.after)
+    seen = set()
+    for failure in failures:
+        name = (failure.case_key, failure.metric)
+        # A re-run of the same commit that succeeded settles a flaky failure.
+        if name in seen or (failure.run_id != newest and name in mended):
+            continue
+        seen.add(name)
+        muted = _policy(rules, track, failure.name, failure.params, failure.metric).muted
+        yield Failed(
+            track.suite,
+            track.environment,
+            failure.name,
+            failure.params,
+            failure.metric or None,
+            failure.reason,
+            newly=name in sound,
+            accepted=bool(muted),
+        )
+
+
+def _row(track: Track, series: Facts, series_id: int, policy: Policy, judged: Judgement) -> Row:
+    before = judged.before
+
+    def fraction(difference: float | None) -> float | None:
+        return None if difference is None else relative_change(before, before + difference)
+
+    return Row(
+        series=series_id,
+        suite=track.suite,
+        environment=track.environment,
+        name=series.name,
+        params=series.params,
+        metric=series.metric,
+        unit=series.unit,
+        better=series.better,
+        before=before,
+        after=judged.after,
+        change=relative_change(before, judged.after),
+        low=fraction(judged.low),
+        high=fraction(judged.high),
+        verdict=judged.verdict,
+        doubtful=judged.doubtful,
+        accepted=bool(policy.muted),
+        reason=f"{judged.reason}; muted: {policy.muted}" if policy.muted else judged.reason,
+    )

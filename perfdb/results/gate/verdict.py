@@ -1,0 +1,52 @@
+"""From judged rows to one verdict and its reason."""
+
+import math
+from collections import Counter
+
+from perfdb.results.gate.report import Failed, Geomean, Row, Unpaired, Verdict
+from perfdb.results.gate.sides import Sides
+
+RANKS = {"worse": 0, "inconclusive": 1, "changed": 2, "better": 3, "same": 4}
+
+
+def worst_first(row: Row) -> tuple[int, float]:
+    size = math.copysign(math.inf, row.after) if row.change is None else row.change
+    worsening = abs(size) if row.better is None else size if row.better == "lower" else -size
+    return RANKS[row.verdict], worsening if row.verdict == "better" else -worsening
+
+
+def decide(
+    sides: Sides, rows: list[Row], failed: list[Failed], missing: list[Unpaired]
+) -> tuple[Verdict, str]:
+    binding = [row for row in rows if not row.accepted and row.better]
+    counts = Counter(row.verdict for row in binding)
+    failing = sum(each.newly and not each.accepted for each in failed)
+    if failing or (counts["worse"] and not sides.empty_run):
+        return "regression", _listed({"worse": counts["worse"], "newly failing": failing})
+    if sides.empty_run:
+        return "inconclusive", "the run has no results"
+    if not any(pair.before for pair in sides.pairs):
+        return "inconclusive", f"there is no base: {sides.description}"
+    if not rows:
+        return "inconclusive", "the two sides have no benchmark in common"
+    if gaps := _listed({"undecided": counts["inconclusive"], "missing": len(missing)}):
+        return "inconclusive", gaps
+    if not any(row.better for row in rows):
+        return "inconclusive", "no benchmark says whether lower or higher is better"
+    accepted = sum(row.verdict == "worse" for row in rows)
+    accepted += sum(each.newly for each in failed)
+    summary = f"no regression in {len(rows):,} series"
+    return "pass", f"{summary}, apart from {accepted:,} accepted" if accepted else summary
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+
+
+def geomean(rows: list[Row], total: int) -> Geomean | None:
+    logs = [
+        (math.log(row.after) - math.log(row.before)) * (1 if row.better == "lower" else -1)
+        for row in rows
+        if row.better and row.before > 0 and row.after > 0
+    ]
+    return Geomean(math.exp(min(sum(logs) / len(logs), 700)), len(logs), total) if logs else None

@@ -1,0 +1,61 @@
+"""Reading one series' history, and finding series."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from perfdb.measure.display import short_commit
+from perfdb.projects.models import Project
+from perfdb.results.models import HISTORY_ORDER, Result, Series
+from perfdb.results.packing import Floats, unpack_floats
+
+
+class Point(NamedTuple):
+    run: int
+    commit: str
+    value: float
+    started_at: datetime
+    software: int
+    samples: Floats
+
+    @property
+    def label(self) -> str:
+        return short_commit(self.commit) or f"{self.started_at:%Y-%m-%d}"
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        """The middle half of the samples."""
+        ordered = sorted(self.samples.tolist()) or [self.value]
+        quarter = len(ordered) // 4
+        return ordered[quarter], ordered[-1 - quarter]
+
+
+def included_results(series: Series) -> QuerySet[Result]:
+    """Oldest first, without excluded runs."""
+    results = Result.objects.filter(series=series, run__exclusion=None)
+    return results.order_by(*(f"run__{field}" for field in HISTORY_ORDER))
+
+
+def read_points(series: Series) -> list[Point]:
+    rows = included_results(series).values_list(
+        "run", "run__commit", "value", "run__started_at", "run__software", "samples"
+    )
+    return [Point(*row[:5], unpack_floats(row[5])) for row in rows]
+
+
+def tracked_series(project: Project) -> QuerySet[Series]:
+    """Every series that has a history of its own."""
+    series = Series.objects.filter(track__project=project, merged_into=None)
+    return series.exclude(track__branch="").select_related("track", "summary")
+
+
+def search(series: QuerySet[Series], text: str) -> QuerySet[Series]:
+    """Those in whose name, `param=value`, metric, suite or environment each word occurs."""
+    for word in text.lower().split()[:20]:
+        series = series.filter(
+            Q(label__contains=word)
+            | Q(track__suite__icontains=word)
+            | Q(track__environment__icontains=word)
+        )
+    return series

@@ -1,0 +1,192 @@
+"""Stores an upload: in one transaction, in a constant number of queries, and at most once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+from django.utils import timezone
+
+from perfdb.measure import limits
+from perfdb.measure.document import RunDocument
+from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
+from perfdb.measure.measurements import unit_clash
+from perfdb.projects.locks import locked
+from perfdb.projects.models import Project
+from perfdb.projects.wakeups import wake
+from perfdb.queues.apps import ANALYZE
+from perfdb.results import systems
+from perfdb.results.bulk import among, copy_rows
+from perfdb.results.drafts import Draft
+from perfdb.results.exclusions import exclude_late_arrivals
+from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues, Track
+from perfdb.results.ordering import place, run_position
+from perfdb.results.packing import pack_floats, pack_notes, pack_values
+from perfdb.results.registry import branch_of, find_series, find_tracks, series_name
+
+RESULT_COLUMNS = {"run_id": "int8", "value": "float8", "series_id": "int4", "samples": "bytea"}
+MOST_WARNINGS = 50
+
+
+@dataclass(frozen=True)
+class Upload:
+    documents: Sequence[RunDocument]
+    digest: str = ""
+    """Hash of the body and query. Without it, nothing counts as a retry."""
+    key: str = ""
+    """Hash of the Idempotency-Key."""
+    imported: bool = False
+
+
+@dataclass(frozen=True)
+class Receipt:
+    runs: list[Run]
+    created: bool
+    warnings: list[str] = field(default_factory=list)
+
+
+def ingest(project: Project, upload: Upload) -> Receipt:
+    drafts = _draft(upload.documents)
+    key = upload.key or (upload.digest if all(draft.is_dated for draft in drafts) else "")
+    # An imported file grows between imports, so there each run is recognised by itself.
+    prints = [draft.fingerprint() if upload.imported and draft.is_dated else "" for draft in drafts]
+    with locked(project.pk) as project:
+        earlier = _stored(project, upload_key=key) if key else []
+        if earlier and earlier[0].upload_digest != upload.digest:
+            raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
+        if earlier and not all(prints):
+            return Receipt(earlier, created=False)
+        known = _stored(project, among("fingerprint", filter(None, prints)))
+        by_print = {run.fingerprint: run for run in known}
+        fresh = [index for index, each in enumerate(prints) if each not in by_print]
+        runs = {
+            index: Run(
+                upload_key=key,
+                upload_digest=upload.digest,
+                fingerprint=prints[index],
+                imported=upload.imported,
+            )
+            for index in fresh
+        }
+        warnings = _store(project, [drafts[i] for i in fresh], list(runs.values())) if runs else []
+    in_order = [runs.get(index) or by_print[each] for index, each in enumerate(prints)]
+    if len(warnings) > MOST_WARNINGS:
+        warnings[MOST_WARNINGS:] = [f"and {len(warnings) - MOST_WARNINGS:,} more"]
+    return Receipt(in_order, bool(runs), warnings)
+
+
+def _draft(documents: Sequence[RunDocument]) -> list[Draft]:
+    if not documents:
+        raise InvalidInput("there is no run in this upload", "body")
+    if len(documents) > limits.RUNS:
+        raise TooLarge(f"more than the limit of {limits.RUNS:,} runs", "body")
+    now, drafts, results = timezone.now(), [], 0
+    for document in documents:
+        drafts.append(Draft.of(document, now))
+        results += len(drafts[-1].measurements)
+        if results > limits.RESULTS:
+            raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "body")
+    return drafts
+
+
+def _stored(project: Project, *conditions: object, **equal: str) -> list[Run]:
+    runs = Run.objects.filter(*conditions, project=project, **equal).select_related("track")
+    return sorted(runs, key=lambda run: run.pk)
+
+
+def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
+    tracks = find_tracks(project, [draft.document for draft in drafts])
+    commits = [(d.document.commit, d.started_at) for d in drafts if d.document.commit]
+    revisions = place(project, commits)
+    _assign_series(project, drafts, tracks)
+    for draft, track, run in zip(drafts, tracks, runs, strict=True):
+        commit = draft.document.commit
+        run.project, run.track = project, track
+        run.revision = revisions[commit.id] if commit else None
+        _describe(run, draft)
+    Run.objects.bulk_create(runs)
+    exclude_late_arrivals(project, runs)
+    _store_contents(list(zip(runs, drafts, strict=True)))
+    for track_id in {track.pk for track in tracks if track.has_history}:
+        wake(ANALYZE, track_id)
+    notes = _hardware_changes(project, runs) + [note for d in drafts for note in d.warnings()]
+    return list(dict.fromkeys(notes))
+
+
+def _assign_series(project: Project, drafts: list[Draft], tracks: list[Track]) -> None:
+    named = [
+        (draft, series_name(track, key, measurement), measurement)
+        for draft, track in zip(drafts, tracks, strict=True)
+        for key, measurement in zip(draft.keys, draft.measurements, strict=True)
+    ]
+    # Reversed, so that the first measurement of a new series gives it its unit.
+    known = find_series(project, tracks, {name: m for _, name, m in reversed(named)})
+    for draft, name, measurement in named:
+        series = known[name]
+        if measurement.unit != series.unit:
+            draft.fail(measurement, unit_clash(measurement.unit, series.unit))
+        elif series.id in draft.values:
+            draft.fail(measurement, "the run also measures a series that this one was merged with")
+        else:
+            draft.values[series.id] = measurement.value
+            draft.samples[series.id] = measurement.samples
+
+
+def _describe(run: Run, draft: Draft) -> None:
+    document = draft.document
+    run.commit = document.commit.id if document.commit else ""
+    run.branch = branch_of(document)
+    run.base = document.base or ""
+    run.pull_request = str(document.pull_request or "")
+    run.hostname = str(document.system.get("hostname") or "")[:255]
+    run.hardware = systems.hardware(document.system)
+    run.software = systems.lasting_hash(document.system)
+    run.started_at = draft.started_at
+    run.position = run_position(run.revision, draft.started_at)
+    run.result_count = len(draft.values)
+    run.failure_count = sum(failure.kind != Failure.Kind.SKIPPED for failure in draft.failures)
+    run.analyzed = not run.track.has_history
+
+
+def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
+    rows = (
+        (run.pk, value, series_id, pack_floats(samples) if samples else None)
+        for run, draft in pairs
+        for (series_id, value), samples in zip(
+            draft.values.items(), draft.samples.values(), strict=True
+        )
+    )
+    copy_rows(Result, RESULT_COLUMNS, rows)
+    RunValues.objects.bulk_create(RunValues(run=run, **pack_values(d.values)) for run, d in pairs)
+    RunDetail.objects.bulk_create(
+        RunDetail(
+            run=run,
+            # Through msgspec, NaN becomes null, which is all that a JSON column takes.
+            system=msgspec.json.decode(msgspec.json.encode(draft.document.system)),
+            base_ancestors=draft.document.base_ancestors,
+            log=(draft.document.log or "")[-limits.LOG_CHARS :],
+            notes=pack_notes(draft.notes()),
+        )
+        for run, draft in pairs
+    )
+    for run, draft in pairs:
+        for failure in draft.failures:
+            failure.run = run
+    Failure.objects.bulk_create(failure for _, draft in pairs for failure in draft.failures)
+
+
+def _hardware_changes(project: Project, runs: list[Run]) -> list[str]:
+    """Point out runs whose CPU or GPU model is new to their environment."""
+    latest = {run.track.environment: run for run in runs if run.hardware}
+    tracks = project.tracks.filter(among("environment", latest)).exclude(branch="")
+    known = dict(tracks.exclude(hardware="").values_list("environment", "hardware"))
+    notes = []
+    for environment, run in latest.items():
+        was = known.get(environment, run.hardware)
+        if was != run.hardware:
+            notes.append(
+                f"environment {environment!r} ran on {was}, but this run on {run.hardware}; "
+                "give different hardware an environment of its own"
+            )
+        if run.track.has_history and known.get(environment) != run.hardware:
+            tracks.filter(environment=environment).update(hardware=run.hardware)
+    return notes

@@ -1,0 +1,32 @@
+from perfdb.results.models.policy import Acceptance, Rule
+from perfdb.results.models.runs import (
+    HISTORY_ORDER,
+    NEWEST_FIRST,
+    Ancestry,
+    Exclusion,
+    Failure,
+    Revision,
+    Run,
+    RunDetail,
+    RunValues,
+    Track,
+)
+from perfdb.results.models.series import Result, Series, Summary
+
+__all__ = [
+    "HISTORY_ORDER",
+    "NEWEST_FIRST",
+    "Acceptance",
+    "Ancestry",
+    "Exclusion",
+    "Failure",
+    "Result",
+    "Revision",
+    "Rule",
+    "Run",
+    "RunDetail",
+    "RunValues",
+    "Series",
+    "Summary",
+    "Track",
+]

@@ -1,0 +1,175 @@
+from datetime import datetime
+from typing import Literal
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from perfdb.measure.display import format_case, short_commit
+from perfdb.projects.models import Project
+
+HISTORY_ORDER = ("position", "started_at", "id")
+NEWEST_FIRST = tuple(f"-{field}" for field in HISTORY_ORDER)
+
+
+class Track(models.Model):
+    """The runs of one suite in one environment on one tracked branch: the unit of analysis.
+
+    Candidates have a track of their own, with no branch, so that they cannot alter a series.
+    """
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tracks", db_index=False)
+    branch = models.CharField(max_length=200, blank=True)
+    environment = models.CharField(max_length=200)
+    suite = models.CharField(max_length=200)
+    hardware = models.TextField(blank=True, help_text="CPU and GPU models of the last upload.")
+    series_count = models.IntegerField(default=0)
+    stale = models.BooleanField(default=False, help_text="The whole history needs analysing.")
+    version = models.BigIntegerField(
+        default=0, help_text="Raised by whatever makes an analysis in progress obsolete."
+    )
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "suite", "environment", "branch"], name="track_once"
+            )
+        ]
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self.branch)
+
+
+class Revision(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="revisions", db_index=False)
+    commit = models.CharField(max_length=200)
+    parents = models.JSONField(default=list)
+    time = models.DateTimeField(null=True)
+    author = models.TextField(blank=True)
+    message = models.TextField(blank=True)
+    first_measured_at = models.DateTimeField()
+    position = models.BigIntegerField(help_text="Corrected commit date, in microseconds.")
+    anchored = models.BooleanField(help_text="It has a time, a parent or a child.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "commit"], name="revision_once")]
+
+    def __str__(self) -> str:
+        return short_commit(self.commit)
+
+    @property
+    def order(self) -> tuple[int, datetime]:
+        return self.position, self.first_measured_at
+
+
+class Ancestry(models.Model):
+    """One row for each of a revision's parents, which need not have arrived yet."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    parent = models.CharField(max_length=200)
+    child = models.CharField(max_length=200)
+
+    class Meta:
+        indexes = [
+            # Descendants of a revision that arrived late, and ancestors of a candidate.
+            models.Index(fields=["project", "parent"], name="ancestry_children"),
+            models.Index(fields=["project", "child"], name="ancestry_parents"),
+        ]
+
+
+class Exclusion(models.Model):
+    """Runs that were taken out of their histories in one step. Deleting it puts them back."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="exclusions")
+    hostname = models.CharField(max_length=255, blank=True)
+    since = models.DateTimeField(null=True, blank=True)
+    until = models.DateTimeField(null=True, blank=True)
+    run_ids = models.JSONField(default=list, blank=True)
+    reason = models.CharField(max_length=500, blank=True)
+    actor = models.CharField(max_length=255)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Run(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs", db_index=False)
+    track = models.ForeignKey(Track, models.CASCADE, related_name="runs", db_index=False)
+    revision = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="runs")
+    commit = models.CharField(max_length=200, blank=True, help_text="Saves history reads a join.")
+    branch = models.CharField(max_length=200, blank=True)
+    base = models.CharField(max_length=200, blank=True)
+    pull_request = models.CharField(max_length=200, blank=True)
+    hostname = models.CharField(max_length=255, blank=True)
+    hardware = models.TextField(blank=True, help_text="CPU and GPU models.")
+    software = models.BigIntegerField(default=0, help_text="Hash of the lasting system facts.")
+    started_at = models.DateTimeField()
+    received_at = models.DateTimeField(default=timezone.now)
+    position = models.BigIntegerField(help_text="Its revision's if anchored, else its own time.")
+    result_count = models.IntegerField()
+    failure_count = models.IntegerField()
+    imported = models.BooleanField(default=False)
+    analyzed = models.BooleanField(default=False)
+    exclusion = models.ForeignKey(Exclusion, models.SET_NULL, null=True, related_name="runs")
+    upload_key = models.CharField(max_length=64, blank=True)
+    upload_digest = models.CharField(max_length=64, blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True, help_text="Of an imported run.")
+
+    class Meta:
+        indexes = [
+            # The tail of a track, for analysis and for the gate.
+            models.Index(fields=["track", *HISTORY_ORDER], name="run_history"),
+            # A project's runs, newest first.
+            models.Index(fields=["project", "id"], name="run_list"),
+            # Retries of an upload, and runs that an earlier import brought.
+            models.Index(fields=["upload_key"], name="run_retry"),
+            models.Index(fields=["fingerprint"], name="run_imported"),
+            # The sweep for runs that wait for analysis.
+            models.Index(fields=["track"], name="run_pending", condition=Q(analyzed=False)),
+        ]
+
+    @property
+    def kind(self) -> Literal["history", "candidate"]:
+        return "history" if self.track.has_history else "candidate"
+
+    @property
+    def order(self) -> tuple[int, datetime, int]:
+        return self.position, self.started_at, self.pk
+
+
+class RunValues(models.Model):
+    """A run's values side by side, so that a whole suite's recent history is a few short reads."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="packed")
+    series_ids = models.BinaryField(help_text="Ascending 32-bit integers.")
+    numbers = models.BinaryField(help_text="64-bit floats.")
+
+
+class RunDetail(models.Model):
+    """What only a run's own page needs."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="detail")
+    system = models.JSONField(default=dict)
+    base_ancestors = models.JSONField(default=list)
+    log = models.TextField(blank=True)
+    notes = models.BinaryField(help_text="Entries' iters, extras, warnings and profiles, packed.")
+
+
+class Failure(models.Model):
+    """A case that failed or was skipped, or one metric that failed or broke its limit."""
+
+    class Kind(models.TextChoices):
+        ERROR = "error"
+        SKIPPED = "skipped"
+        LIMIT = "limit"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="failures")
+    kind = models.CharField(max_length=8, choices=Kind)
+    case_key = models.BigIntegerField()
+    name = models.TextField()
+    params = models.JSONField(default=dict)
+    metric = models.TextField(blank=True, help_text="Empty when the whole case is meant.")
+    reason = models.TextField()
+
+    @property
+    def case(self) -> str:
+        return format_case(self.name, self.params)

@@ -1,0 +1,72 @@
+from django.db import models
+
+from perfdb.measure.display import format_case
+from perfdb.results.models.runs import Run, Track
+
+
+class Series(models.Model):
+    id = models.AutoField(primary_key=True)
+    track = models.ForeignKey(Track, models.CASCADE, related_name="series", db_index=False)
+    key = models.BigIntegerField(help_text="Hash of name, params, metric and version.")
+    variant = models.TextField(
+        blank=True, help_text="Among candidates, the unit and direction: one cannot fix another's."
+    )
+    case_key = models.BigIntegerField(help_text="Hash of name and params.")
+    name = models.TextField()
+    params = models.JSONField(default=dict)
+    metric = models.TextField()
+    version = models.TextField(blank=True)
+    label = models.TextField(help_text="Name, params and metric in lower case, for searching.")
+    unit = models.TextField(blank=True)
+    better = models.CharField(
+        max_length=6, null=True, choices=[("lower", "lower"), ("higher", "higher")]
+    )
+    archived = models.BooleanField(default=False)
+    merged_into = models.ForeignKey("self", models.CASCADE, null=True, related_name="aliases")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["track", "key", "variant"], name="series_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.case} {self.metric}"
+
+    @property
+    def case(self) -> str:
+        return format_case(self.name, self.params)
+
+
+class Result(models.Model):
+    """One series' value in one run. Its table is written by hand, in a migration.
+
+    The primary key is the only index, and it holds the value, so it answers a history alone.
+    A run's results are found through `RunValues`. Foreign keys are not enforced, as checking them
+    would double the cost of an upload: whatever deletes runs or series deletes their results.
+    """
+
+    pk = models.CompositePrimaryKey("series_id", "run_id")
+    series = models.ForeignKey(
+        Series, models.DO_NOTHING, db_constraint=False, related_name="results"
+    )
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, related_name="+")
+    value = models.FloatField()
+    samples = models.BinaryField(null=True, help_text="64-bit floats.")
+
+    class Meta:
+        managed = False
+
+
+class Summary(models.Model):
+    """What list pages show of a series, as of its last analysis."""
+
+    series = models.OneToOneField(Series, models.CASCADE, primary_key=True, related_name="summary")
+    points = models.IntegerField()
+    latest = models.FloatField(null=True)
+    latest_at = models.DateTimeField(null=True)
+    level = models.FloatField(null=True)
+    noise = models.FloatField(null=True, help_text="Between runs, in the series' unit.")
+    detectable = models.FloatField(null=True, help_text="The smallest detectable change, likewise.")
+    modes = models.BinaryField(help_text="The levels that it flips between, as 64-bit floats.")
+    note = models.TextField(blank=True)
+    recent = models.BinaryField(help_text="The last few values, as 32-bit floats.")

@@ -1,0 +1,71 @@
+"""The stored forms of samples, a run's values and its entries' notes. All are little-endian."""
+
+import json
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
+from hashlib import blake2b
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from perfdb.measure.document import Entry
+
+Stored = bytes | bytearray | memoryview
+Floats = NDArray[np.float64]
+Ids = NDArray[np.int32]
+
+
+def hash_key(*parts: object) -> int:
+    """A signed 64-bit hash. Two of a million series in one track collide once in 37 million."""
+    digest = blake2b(msgspec.json.encode(parts), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def series_key(name: str, params: Mapping[str, str], metric: str, version: str) -> int:
+    return hash_key(name, params, metric, version)
+
+
+def case_key(name: str, params: Mapping[str, str]) -> int:
+    return hash_key(name, params)
+
+
+def pack_floats(numbers: Sequence[float]) -> bytes:
+    return struct.pack(f"<{len(numbers)}d", *numbers)
+
+
+def unpack_floats(stored: Stored | None) -> Floats:
+    return np.frombuffer(stored or b"", "<f8")
+
+
+def pack_values(values: Mapping[int, float]) -> dict[str, bytes]:
+    """The fields of `RunValues`, from values by series id."""
+    ids = sorted(values)
+    return {
+        "series_ids": np.array(ids, "<i4").tobytes(),
+        "numbers": pack_floats([values[series_id] for series_id in ids]),
+    }
+
+
+def unpack_ids(stored: Stored) -> Ids:
+    return np.frombuffer(stored, "<i4")
+
+
+def pack_recent(values: Floats) -> bytes:
+    largest = float(np.finfo("<f4").max)
+    return values.clip(-largest, largest).astype("<f4").tobytes()
+
+
+def unpack_recent(stored: Stored) -> list[float]:
+    return list(np.frombuffer(stored, "<f4").tolist())
+
+
+def pack_notes(entries: Sequence[Entry]) -> bytes:
+    """Entries less their measurements, which are stored as results."""
+    return zlib.compress(json.dumps(msgspec.to_builtins(entries)).encode(), 1) if entries else b""
+
+
+def unpack_notes(stored: Stored) -> list[Entry]:
+    # The standard library's JSON keeps NaN and integers of any size, and extras may hold both.
+    return msgspec.convert(json.loads(zlib.decompress(stored)), list[Entry]) if stored else []

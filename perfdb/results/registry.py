@@ -1,0 +1,140 @@
+"""Finds or creates the tracks and series that an upload names. Hold the project's lock."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.conf import settings
+
+from perfdb.measure.display import format_case
+from perfdb.measure.document import RunDocument
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.measurements import Measurement
+from perfdb.projects.models import Project
+from perfdb.results.bulk import among, save_all
+from perfdb.results.models import Series, Track
+from perfdb.results.packing import case_key
+from perfdb.results.reanalysis import reanalyze
+
+DEFAULT = "default"
+
+SeriesName = tuple[int, int, str]
+"""Track id, key and variant."""
+
+
+class Known(NamedTuple):
+    id: int
+    unit: str
+    better: str | None
+
+
+def branch_of(document: RunDocument) -> str:
+    return (document.branch or "").strip().removeprefix("refs/heads/")
+
+
+def find_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Track]:
+    """Each document's track."""
+    names = [_track_name(project, document) for document in documents]
+    stored = project.tracks.filter(among("suite", {suite for suite, _, _ in names}))
+    tracks = {(track.suite, track.environment, track.branch): track for track in stored}
+    new = []
+    for suite, environment, branch in names:
+        name = (suite, environment, project.main_branch if branch is None else branch)
+        if name not in tracks:
+            tracks[name] = Track(
+                project=project, suite=suite, environment=environment, branch=name[2]
+            )
+            new.append(tracks[name])
+    Track.objects.bulk_create(new)
+    return [
+        tracks[suite, environment, project.main_branch if branch is None else branch]
+        for suite, environment, branch in names
+    ]
+
+
+def _track_name(project: Project, document: RunDocument) -> tuple[str, str, str | None]:
+    """Suite, environment and branch, which is empty for a candidate and None for the default."""
+    named = branch_of(document)
+    branch = named or None
+    if document.base or document.pull_request or (named and not project.tracks_branch(named)):
+        branch = ""
+    elif named and not project.default_branch:
+        # Runs that named no branch were on this one all along.
+        project.tracks.filter(branch=project.main_branch).update(branch=named)
+        project.default_branch = named
+        project.save(update_fields=["default_branch"])
+    suite, environment = (document.suite or "").strip(), (document.environment or "").strip()
+    return suite or DEFAULT, environment or DEFAULT, branch
+
+
+def series_name(track: Track, key: int, measurement: Measurement) -> SeriesName:
+    return track.pk, key, "" if track.branch else f"{measurement.unit}|{measurement.better}"
+
+
+def find_series(
+    project: Project, tracks: Sequence[Track], wanted: dict[SeriesName, Measurement]
+) -> dict[SeriesName, Known]:
+    """The series of each name. One that was merged answers with the series it was merged into."""
+    track_ids = {track.pk for track in tracks}
+    rows = Series.objects.filter(
+        among("key", {key for _, key, _ in wanted}), among("track", track_ids)
+    ).values_list("track", "key", "variant", "id", "merged_into", "unit", "better")
+    known = {
+        (track, key, variant): Known(merged_into or pk, unit, better)
+        for track, key, variant, pk, merged_into, unit, better in rows
+    }
+    _update_directions(known, wanted)
+    new = {name: _new_series(name, wanted[name]) for name in wanted if name not in known}
+    if new:
+        _count(project, Counter(track for track, _, _ in new))
+        Series.objects.bulk_create(new.values(), batch_size=20_000)
+        known |= {name: Known(made.pk, made.unit, made.better) for name, made in new.items()}
+    return known
+
+
+def _update_directions(
+    known: dict[SeriesName, Known], wanted: dict[SeriesName, Measurement]
+) -> None:
+    turned = [
+        (name[0], series.id, measurement.better)
+        for name, measurement in wanted.items()
+        if (series := known.get(name))
+        and measurement.better not in (None, series.better)
+        and measurement.unit == series.unit
+    ]
+    if turned:
+        for direction in ("lower", "higher"):
+            ids = [pk for _, pk, better in turned if better == direction]
+            Series.objects.filter(among("id", ids)).update(better=direction)
+        reanalyze(track for track, _, _ in turned)
+
+
+def _count(project: Project, added: Counter[int]) -> None:
+    current = list(project.tracks.all())
+    total = sum(track.series_count for track in current) + added.total()
+    if total > settings.PERFDB_SERIES_LIMIT:
+        raise InvalidInput(
+            f"the project would pass its limit of {settings.PERFDB_SERIES_LIMIT:,} series. "
+            "Do names or params hold something that changes in every run?",
+            "entries",
+        )
+    for track in current:
+        track.series_count += added[track.pk]
+    save_all([track for track in current if track.pk in added])
+
+
+def _new_series(name: SeriesName, measurement: Measurement) -> Series:
+    track, key, variant = name
+    return Series(
+        track_id=track,
+        key=key,
+        variant=variant,
+        case_key=case_key(measurement.name, measurement.params),
+        name=measurement.name,
+        params=measurement.params,
+        metric=measurement.metric,
+        version=measurement.version,
+        label=f"{format_case(measurement.name, measurement.params)} {measurement.metric}".lower(),
+        unit=measurement.unit,
+        better=measurement.better,
+    )
