@@ -1,0 +1,42 @@
+import logging
+import os
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def worker(
+    name: Annotated[
+        str, typer.Option(envvar="PERFDB_WORKER_NAME", help="By default, the host name.")
+    ] = "",
+    environment: Annotated[
+        str,
+        typer.Option(
+            envvar="PERFDB_ENVIRONMENT", help="This class of hardware. By default, from its model."
+        ),
+    ] = "",
+    tag: Annotated[
+        list[str] | None, typer.Option(envvar="PERFDB_TAGS", help="For schedules to aim at.")
+    ] = None,
+    cpu: Annotated[bool, typer.Option(help="Take CPU jobs.")] = True,
+    gpu: Annotated[bool, typer.Option(help="Take GPU jobs, one for each card.")] = True,
+    token_file: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="In place of PERFDB_TOKEN.")
+    ] = None,
+) -> None:
+    """Run benchmark jobs on this host's devices, for the project of PERFDB_TOKEN."""
+    from perfdb.client.api import Client
+    from perfdb.measure.protocol import Registration
+    from workers.fleet.devices import find_devices
+    from workers.fleet.service import serve
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("workers").setLevel(logging.INFO)
+    if token_file:
+        os.environ["PERFDB_TOKEN"] = token_file.read_text(encoding="utf-8")
+    hostname = socket.gethostname()
+    devices = find_devices(cpu=cpu, gpu=gpu)
+    registration = Registration(name or hostname, devices, hostname, environment, tag or [])
+    serve(Client.from_environment(), registration)

@@ -1,0 +1,86 @@
+"""Offers queued jobs to the workers that can run them, and takes back what they dropped."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+
+from perfdb.jobs.models import Job, Worker
+from perfdb.projects.locks import locked
+from perfdb.projects.wakeups import wake
+from perfdb.queues.apps import RUN_JOB, worker_queue
+
+MOST_ATTEMPTS = 3
+# A job that started in time may wait this long for another worker, even past its deadline.
+RETRY_GRACE = timedelta(hours=1)
+
+
+def serves(worker: Worker, device: str, tags: Iterable[str], environment: str) -> bool:
+    return (
+        environment in ("", worker.environment)
+        and set(tags) <= set(worker.tags)
+        and any(each["kind"] == device for each in worker.devices)
+    )
+
+
+def can_run(worker: Worker, job: Job) -> bool:
+    return serves(worker, job.device, job.tags, job.environment)
+
+
+def free_devices(worker: Worker, live: Iterable[Job]) -> list[dict[str, Any]]:
+    busy = {j.device_id for j in live if j.state == Job.State.RUNNING and j.worker_id == worker.pk}
+    return [device for device in worker.devices if device["id"] not in busy]
+
+
+def offer_jobs(project_id: int, workers: Iterable[Worker] | None = None) -> None:
+    """Wake each idle device for the oldest job that it can run. Whoever claims first has it."""
+    live = list(Job.objects.filter(project=project_id, state__in=Job.LIVE).order_by("id"))
+    queued = [job for job in live if job.state == Job.State.QUEUED]
+    if not queued:
+        return
+    for worker in workers or Worker.objects.filter(project=project_id):
+        free = [device["kind"] for device in free_devices(worker, live)] if worker.online else []
+        for job in queued:
+            if job.device in free and can_run(worker, job):
+                free.remove(job.device)
+                wake(RUN_JOB, job.pk, queue=worker_queue(worker.pk))
+
+
+def end_job(job: Job, state: str, error: str = "") -> None:
+    job.state, job.error = state, error
+    job.ended_at, job.lease_ends_at = timezone.now(), None
+    job.save()
+
+
+def retry_job(job: Job, error: str) -> None:
+    if job.attempts >= MOST_ATTEMPTS:
+        end_job(job, Job.State.FAILED, f"gave up after {job.attempts} attempts: {error}")
+        return
+    job.state, job.error, job.lease_ends_at = Job.State.QUEUED, error, None
+    job.expires_at = max(job.expires_at, timezone.now() + RETRY_GRACE)
+    job.save()
+
+
+def sweep() -> None:
+    projects = Job.objects.filter(state__in=Job.LIVE).values_list("project", flat=True).distinct()
+    for project_id in list(projects):
+        with locked(project_id) as project:
+            now = timezone.now()
+            lapsed = Q(state=Job.State.RUNNING, lease_ends_at__lt=now)
+            for job in project.jobs.filter(lapsed | Q(state=Job.State.QUEUED, expires_at__lt=now)):
+                if job.state == Job.State.RUNNING:
+                    retry_job(job, "the worker stopped renewing its lease")
+                else:
+                    end_job(job, Job.State.MISSED, _why_missed(job, project.workers.all()))
+            offer_jobs(project_id)
+
+
+def _why_missed(job: Job, workers: Iterable[Worker]) -> str:
+    able = [worker for worker in workers if can_run(worker, job)]
+    if not able:
+        return "no worker matches it"
+    if any(worker.online for worker in able):
+        return "the workers that match it were busy"
+    return "every worker that matches it is offline"

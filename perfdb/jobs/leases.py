@@ -1,0 +1,98 @@
+"""A job's life on a worker: claimed, renewed, and reported or cancelled."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from perfdb.jobs.dispatch import can_run, end_job, free_devices, offer_jobs, retry_job
+from perfdb.jobs.models import Job, JobOutput, Worker
+from perfdb.measure import limits
+from perfdb.measure.codec import to_document
+from perfdb.measure.errors import Conflict, InvalidInput
+from perfdb.measure.protocol import DeviceInfo, JobReport, Lease, Renewal
+from perfdb.projects.locks import locked
+from perfdb.results.ingest import Upload, ingest
+
+
+def claim(job: Job, worker_id: int) -> Lease | None:
+    """None if the job is not to be had, in which case the worker is offered another."""
+    with locked(job.project_id) as project:
+        worker = _worker(job, worker_id)
+        job.refresh_from_db()
+        free = free_devices(worker, worker.jobs.filter(state=Job.State.RUNNING))
+        device = next((each for each in free if each["kind"] == job.device), None)
+        lease = None
+        if job.state == Job.State.QUEUED and device and can_run(worker, job):
+            job.state, job.worker, job.device_id = Job.State.RUNNING, worker, device["id"]
+            job.attempts += 1
+            job.started_at, job.lease_ends_at = timezone.now(), _lease_end()
+            job.save()
+            seconds = settings.PERFDB_LEASE_SECONDS
+            lease = Lease(job.pk, job.kind, job.order, job.attempts, DeviceInfo(**device), seconds)
+        else:
+            offer_jobs(project.pk, [worker])
+    return lease
+
+
+def renew(job: Job, renewal: Renewal) -> None:
+    held = Job.objects.filter(
+        pk=job.pk, state=Job.State.RUNNING, worker=renewal.worker, attempts=renewal.attempt
+    )
+    with locked(job.project_id):
+        if not held.update(lease_ends_at=_lease_end()):
+            raise Conflict(f"the lease is lost: the job is {job.state}", "attempt")
+
+
+def finish(job: Job, report: JobReport) -> None:
+    """Runs count even from a lapsed lease, since they were measured all the same. A failure counts
+    only from the present one. A report that comes twice changes nothing."""
+    documents = [to_document(data, f"runs[{index}]") for index, data in enumerate(report.runs)]
+    with locked(job.project_id) as project:
+        worker = _worker(job, report.worker)
+        job.refresh_from_db()
+        if report.attempt > job.attempts or not can_run(worker, job):
+            raise Conflict("this worker never held the job", "attempt")
+        current = job.state == Job.State.RUNNING and job.attempts == report.attempt
+        if job.state in (Job.State.DONE, Job.State.CANCELLED) or not (documents or current):
+            return
+        if documents:
+            for document in documents:
+                document.environment = worker.environment
+            job.runs.set(ingest(project, Upload(documents)).runs)
+            job.worker = worker
+            end_job(job, Job.State.DONE)
+        elif report.released:
+            retry_job(job, "the worker was shut down")
+        else:
+            retry_job(job, report.error[: limits.TEXT_CHARS] or "the worker reported no run")
+        _keep_output(job, report)
+        offer_jobs(project.pk)
+
+
+def cancel(job: Job) -> None:
+    """A worker that is running it stops at its next renewal."""
+    with locked(job.project_id):
+        job.refresh_from_db()
+        if job.state not in (*Job.LIVE, Job.State.CANCELLED):
+            raise Conflict(f"the job is {job.state} already", "state")
+        end_job(job, Job.State.CANCELLED)
+
+
+def _worker(job: Job, worker_id: int) -> Worker:
+    if worker := Worker.objects.filter(project=job.project_id, pk=worker_id).first():
+        return worker
+    raise InvalidInput("no such worker is registered in this project", "worker")
+
+
+def _lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
+
+
+def _keep_output(job: Job, report: JobReport) -> None:
+    output = JobOutput.objects.filter(job=job).first() or JobOutput(job=job)
+    if report.log:
+        heading = f"\n--- attempt {report.attempt} ---\n" if output.log else ""
+        output.log = (output.log + heading + report.log)[-limits.LOG_CHARS :]
+    output.trace = report.trace
+    output.save()

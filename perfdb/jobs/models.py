@@ -1,0 +1,163 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from perfdb.projects.models import Project
+from perfdb.results.models import Run
+
+
+class Device(models.TextChoices):
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+class Worker(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="workers")
+    name = models.CharField(max_length=255, help_text="Its host name, unless it was given another.")
+    environment = models.CharField(max_length=200)
+    tags = models.JSONField(default=list)
+    devices = models.JSONField(default=list, help_text="Each with an id, a kind and a model.")
+    hostname = models.CharField(max_length=255, blank=True)
+    hardware = models.TextField(blank=True)
+    registered_at = models.DateTimeField(default=timezone.now)
+    last_seen_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="worker_once")]
+
+    @property
+    def online(self) -> bool:
+        return timezone.now() - self.last_seen_at < timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
+
+
+class Schedule(models.Model):
+    class Size(models.TextChoices):
+        SMOKE = "smoke"
+        NIGHTLY = "nightly"
+
+    class Devices(models.TextChoices):
+        CPU = "cpu", "CPU"
+        CUDA = "cuda", "GPU"
+        ALL = "all", "CPU, and GPU once a matching worker has one"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="schedules")
+    name = models.CharField(max_length=200)
+    cron = models.CharField(max_length=200, default="0 2 * * *")
+    time_zone = models.CharField(max_length=64, default="UTC")
+    suites = models.JSONField()
+    size = models.CharField(max_length=8, choices=Size, default=Size.NIGHTLY)
+    device = models.CharField(max_length=4, choices=Devices, default=Devices.CPU)
+    subject = models.JSONField(default=dict, blank=True)
+    tags = models.JSONField(default=list, blank=True, help_text="A worker must have all of them.")
+    environments = models.JSONField(
+        default=list, blank=True, help_text="One job for each. With none, one job for any worker."
+    )
+    profile = models.BooleanField(default=False)
+    timeout_minutes = models.IntegerField(
+        default=60,
+        validators=[MinValueValidator(1), MaxValueValidator(10_080)],
+        help_text="For each suite.",
+    )
+    grace_minutes = models.IntegerField(
+        default=360,
+        validators=[MinValueValidator(1), MaxValueValidator(10_080)],
+        help_text="A job that no worker has started by then is missed.",
+    )
+    enabled = models.BooleanField(default=True)
+    next_due_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="schedule_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Slot(models.Model):
+    """One firing of a schedule."""
+
+    schedule = models.ForeignKey(Schedule, models.CASCADE, related_name="slots", db_index=False)
+    due_at = models.DateTimeField()
+    manual = models.BooleanField(default=False)
+    settled = models.BooleanField(default=False, help_text="All its jobs have ended.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["schedule", "due_at"], name="slot_once")]
+        indexes = [models.Index(fields=["due_at"], name="slot_open", condition=Q(settled=False))]
+
+
+class Notice(models.Model):
+    """A schedule is not producing its runs. There is one, however many nights it lasts."""
+
+    schedule = models.ForeignKey(Schedule, models.CASCADE, related_name="notices")
+    reason = models.TextField()
+    missed_slots = models.IntegerField(default=1)
+    opened_at = models.DateTimeField(default=timezone.now)
+    closed_at = models.DateTimeField(null=True)
+    mail_due = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["schedule"], condition=Q(closed_at=None), name="notice_open_once"
+            )
+        ]
+
+
+class Job(models.Model):
+    class Kind(models.TextChoices):
+        SUITE = "suite"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+        MISSED = "missed"
+
+    LIVE = (State.QUEUED, State.RUNNING)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    slot = models.ForeignKey(Slot, models.SET_NULL, null=True, related_name="jobs")
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.SUITE)
+    order = models.JSONField(help_text="What the worker is to do.")
+    device = models.CharField(max_length=4, choices=Device)
+    tags = models.JSONField(default=list)
+    environment = models.CharField(max_length=200, blank=True, help_text="Empty means any.")
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    attempts = models.IntegerField(default=0)
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="jobs")
+    device_id = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(help_text="It is missed if nobody has claimed it by then.")
+    started_at = models.DateTimeField(null=True)
+    lease_ends_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+    runs = models.ManyToManyField(Run, related_name="jobs")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["worker", "device_id"],
+                condition=Q(state="running"),
+                name="device_busy_once",
+            )
+        ]
+        # Dispatch and the sweep read only the jobs that have not ended.
+        indexes = [models.Index(fields=["state", "project"], name="job_state")]
+
+    @property
+    def suite(self) -> str:
+        return str(self.order.get("suite", ""))
+
+
+class JobOutput(models.Model):
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="output")
+    log = models.TextField(blank=True)
+    trace = models.BinaryField(null=True, help_text="A gzipped Chrome trace.")

@@ -1,0 +1,146 @@
+"""Schedules fire into slots, slots hold jobs, and a slot that lacks runs opens a notice."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
+
+import msgspec
+from cronsim import CronSim, CronSimError
+from django.db.models import F
+from django.utils import timezone
+
+from perfdb.jobs.dispatch import offer_jobs, serves
+from perfdb.jobs.models import Device, Job, Notice, Schedule, Slot
+from perfdb.measure.codec import convert
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.orders import BUILT_IN_SUITES, Subject, SuiteOrder
+from perfdb.projects.locks import locked
+
+MOST_JOBS = 500
+
+
+def save_schedule(schedule: Schedule) -> Schedule:
+    _check(schedule)
+    with locked(schedule.project_id) as project:
+        if project.schedules.filter(name=schedule.name).exclude(pk=schedule.pk).exists():
+            raise InvalidInput("the project has a schedule of this name already", "name")
+        schedule.next_due_at = next_due(schedule, timezone.now()) if schedule.enabled else None
+        schedule.save()
+    return schedule
+
+
+def next_due(schedule: Schedule, after: datetime) -> datetime | None:
+    """As in Debian's cron, a time that summer time skips or repeats fires once."""
+    due = next(CronSim(schedule.cron, after.astimezone(ZoneInfo(schedule.time_zone))), None)
+    return due.astimezone(UTC) if due else None
+
+
+def run_now(schedule: Schedule) -> Slot:
+    with locked(schedule.project_id):
+        return _fire(schedule, timezone.now(), manual=True)
+
+
+def fire_due(now: datetime | None = None) -> None:
+    """After an outage a schedule fires once, not once for each slot that went by."""
+    now = now or timezone.now()
+    due = Schedule.objects.filter(enabled=True, next_due_at__lte=now)
+    for pk, project_id in list(due.values_list("id", "project")):
+        with locked(project_id):
+            # Read again under the lock: a second beat's tick may have fired it meanwhile.
+            if (schedule := due.filter(pk=pk).first()) and schedule.next_due_at:
+                due_at, schedule.next_due_at = schedule.next_due_at, next_due(schedule, now)
+                schedule.save(update_fields=["next_due_at"])
+                if not schedule.slots.filter(due_at=due_at).exists():
+                    _fire(schedule, due_at, manual=False)
+
+
+def settle_slots() -> None:
+    ended = Slot.objects.filter(settled=False).exclude(jobs__state__in=Job.LIVE)
+    for slot in ended.select_related("schedule").order_by("due_at"):
+        with locked(slot.schedule.project_id):
+            if Slot.objects.filter(pk=slot.pk, settled=False).update(settled=True):
+                _update_notice(slot)
+    # Runs that a worker kept through an outage arrive after their slot was settled.
+    for notice in Notice.objects.filter(closed_at=None).select_related("schedule"):
+        latest = notice.schedule.slots.filter(settled=True).order_by("-due_at").first()
+        if latest and set(latest.jobs.values_list("state", flat=True)) == {Job.State.DONE}:
+            Notice.objects.filter(pk=notice.pk).update(closed_at=timezone.now(), mail_due=True)
+
+
+def _update_notice(slot: Slot) -> None:
+    jobs = list(slot.jobs.all())
+    lost = [job for job in jobs if job.state in (Job.State.FAILED, Job.State.MISSED)]
+    notices = slot.schedule.notices.filter(closed_at=None)
+    if lost:
+        lines = [f"{len(lost)} of {len(jobs)} jobs produced no run."]
+        lines += [
+            f"{job.suite} on {job.environment or job.device}: {job.error.splitlines()[0]}"
+            for job in lost[:20]
+        ]
+        reason = "\n".join(lines)
+        if not notices.update(reason=reason, missed_slots=F("missed_slots") + 1):
+            Notice.objects.create(schedule=slot.schedule, reason=reason)
+    elif all(job.state == Job.State.DONE for job in jobs):
+        notices.update(closed_at=timezone.now(), mail_due=True)
+
+
+def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
+    slot = Slot.objects.create(schedule=schedule, due_at=due_at, manual=manual)
+    subject = convert(schedule.subject, Subject)
+    Job.objects.bulk_create(
+        Job(
+            project_id=schedule.project_id,
+            slot=slot,
+            order=msgspec.to_builtins(
+                SuiteOrder(
+                    suite,
+                    subject,
+                    schedule.size,  # type: ignore[arg-type]
+                    device,  # type: ignore[arg-type]
+                    profile=schedule.profile,
+                    timeout=schedule.timeout_minutes * 60.0,
+                )
+            ),
+            device=device,
+            tags=schedule.tags,
+            environment=environment,
+            expires_at=timezone.now() + timedelta(minutes=schedule.grace_minutes),
+        )
+        for environment in schedule.environments or [""]
+        for device in _devices(schedule, environment)
+        for suite in schedule.suites
+    )
+    offer_jobs(schedule.project_id)
+    return slot
+
+
+def _devices(schedule: Schedule, environment: str) -> list[str]:
+    if schedule.device != Schedule.Devices.ALL:
+        return [schedule.device]
+    # A GPU host that is down still counts, so that its night is missed loudly.
+    workers = schedule.project.workers.all()
+    has_gpu = any(serves(worker, Device.CUDA, schedule.tags, environment) for worker in workers)
+    return [Device.CPU.value, Device.CUDA.value] if has_gpu else [Device.CPU.value]
+
+
+def _check(schedule: Schedule) -> None:
+    if schedule.time_zone not in available_timezones():
+        raise InvalidInput("unknown; write it like Europe/Paris or UTC", "time_zone")
+    try:
+        if len(schedule.cron.split()) != 5:
+            raise CronSimError("it needs five fields")
+        CronSim(schedule.cron, timezone.now())
+    except CronSimError as error:
+        raise InvalidInput(f"{error}; write it like '0 2 * * *'", "cron") from None
+    subject = convert(schedule.subject, Subject, "subject")
+    if subject.kind != "installed" and not re.match(r"\s*[^\s-]", subject.location):
+        raise InvalidInput("give a pip requirement or a repository", "subject.location")
+    schedule.suites = list(dict.fromkeys(schedule.suites))
+    schedule.environments = list(dict.fromkeys(schedule.environments))
+    if not schedule.suites:
+        raise InvalidInput("name at least one suite", "suites")
+    if subject.kind != "git" and (unknown := set(schedule.suites) - set(BUILT_IN_SUITES)):
+        reason = f"{min(unknown)!r} is not one of {', '.join(BUILT_IN_SUITES)}"
+        raise InvalidInput(reason, "suites")
+    if len(schedule.suites) * len(schedule.environments or [""]) > MOST_JOBS:
+        raise InvalidInput(f"more than {MOST_JOBS} suites times environments", "suites")

@@ -1,0 +1,83 @@
+"""Registers with the service, keeps a heartbeat, and listens on this worker's own queue."""
+
+import hashlib
+import logging
+import threading
+import time
+from typing import Any
+
+import msgspec
+from celery.signals import worker_shutting_down
+
+from perfdb.client.api import Client, Refused, Unreachable
+from perfdb.measure.codec import convert
+from perfdb.measure.errors import PerfdbError
+from perfdb.measure.protocol import Registered, Registration
+from perfdb.queues.apps import RUN_JOB, WORKER_FLAGS, make_app, worker_queue
+from perfdb.queues.folder import data_folder
+from workers.fleet.jobs import JobRunner
+from workers.fleet.spool import Spool
+
+log = logging.getLogger(__name__)
+
+BEATS_A_LEASE = 6
+
+
+def serve(client: Client, registration: Registration) -> None:
+    project = _find_project(client)
+
+    def announce() -> Registered:
+        body = msgspec.to_builtins(registration)
+        return convert(
+            client.request("POST", f"projects/{project}/workers/", json=body), Registered
+        )
+
+    registered = announce()
+    jobs_path = f"projects/{project}/jobs/"
+    # By project and name, so that workers which share a folder post only their own reports.
+    own = hashlib.sha256(f"{project}/{registration.name}".encode()).hexdigest()[:16]
+    spool = Spool(data_folder() / "spool" / own, client, jobs_path)
+    runner = JobRunner(client, jobs_path, registered.id, spool, data_folder() / "cache")
+    app = make_app("perfdb.worker")
+
+    @app.task(name=RUN_JOB, shared=False)
+    def run_job(job_id: object) -> None:
+        if type(job_id) is int:
+            runner.run(job_id)
+
+    @worker_shutting_down.connect(weak=False)
+    def hand_back(**_: Any) -> None:
+        runner.close()
+
+    def keep_in_touch() -> None:
+        while not runner.closing:
+            try:
+                spool.flush()
+                if announce().id != registered.id:
+                    log.error("this worker was deleted, and gets no jobs until it is restarted")
+            except (Unreachable, Refused) as error:
+                log.warning("%s", error)
+            time.sleep(registered.lease_seconds / BEATS_A_LEASE)
+
+    threading.Thread(target=keep_in_touch, daemon=True).start()
+    devices = ", ".join(device.model or device.kind for device in registration.devices)
+    log.info("working for %s, as environment %s: %s", project, registered.environment, devices)
+    # A spare thread answers wake-ups for jobs that are gone while every device is busy.
+    threads = f"--concurrency={len(registration.devices) + 1}"
+    app.start(
+        ["--quiet", "worker", *WORKER_FLAGS, threads, f"--queues={worker_queue(registered.id)}"]
+    )
+
+
+def _find_project(client: Client) -> str:
+    """A host may boot before the service does, so this waits for it."""
+    while True:
+        try:
+            token = client.request("GET", "token/", attempts=3)
+        except Unreachable as error:
+            log.warning("%s", error)
+            time.sleep(2)
+            continue
+        if token["scope"] not in ("worker", "admin"):
+            raise PerfdbError(f"a worker needs a token of scope worker, not {token['scope']}")
+        return str(token["project"])
