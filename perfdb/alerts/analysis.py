@@ -1,0 +1,120 @@
+"""Analyses a track's new runs. The detector works outside any transaction."""
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from django.db.models import F
+
+from perfdb.alerts import findings
+from perfdb.alerts.models import Change
+from perfdb.alerts.reconcile import Edit, Record
+from perfdb.alerts.recording import record
+from perfdb.alerts.tails import SeriesTail, Stop, Tails, read_tails
+from perfdb.projects.locks import locked
+from perfdb.projects.wakeups import wake
+from perfdb.queues.apps import ANALYZE
+from perfdb.results.bulk import among, save_all
+from perfdb.results.models import Failure, Run, RunValues, Summary, Track
+from perfdb.results.packing import pack_floats, pack_recent, unpack_ids
+from perfdb.stats.detection import Analysis, detect_tails
+
+SPARKLINE_POINTS = 40
+
+# Only to spare threads the same work. Between processes, `Track.version` keeps things right.
+_busy: dict[int, threading.Lock] = defaultdict(threading.Lock)
+
+
+@dataclass
+class Outcome:
+    summaries: list[Summary] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+
+
+def sweep() -> None:
+    waiting = set(Run.objects.filter(analyzed=False).values_list("track", flat=True).distinct())
+    for track_id in waiting | set(Track.objects.filter(stale=True).values_list("id", flat=True)):
+        wake(ANALYZE, track_id)
+
+
+def analyze_track(track_id: int) -> None:
+    """Analyse until nothing is pending. It is safe to call at any time, and from anywhere."""
+    # Looked at again after the lock is let go, as a run's own message may have found it held.
+    while _has_work(track_id) and _busy[track_id].acquire(blocking=False):
+        try:
+            _analyze(Track.objects.get(pk=track_id))
+        finally:
+            _busy[track_id].release()
+
+
+def _has_work(track_id: int) -> bool:
+    return (
+        Run.objects.filter(track=track_id, analyzed=False).exists()
+        or Track.objects.filter(pk=track_id, stale=True).exists()
+    )
+
+
+def _analyze(track: Track) -> None:
+    waiting = Run.objects.filter(track=track, analyzed=False)
+    pending = [Stop._make(row) for row in waiting.values_list(*Stop._fields)]
+    if not pending and not track.stale:
+        return
+    outcome = Outcome()
+    for tails in read_tails(track.pk, pending, _affected(track, pending), whole=track.stale):
+        _examine(track, tails, outcome)
+    with locked(track.project_id) as project:
+        unchanged = Track.objects.filter(pk=track.pk, version=track.version)
+        if not unchanged.update(version=F("version") + 1, stale=False):
+            return
+        save_all(outcome.summaries)
+        changed = Change.objects.filter(series__track=track).values_list("series", flat=True)
+        live = any(not stop.imported for stop in pending)
+        record(project, outcome.edits, set(changed) if track.stale else set(), announce=live)
+        Run.objects.filter(among("id", [stop.id for stop in pending])).update(analyzed=True)
+
+
+def _affected(track: Track, pending: list[Stop]) -> dict[int, int]:
+    """The series to analyse, each with the number of points that its last analysis saw."""
+    series = track.series.filter(merged_into=None)
+    if not track.stale:
+        packed = RunValues.objects.filter(among("run", [stop.id for stop in pending]))
+        ids: set[int] = set()
+        for stored in packed.values_list("series_ids", flat=True).distinct().iterator(100):
+            ids.update(unpack_ids(stored).tolist())
+        failed = Failure.objects.filter(among("run", [s.id for s in pending if s.failure_count]))
+        cases = set(failed.values_list("case_key", "metric").distinct())
+        ids.update(findings.failing_series(track.pk, cases).values())
+        series = series.filter(among("id", ids))
+    return {pk: points or 0 for pk, points in series.values_list("id", "summary__points")}
+
+
+def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
+    analyses = detect_tails([series.tail for series in tails.series])
+    faults = findings.read_faults(track.pk, tails)
+    on_record = Record(tails, whole=track.stale)
+    for series, analysis in zip(tails.series, analyses, strict=True):
+        found = list(findings.shifts(series, tails.stops, analysis))
+        if errors := faults.get((series.series_id, Failure.Kind.ERROR)):
+            found += findings.failures(series, tails.stops, errors)
+        if broken := faults.get((series.series_id, Failure.Kind.LIMIT)):
+            found += findings.limits(series, tails.stops, broken)
+        if found or series.series_id in on_record.known:
+            outcome.edits += on_record.edits(series, found)
+        outcome.summaries.append(_summarize(series, tails.stops, analysis))
+
+
+def _summarize(series: SeriesTail, stops: list[Stop], analysis: Analysis) -> Summary:
+    values = series.tail.values
+    empty = len(values) == 0
+    return Summary(
+        series_id=series.series_id,
+        points=series.points,
+        latest=None if empty else float(values[-1]),
+        latest_at=None if empty else stops[series.stops[-1]].started_at,
+        level=None if empty else analysis.level,
+        noise=None if analysis.detectable is None else analysis.noise,
+        detectable=analysis.detectable,
+        modes=pack_floats(analysis.modes),
+        note=analysis.note,
+        recent=pack_recent(values[-SPARKLINE_POINTS:]),
+    )

@@ -1,0 +1,146 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from perfdb.measure.display import format_change
+from perfdb.projects.models import Project
+from perfdb.results.models import Acceptance, Run, Series
+
+
+class Alert(models.Model):
+    """The changes that share suspect revisions."""
+
+    class Kind(models.TextChoices):
+        REGRESSION = "regression"
+        FAILURE = "failure"
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        ACKNOWLEDGED = "acknowledged"
+        FIXED = "fixed"
+        ACCEPTED = "accepted"
+        FALSE_ALARM = "false_alarm"
+
+    UNRESOLVED = (State.OPEN, State.ACKNOWLEDGED)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alerts", db_index=False)
+    kind = models.CharField(max_length=16, choices=Kind)
+    last_good = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
+    first_bad = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    worst = models.ForeignKey("Change", models.SET_NULL, null=True, related_name="+")
+    size = models.FloatField(default=0, help_text="The worst change, as a fraction.")
+    breadth = models.IntegerField(default=0, help_text="How many series it holds.")
+    recovered = models.IntegerField(default=0, help_text="How many of them are back to normal.")
+    rank = models.FloatField(default=0)
+    withdrawn = models.BooleanField(default=False, help_text="None of its changes stands.")
+    merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+
+    state = models.CharField(max_length=16, choices=State, default=State.OPEN)
+    decision = models.CharField(
+        max_length=16, choices=State, default=State.OPEN, help_text="The last state a person chose."
+    )
+    outcome = models.CharField(
+        max_length=16, choices=State, default=State.OPEN, help_text="The state that the data gives."
+    )
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    link = models.URLField(max_length=500, blank=True)
+
+    proof = models.CharField(max_length=16, null=True, help_text="An experiment's verdict.")
+    created_at = models.DateTimeField(default=timezone.now)
+    announce_at = models.DateTimeField(null=True, help_text="Null if nobody is to be emailed.")
+    mail_due = models.BooleanField(default=False, help_text="It changed since mail last looked.")
+
+    class Meta:
+        indexes = [
+            # The inbox.
+            models.Index(fields=["project", "state", "-rank"], name="alert_inbox"),
+            # The sweep for mail.
+            models.Index(fields=["announce_at"], name="alert_mail", condition=Q(mail_due=True)),
+        ]
+
+    @property
+    def same_revision(self) -> bool:
+        """The step lies between two runs of one revision, so the environment caused it."""
+        good, bad = self.last_good, self.first_bad
+        return good is not None and bad.commit != "" and good.commit == bad.commit
+
+
+class Change(models.Model):
+    """A detected shift in one series, for better or worse. A failure's end is one too."""
+
+    class Kind(models.TextChoices):
+        STEP = "step"
+        DRIFT = "drift"
+        LIMIT = "limit"
+        FAILURE = "failure"
+
+    SHIFTS = (Kind.STEP, Kind.DRIFT)
+
+    # As detected.
+    series = models.ForeignKey(Series, models.CASCADE, related_name="changes")
+    kind = models.CharField(max_length=8, choices=Kind)
+    rising = models.BooleanField(help_text="For a limit or a failure: it began, rather than ended.")
+    run = models.ForeignKey(
+        Run, models.CASCADE, related_name="+", help_text="The likeliest first run after it."
+    )
+    own_last_good = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
+    first_bad = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    own_before = models.FloatField(null=True)
+    after = models.FloatField(null=True)
+    own_low = models.FloatField(null=True)
+    own_high = models.FloatField(null=True)
+    reason = models.TextField()
+    withdrawn = models.BooleanField(default=False, help_text="The data no longer shows it.")
+
+    # As weighed: steps that pass a floor only together are told from the first one's start.
+    last_good = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
+    before = models.FloatField(null=True)
+    worse = models.BooleanField(null=True, help_text="Null where the series has no direction.")
+    ignored = models.TextField(blank=True, help_text="Why it raises no alert, if a rule says so.")
+    counts = models.BooleanField(default=False, help_text="It is a regression that stands.")
+    recovered = models.BooleanField(default=False)
+    eased_to = models.FloatField(null=True, help_text="The best level since, if it has improved.")
+    acceptance = models.ForeignKey(Acceptance, models.SET_NULL, null=True, related_name="+")
+    alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="changes")
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Of `after - before`."""
+        if None in (self.own_low, self.own_high, self.before, self.own_before):
+            return None
+        earlier_steps = (self.own_before or 0) - (self.before or 0)
+        return (self.own_low or 0) + earlier_steps, (self.own_high or 0) + earlier_steps
+
+    @property
+    def size_text(self) -> str:
+        if self.kind == self.Kind.FAILURE:
+            return "fails" if self.rising else "runs again"
+        if self.kind == self.Kind.LIMIT or self.before is None or self.after is None:
+            return "out of limits" if self.rising else "within limits"
+        return format_change(self.before, self.after, self.series.unit)
+
+
+class Event(models.Model):
+    """One line of an alert's audit trail."""
+
+    class Kind(models.TextChoices):
+        OPENED = "opened"
+        RANGE = "range"
+        WITHDRAWN = "withdrawn"
+        RESTORED = "restored"
+        STATE = "state"
+        ASSIGNEE = "assignee"
+        LINK = "link"
+        COMMENT = "comment"
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
+    kind = models.CharField(max_length=16, choices=Kind)
+    actor = models.CharField(max_length=255, blank=True, help_text="Empty for perfdb itself.")
+    text = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]

@@ -1,0 +1,106 @@
+"""Alerts as the API, the pages and the mail all show them."""
+
+from django.db.models import Prefetch, Q, QuerySet
+
+from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.standing import change_size
+from perfdb.charts.history import HistoryChart, Mark
+from perfdb.projects.models import Project
+from perfdb.results.history import Point, read_points
+from perfdb.results.models import Revision, Run, RunDetail, Series
+from perfdb.results.systems import Difference, differences, public_system
+
+MOST_SUSPECTS = 200
+
+
+def all_alerts(project: Project) -> QuerySet[Alert]:
+    related = ("assignee", "last_good", "first_bad__track", "worst__series__track")
+    return project.alerts.select_related(*related)
+
+
+def standing_alerts(project: Project) -> QuerySet[Alert]:
+    """Regressions in any state, and failures for as long as they last."""
+    over = Q(kind=Alert.Kind.FAILURE, state=Alert.State.FIXED)
+    return all_alerts(project).filter(withdrawn=False).exclude(over)
+
+
+def with_changes(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
+    changes = Change.objects.filter(counts=True).select_related("series__track")
+    return alerts.prefetch_related(Prefetch("changes", changes))
+
+
+def worst_changes(alert: Alert) -> list[Change]:
+    """Of an alert that was read `with_changes`. Those that still stand come first."""
+    return sorted(
+        alert.changes.all(),
+        key=lambda change: (change.pk != alert.worst_id, change.recovered, -change_size(change)),
+    )
+
+
+def title(alert: Alert) -> str:
+    """`cast [to=float16] wall_time +31.0% and 3 more series`."""
+    if alert.worst is None:
+        return f"Alert {alert.pk}"
+    series, others = alert.worst.series, alert.breadth - 1
+    name = series.case if alert.kind == Alert.Kind.FAILURE else str(series)
+    return f"{name} {alert.worst.size_text}" + (f" and {others:,} more series" if others else "")
+
+
+def suspect_revisions(alert: Alert) -> list[Revision]:
+    """The suspects that have run on the branch, oldest first, whether or not they succeeded."""
+    good, bad = alert.last_good, alert.first_bad
+    if bad.revision is None or alert.same_revision:
+        return []
+    if good is None or good.revision is None:
+        return [bad.revision]
+    between = Run.objects.filter(
+        project=alert.project_id,
+        track__branch=bad.track.branch,
+        position__range=(good.position, bad.position),
+    )
+    revisions = Revision.objects.filter(pk__in=between.values("revision"))
+    inside = [
+        revision
+        for revision in revisions.order_by("position", "first_measured_at")[:MOST_SUSPECTS]
+        if good.revision.order < revision.order < bad.revision.order
+    ]
+    return [*inside, bad.revision]
+
+
+def system_differences(alert: Alert, *, private: bool = True) -> list[Difference]:
+    """Across the worst series' step, so that both runs are of one environment."""
+    if alert.worst is None or alert.worst.last_good_id is None:
+        return []
+    runs = (alert.worst.last_good_id, alert.worst.first_bad_id)
+    systems = dict(RunDetail.objects.filter(run__in=runs).values_list("run", "system"))
+    before, after = (systems[run] if private else public_system(systems[run]) for run in runs)
+    return differences(before, after)
+
+
+def standing_changes(series: Series) -> QuerySet[Change]:
+    changes = series.changes.filter(withdrawn=False).select_related(
+        "alert", "last_good", "first_bad"
+    )
+    return changes.order_by("run__position", "run__started_at")
+
+
+def history_chart(series: Series, points: list[Point] | None = None) -> HistoryChart:
+    """The series' history with its shifts marked, ready to be drawn."""
+    points = read_points(series) if points is None else points
+    places = {point.run: place for place, point in enumerate(points)}
+    marks = [
+        Mark(places[change.run_id], change.own_before, change.after, change.worse, change.size_text)
+        for change in standing_changes(series).filter(kind__in=Change.SHIFTS)
+        if change.run_id in places and change.own_before is not None and change.after is not None
+    ]
+    track = series.track
+    return HistoryChart(
+        title=str(series),
+        subtitle=f"{track.suite} · {track.environment} · {track.branch}",
+        unit=series.unit,
+        better=series.better,
+        values=[point.value for point in points],
+        spreads=[point.spread for point in points],
+        labels=[point.label for point in points],
+        marks=marks,
+    )

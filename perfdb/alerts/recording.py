@@ -1,0 +1,59 @@
+"""Applies an analysis to the changes and alerts on record. Hold the project's lock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.utils import timezone
+
+from perfdb.alerts.grouping import regroup
+from perfdb.alerts.models import Change
+from perfdb.alerts.reconcile import Edit
+from perfdb.alerts.suspects import Places
+from perfdb.alerts.weighing import weigh
+from perfdb.projects.models import Project
+from perfdb.projects.wakeups import wake
+from perfdb.queues.apps import DELIVER
+from perfdb.results.bulk import among, save_all
+from perfdb.results.gate.acceptance import by_name
+from perfdb.results.models import Series
+
+
+def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce: bool) -> None:
+    """`also` holds the ids of series that are to be weighed again though nothing new was found."""
+    series_ids = also | {edit.series_id for edit in edits}
+    if not series_ids:
+        return
+    stored = {change.pk: change for change in Change.objects.filter(among("series", series_ids))}
+    as_loaded = {pk: _fields(change) for pk, change in stored.items()}
+    created, news = [], []
+    for edit in edits:
+        change = stored[edit.change_id] if edit.change_id else Change(series_id=edit.series_id)
+        change.withdrawn = edit.detection is None
+        for name, value in edit.detection._asdict().items() if edit.detection else ():
+            setattr(change, name, value)
+        created += [] if edit.change_id else [change]
+        news += [change] if announce and edit.newsworthy else []
+
+    changes = [*stored.values(), *created]
+    places = Places()
+    places.load(run for c in changes for run in (c.run_id, c.own_last_good_id, c.first_bad_id))
+    by_series = defaultdict(list)
+    for change in changes:
+        by_series[change.series_id].append(change)
+    rules = list(project.rules.all())
+    acceptances = by_name(project, timezone.now()) if announce else {}
+    for series in Series.objects.filter(among("id", by_series)).select_related("track"):
+        weigh(series, by_series[series.pk], places, rules, acceptances)
+
+    altered = [change for pk, change in stored.items() if _fields(change) != as_loaded[pk]]
+    save_all(altered)
+    Change.objects.bulk_create(created)
+    # After runs were put in another order, a range can move though none of its ends has changed.
+    affected = changes if also else altered + created
+    alerts = regroup(project, affected, {change.pk for change in news}, places)
+    if any(alert.mail_due for alert in alerts):
+        wake(DELIVER)
+
+
+def _fields(change: Change) -> list[object]:
+    return [getattr(change, field.attname) for field in Change._meta.concrete_fields]

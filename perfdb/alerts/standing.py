@@ -1,0 +1,65 @@
+"""An alert's size, rank and state, from its changes."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from perfdb.alerts.models import Alert, Change, Event
+from perfdb.alerts.suspects import Places, Suspects
+from perfdb.measure.display import relative_change
+
+# A failure, a broken limit and a rise from zero have no ratio. They rank with a doubling.
+UNSIZED = 1.0
+
+
+def change_size(change: Change) -> float:
+    if change.kind not in Change.SHIFTS or change.before is None or change.after is None:
+        return UNSIZED
+    return abs(relative_change(change.before, change.after) or UNSIZED)
+
+
+def update_standing(
+    alert: Alert, members: Sequence[Change], suspects: Suspects, places: Places
+) -> Iterator[Event]:
+    """Change the alert, unsaved, and yield the lines that this adds to its audit trail."""
+    is_new = alert.breadth == 0
+    if not members:
+        if not alert.withdrawn:
+            merged = f"merged into alert {alert.merged_into_id}" if alert.merged_into_id else ""
+            yield Event(alert=alert, kind=Event.Kind.WITHDRAWN, text=merged)
+        alert.withdrawn = True
+        return
+    if alert.withdrawn and not is_new:
+        yield Event(alert=alert, kind=Event.Kind.RESTORED)
+    if not is_new and str(places.between(alert.last_good_id, alert.first_bad_id)) != str(suspects):
+        yield Event(alert=alert, kind=Event.Kind.RANGE, text=str(suspects))
+    alert.withdrawn, alert.merged_into = False, None
+    alert.last_good_id = suspects.good.id if suspects.good else None
+    alert.first_bad_id = suspects.bad.id
+
+    left = [change for change in members if not change.recovered]
+    alert.worst = max(left or members, key=lambda c: (c.kind in Change.SHIFTS, change_size(c)))
+    alert.size = change_size(alert.worst)
+    alert.breadth = len({change.series_id for change in members})
+    alert.recovered = alert.breadth - len({change.series_id for change in left})
+    # Both grow slowly, so that neither one wild series nor a thousand faint ones tops the list.
+    alert.rank = math.log1p(100 * min(alert.size, 10)) * (1 + math.log10(alert.breadth))
+    alert.mail_due = alert.announce_at is not None
+    yield from _follow_outcome(alert, left)
+
+
+def _follow_outcome(alert: Alert, left: Sequence[Change]) -> Iterator[Event]:
+    """Only a new outcome moves the state, so a person who reopens an alert is not overruled."""
+    acceptance = left[0].acceptance if left and all(c.acceptance_id for c in left) else None
+    if not left:
+        outcome, why = Alert.State.FIXED, "every series has recovered"
+    elif acceptance:
+        outcome, why = Alert.State.ACCEPTED, f"{acceptance.actor}, at the gate: {acceptance.reason}"
+    else:
+        outcome, why = Alert.State.OPEN, "it holds a regression that is neither over nor accepted"
+    if outcome == alert.outcome:
+        return
+    alert.outcome = outcome
+    state = alert.decision if outcome == Alert.State.OPEN else outcome
+    if alert.decision in Alert.UNRESOLVED and state != alert.state:
+        alert.state = state
+        yield Event(alert=alert, kind=Event.Kind.STATE, text=f"{alert.get_state_display()}: {why}")

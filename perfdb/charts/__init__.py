@@ -1,0 +1,1 @@
+"""Images drawn with matplotlib, for mail, embedding and readers without JavaScript."""

@@ -1,0 +1,116 @@
+"""Writes messages out as email, in text and HTML, with the worst series charted inline."""
+
+from email.mime.image import MIMEImage
+from typing import Any
+
+from django.core.mail import EmailMultiAlternatives
+from django.template.loader import render_to_string
+
+from perfdb.alerts import reading
+from perfdb.alerts.models import Alert, Change
+from perfdb.charts.history import draw
+from perfdb.measure.display import format_value, short_commit
+from perfdb.notify.models import Message
+from perfdb.projects.links import commit_url, page_url, range_url
+from perfdb.results.systems import public_text
+
+MOST_CHANGES = 10
+MOST_CHARTS = 3
+MOST_SUSPECTS = 10
+TITLE_CHARS = 140
+
+
+def compose(messages: list[Message]) -> EmailMultiAlternatives:
+    """One email from one message, or from all that make up a digest."""
+    first = messages[0]
+    assert first.subscription is not None
+    stories = [_story(message) for message in messages]
+    charted = [story for story in stories if story["kind"] == Message.Kind.ALERT][:MOST_CHARTS]
+    images = [_attach_chart(story) for story in charted]
+    unsubscribe = page_url("unsubscribe", first.subscription.secret)
+    context = {"project": first.project, "stories": stories, "unsubscribe": unsubscribe}
+
+    headers = {
+        "Message-ID": first.message_id,
+        "Auto-Submitted": "auto-generated",
+        "List-Unsubscribe": f"<{unsubscribe}>",
+        "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
+    }
+    subject = f"[{first.project.slug}] {_one_line(stories[0]['subject'])}"
+    if first.digest:
+        subject = (
+            f"[{first.project.slug}] Daily digest: {len(stories)} item{'s' * (len(stories) > 1)}"
+        )
+    elif first.reply_to_id:
+        subject = f"Re: {subject}"
+        headers |= {"In-Reply-To": first.reply_to_id, "References": first.reply_to_id}
+    text = render_to_string("mail/letter.txt", context)
+    letter = EmailMultiAlternatives(subject, text, to=[first.email], headers=headers)
+    letter.attach_alternative(render_to_string("mail/letter.html", context), "text/html")
+    letter.mixed_subtype = "related"  # type: ignore[attr-defined]
+    for image in images:
+        letter.attach(image)
+    return letter
+
+
+def _story(message: Message) -> dict[str, Any]:
+    slug = message.project.slug
+    if message.notice:
+        return {
+            "kind": message.kind,
+            "subject": f"Missed runs: {message.notice.schedule}",
+            "notice": message.notice,
+            "url": page_url("fleet", slug),
+        }
+    alert = reading.with_changes(reading.all_alerts(message.project)).get(pk=message.alert_id or 0)
+    changes, suspects = reading.worst_changes(alert), reading.suspect_revisions(alert)
+    good, bad = alert.last_good.commit if alert.last_good else "", alert.first_bad.commit
+    label = "Failure" if alert.kind == Alert.Kind.FAILURE else "Regression"
+    at = f" at {short_commit(bad)}" if bad else ""
+    return {
+        "kind": message.kind,
+        "subject": f"{label}{at}: {reading.title(alert)}",
+        "title": reading.title(alert),
+        "alert": alert,
+        "url": page_url("alert", slug, alert.pk),
+        "changes": [_describe(slug, change) for change in changes[:MOST_CHANGES]],
+        "more_changes": max(len(changes) - MOST_CHANGES, 0),
+        "good": good,
+        "bad": bad,
+        "range_url": range_url(message.project, good, bad) if good and bad != good else None,
+        "suspects": [
+            {
+                "revision": revision,
+                "author": public_text(revision.author),
+                "url": commit_url(message.project, revision.commit),
+            }
+            for revision in suspects[-MOST_SUSPECTS:]
+        ],
+        "more_suspects": max(len(suspects) - MOST_SUSPECTS, 0),
+        "differences": reading.system_differences(alert)[:MOST_CHANGES],
+    }
+
+
+def _describe(slug: str, change: Change) -> dict[str, Any]:
+    unit = change.series.unit
+    detail = change.reason
+    if change.kind in Change.SHIFTS and change.before is not None and change.after is not None:
+        detail = f"{format_value(change.before, unit)} → {format_value(change.after, unit)}"
+    return {"change": change, "detail": detail, "url": page_url("series", slug, change.series_id)}
+
+
+def _attach_chart(story: dict[str, Any]) -> MIMEImage:
+    alert: Alert = story["alert"]
+    assert alert.worst is not None
+    story["chart"] = name = f"alert-{alert.pk}.png"
+    image = MIMEImage(draw(reading.history_chart(alert.worst.series), "png"), "png")
+    image.add_header("Content-ID", f"<{name}>")
+    image.add_header("Content-Disposition", "inline", filename=name)
+    return image
+
+
+def _one_line(text: str) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    # A name must not pass for an encoded word, which a mail reader would decode.
+    line = line.replace("=?", "= ?")
+    return line if len(line) <= TITLE_CHARS else line[: TITLE_CHARS - 1] + "…"

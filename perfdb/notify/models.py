@@ -1,0 +1,65 @@
+import secrets
+
+from django.core.validators import MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from perfdb.alerts.models import Alert
+from perfdb.jobs.models import Notice
+from perfdb.projects.models import Member, Project
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(24)
+
+
+class Subscription(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="subscriptions")
+    member = models.ForeignKey(
+        Member, models.CASCADE, null=True, help_text="Whose it is. It ends with the membership."
+    )
+    email = models.EmailField()
+    pattern = models.CharField(max_length=500, default="*", help_text="Series names, as in rules.")
+    min_size = models.FloatField(
+        default=0, validators=[MinValueValidator(0)], help_text="A fraction: 0.05 is 5%."
+    )
+    digest = models.BooleanField(default=False, help_text="One message a day, not one an alert.")
+    notices = models.BooleanField(default=True, help_text="Also when scheduled runs are missed.")
+    secret = models.CharField(max_length=64, unique=True, default=new_secret)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Message(models.Model):
+    """One piece of news for one address. It is written out only when it is sent."""
+
+    class Kind(models.TextChoices):
+        ALERT = "alert"
+        RECOVERY = "recovery"
+        NOTICE = "notice"
+        NOTICE_CLOSED = "notice_closed"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    subscription = models.ForeignKey(Subscription, models.SET_NULL, null=True, related_name="+")
+    email = models.EmailField()
+    kind = models.CharField(max_length=16, choices=Kind)
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="messages")
+    notice = models.ForeignKey(Notice, models.CASCADE, null=True, related_name="messages")
+    digest = models.BooleanField(default=False)
+    message_id = models.CharField(max_length=255)
+    reply_to_id = models.CharField(max_length=255, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(null=True, help_text="Null once it is sent or given up.")
+    attempts = models.IntegerField(default=0)
+    sent_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["alert", "email", "kind"], name="alert_told_once"),
+            models.UniqueConstraint(fields=["notice", "email", "kind"], name="notice_told_once"),
+        ]
+        # The outbox.
+        indexes = [
+            models.Index(fields=["due_at"], name="message_due", condition=Q(due_at__isnull=False))
+        ]
