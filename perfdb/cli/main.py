@@ -12,6 +12,7 @@ from perfdb.measure.errors import PerfdbError
 COMMANDS = {
     "up": "up:up",
     "manage": "manage:manage",
+    "serve": "serve:serve",
     "worker": "worker:worker",
     "bench": "bench:bench",
     "sysinfo": "sysinfo:sysinfo",

@@ -1,0 +1,9 @@
+#!/usr/bin/env python
+"""Django's management commands. `perfdb manage` does the same."""
+
+import sys
+
+from perfdb.site import run_management_command
+
+if __name__ == "__main__":
+    run_management_command(sys.argv[1:])

@@ -1,0 +1,90 @@
+"""Turns a request's body, query and headers into an upload."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+
+import msgspec
+from rest_framework.request import Request
+
+from perfdb.api.errors import WrongMediaType
+from perfdb.api.wire import read_body
+from perfdb.formats import ReadOptions, read_bytes
+from perfdb.measure.codec import convert
+from perfdb.measure.document import Commit, Label, RunDocument
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.times import parse_time
+from perfdb.results.ingest import Upload
+
+LABELS = {
+    "suite": "The suite's name.",
+    "environment": "A class of hardware, such as `h100`. Never a host name.",
+    "branch": "A branch that is not tracked makes the run a candidate.",
+    "base": "A candidate's merge base.",
+    "pull_request": "Makes the run a candidate.",
+}
+PARAMETERS = LABELS | {
+    "commit": "The commit id.",
+    "parents": "Its parents' ids, separated by commas.",
+    "commit_time": "Its commit date, such as `2026-12-01T10:00:00Z`.",
+    "import": "`true` loads history without emailing anyone.",
+}
+PARAMETERS |= {
+    field.name: "How to read the file; see the page on formats."
+    for field in dataclasses.fields(ReadOptions)
+}
+SWITCH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def read_upload(request: Request) -> Upload:
+    if request.content_type.startswith("multipart/"):
+        hint = "send the file as the whole body, as `curl --data-binary @FILE` does"
+        raise WrongMediaType(hint, "Content-Type")
+    query = {name: str(request.query_params[name]).strip() for name in request.query_params}
+    query["parents"] = ",".join(request.query_params.getlist("parents"))
+    imported = SWITCH.get(query.get("import", "no").lower())
+    if imported is None:
+        raise InvalidInput("must be true or false", "import")
+    options = ReadOptions(
+        **{f.name: query.get(f.name) or None for f in dataclasses.fields(ReadOptions)}
+    )
+
+    body = read_body(request)
+    documents = read_bytes(body, options)
+    if query.get("commit") and len({d.commit.id for d in documents if d.commit}) > 1:
+        raise InvalidInput("the file holds runs of several commits, so it cannot be set", "commit")
+    for document in documents:
+        _apply(query, document)
+    digest = hashlib.sha256(json.dumps(query, sort_keys=True).encode())
+    digest.update(body)
+    key = request.headers.get("Idempotency-Key", "").strip()
+    hashed_key = hashlib.sha256(f"key:{key}".encode()).hexdigest() if key else ""
+    return Upload(documents, digest.hexdigest(), hashed_key, imported)
+
+
+def unknown_parameters(request: Request) -> list[str]:
+    """A misspelt `environment` would otherwise file the run in the wrong place, unnoticed."""
+    unknown = sorted(set(request.query_params) - PARAMETERS.keys())
+    return [
+        f"the query parameter {name[:60]!r} is unknown, and was ignored" for name in unknown[:10]
+    ]
+
+
+def _apply(query: Mapping[str, str], document: RunDocument) -> None:
+    """The query wins over the file. An empty value, as from an unset variable, is no value."""
+    for name in LABELS:
+        if query.get(name):
+            setattr(document, name, convert(query[name], Label, name))
+    commit = msgspec.structs.asdict(document.commit) if document.commit else {}
+    if query.get("commit") and query["commit"] != commit.get("id"):
+        commit = {"id": query["commit"]}
+    if parents := re.findall(r"[^,\s]+", query["parents"]):
+        commit["parents"] = parents
+    if query.get("commit_time"):
+        commit["time"] = parse_time(query["commit_time"], "commit_time")
+    if commit and "id" not in commit:
+        raise InvalidInput("it is needed beside parents or commit_time", "commit")
+    if commit:
+        document.commit = convert(commit, Commit, "commit")

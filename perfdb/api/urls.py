@@ -1,0 +1,47 @@
+from django.urls import include, path, re_path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.routers import SimpleRouter
+
+from perfdb.api.errors import no_such_route
+from perfdb.api.views import alerts, fleet, policy, projects, runs, schedules, series
+
+app_name = "api"
+
+of_project = SimpleRouter()
+for prefix, views in {
+    "alerts": alerts.Alerts,
+    "exclusions": policy.Exclusions,
+    "jobs": fleet.Jobs,
+    "members": projects.Members,
+    "notices": schedules.Notices,
+    "rules": policy.Rules,
+    "runs": runs.Runs,
+    "schedules": schedules.Schedules,
+    "series": series.SeriesViews,
+    "subscriptions": policy.Subscriptions,
+    "tokens": projects.Tokens,
+    "workers": fleet.Workers,
+}.items():
+    of_project.register(prefix, views, basename=prefix)
+
+top = SimpleRouter()
+top.register("projects", projects.Projects, basename="projects")
+
+project_routes = [
+    *of_project.urls,
+    path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
+    path("series/<int:pk>/chart.png", series.SeriesViews.as_view({"get": "png"}), name="chart-png"),
+    path("series/<int:pk>/chart.svg", series.SeriesViews.as_view({"get": "svg"}), name="chart-svg"),
+]
+
+negotiated = {"content_negotiation_class": DefaultContentNegotiation}
+
+urlpatterns = [
+    path("v1/", include(top.urls)),
+    path("v1/projects/<slug:slug>/", include(project_routes)),
+    path("v1/token/", projects.OwnToken.as_view(), name="token"),
+    path("schema/", SpectacularAPIView.as_view(**negotiated), name="schema"),
+    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    re_path(r"^(?P<rest>[\s\S]*)", no_such_route),
+]

@@ -1,0 +1,145 @@
+"""Alerts and their triage."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from perfdb.alerts import reading
+from perfdb.alerts.models import Alert, Change, Event
+from perfdb.alerts.triage import triage
+from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.projects.access import Can
+from perfdb.projects.links import page_url
+from perfdb.results.systems import without_addresses
+
+PRIVATE = Can.VIEW | Can.SEE_PRIVATE
+
+
+class ChangeSerializer(serializers.ModelSerializer[Change]):
+    name = serializers.CharField(source="series.name")
+    params = serializers.DictField(source="series.params", child=serializers.CharField())
+    metric = serializers.CharField(source="series.metric")
+    unit = serializers.CharField(source="series.unit")
+    suite = serializers.CharField(source="series.track.suite")
+    environment = serializers.CharField(source="series.track.environment")
+    size = serializers.CharField(source="size_text", help_text="Such as `+8.0%`.")
+    interval = serializers.ListField(
+        child=serializers.FloatField(), allow_null=True, help_text="Of `after - before`."
+    )
+
+    class Meta:
+        model = Change
+        fields = [
+            *("series", "suite", "environment", "name", "params", "metric", "unit", "kind"),
+            *("run", "before", "after", "size", "interval", "worse", "reason", "ignored"),
+            *("recovered", "eased_to", "alert"),
+        ]
+
+
+class AlertSerializer(serializers.ModelSerializer[Alert]):
+    url = serializers.SerializerMethodField()
+    title = serializers.SerializerMethodField()
+    last_good = serializers.SerializerMethodField()
+    first_bad = serializers.SerializerMethodField()
+    last_good_run = serializers.IntegerField(source="last_good_id", allow_null=True)
+    first_bad_run = serializers.IntegerField(source="first_bad_id")
+    same_revision = serializers.BooleanField()
+    assignee = serializers.CharField(allow_null=True)
+    changes = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Alert
+        fields = [
+            *("id", "url", "title", "kind", "state", "proof", "last_good", "first_bad"),
+            *("last_good_run", "first_bad_run", "same_revision", "size", "breadth", "recovered"),
+            *("assignee", "link", "withdrawn", "merged_into", "created_at", "changes"),
+        ]
+
+    def get_url(self, alert: Alert) -> str:
+        return page_url("alert", self.context["access"].project.slug, alert.pk)
+
+    def get_title(self, alert: Alert) -> str:
+        return reading.title(alert)
+
+    def get_last_good(self, alert: Alert) -> str | None:
+        return (alert.last_good.commit or None) if alert.last_good else None
+
+    def get_first_bad(self, alert: Alert) -> str | None:
+        return alert.first_bad.commit or None
+
+    @extend_schema_field(ChangeSerializer(many=True))
+    def get_changes(self, alert: Alert) -> Any:
+        return ChangeSerializer(reading.worst_changes(alert), many=True).data
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    text = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Event
+        fields = ["kind", "actor", "text", "created_at"]
+
+    def get_text(self, event: Event) -> str:
+        return event.text if self.context["access"].can(PRIVATE) else without_addresses(event.text)
+
+
+class AlertDetailSerializer(AlertSerializer):
+    suspects = serializers.SerializerMethodField()
+    system_differences = serializers.SerializerMethodField()
+    events = EventSerializer(many=True)
+
+    class Meta(AlertSerializer.Meta):
+        fields = [*AlertSerializer.Meta.fields, "suspects", "system_differences", "events"]
+
+    def get_suspects(self, alert: Alert) -> list[str]:
+        return [revision.commit for revision in reading.suspect_revisions(alert)]
+
+    def get_system_differences(self, alert: Alert) -> list[dict[str, str | None]]:
+        private = self.context["access"].can(PRIVATE)
+        return [each._asdict() for each in reading.system_differences(alert, private=private)]
+
+
+class TriageSerializer(serializers.Serializer[Any]):
+    state = serializers.ChoiceField(Alert.State.choices, required=False)
+    assignee = serializers.CharField(
+        required=False, allow_null=True, allow_blank=True, max_length=150
+    )
+    link = serializers.URLField(required=False, allow_blank=True, max_length=500)
+    comment = serializers.CharField(required=False, max_length=10_000)
+
+
+@extend_schema_view(
+    list=extend_schema(
+        parameters=text_parameters(
+            state="Only alerts in this state.",
+            kind="`regression` or `failure`. By default failures are listed only while they last.",
+        )
+    )
+)
+class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
+    """Ranked by size and breadth."""
+
+    queryset = Alert.objects.none()
+    ordering = ("-rank", "-id")
+    needs = {"list": Can.VIEW, "retrieve": Can.VIEW, "partial_update": Can.MAINTAIN}
+
+    def get_serializer_class(self) -> type[AlertSerializer]:
+        return AlertSerializer if self.action == "list" else AlertDetailSerializer
+
+    def get_queryset(self) -> QuerySet[Alert]:
+        alerts = reading.all_alerts(self.project)
+        if self.action == "list":
+            of_kind = alerts.filter(withdrawn=False)
+            alerts = of_kind if self.query("kind") else reading.standing_alerts(self.project)
+            alerts = self.narrowed(alerts, state="state", kind="kind")
+        return reading.with_changes(alerts)
+
+    @extend_schema(request=TriageSerializer)
+    def partial_update(self, request: Request, slug: str, pk: str) -> Response:
+        """Triage: set any of the state, assignee and link, and add a comment."""
+        triage(self.get_object(), self.access.actor, self.valid(TriageSerializer))
+        return self.retrieve(request)

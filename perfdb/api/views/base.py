@@ -1,0 +1,86 @@
+"""What every route under a project shares."""
+
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AnonymousUser
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import mixins
+from rest_framework.exceptions import NotAuthenticated, NotFound, PermissionDenied
+from rest_framework.request import Request
+from rest_framework.serializers import BaseSerializer
+from rest_framework.viewsets import GenericViewSet
+
+from perfdb.api.access import visitor
+from perfdb.measure.codec import check_text
+from perfdb.projects.access import BY_ROLE, BY_SCOPE, Access, Can, find_access
+from perfdb.projects.models import Project, Token
+
+NO_TOKEN = "Send a token, as `Authorization: Bearer TOKEN`."
+
+
+def authorize(request: Request, slug: str, need: Can) -> Access:
+    who = visitor(request)
+    access = find_access(who, slug)
+    if access and access.can(need):
+        return access
+    if isinstance(who, AnonymousUser):
+        raise NotAuthenticated(NO_TOKEN)
+    if access is None:
+        raise NotFound(f"There is no project {slug!r}, or it is not open to you.")
+    word, grants = ("scope", BY_SCOPE) if isinstance(who, Token) else ("role", BY_ROLE)
+    enough = " or ".join(name for name, granted in grants.items() if need in granted)
+    raise PermissionDenied(f"This needs the {word} {enough} in project {slug!r}.")
+
+
+def text_parameters(**described: str) -> list[OpenApiParameter]:
+    return [OpenApiParameter(name, str, description=text) for name, text in described.items()]
+
+
+class ProjectViewSet(GenericViewSet[Any]):
+    needs: ClassVar[dict[str, Can]] = {}
+    """By action. One that is not listed is for admins alone."""
+    lookup_value_regex = "[0-9]{1,18}"
+    ordering: tuple[str, ...] = ("-id",)
+    http_method_names = ["get", "head", "post", "patch", "delete"]
+    access: Access
+
+    def check_permissions(self, request: Request) -> None:
+        need = self.needs.get(self.action, Can.ADMINISTER)
+        if self.action:
+            self.access = authorize(request, self.kwargs["slug"], need)
+        check_text(dict(request.query_params))
+
+    @property
+    def project(self) -> Project:
+        return self.access.project
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return super().get_queryset().filter(project=self.project)
+
+    def get_serializer_context(self) -> dict[str, Any]:
+        # The schema generator makes views that never met a request.
+        return {"access": getattr(self, "access", None)}
+
+    def perform_create(self, serializer: BaseSerializer[Any]) -> None:
+        serializer.save(project=self.project)
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "").strip()
+
+    def narrowed(self, rows: QuerySet[Any], **fields: str) -> QuerySet[Any]:
+        """Filtered by each of these query parameters that is given, on the field that it names."""
+        return rows.filter(
+            **{field: self.query(name) for name, field in fields.items() if self.query(name)}
+        )
+
+    def valid(self, kind: type[BaseSerializer[Any]]) -> Any:
+        serializer = kind(data=self.request.data)
+        serializer.is_valid(raise_exception=True)
+        return serializer.validated_data
+
+
+class Collection(
+    ProjectViewSet, mixins.ListModelMixin, mixins.CreateModelMixin, mixins.DestroyModelMixin
+):
+    """Rows that can be listed, created and deleted."""

@@ -1,0 +1,110 @@
+"""Workers, and the jobs that they claim."""
+
+from typing import Any
+
+from django.conf import settings
+from django.http import Http404, HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.api.wire import read_struct
+from perfdb.jobs import leases
+from perfdb.jobs.models import Job, JobOutput, Worker
+from perfdb.jobs.workers import register
+from perfdb.measure.errors import Conflict
+from perfdb.measure.protocol import Claim, JobReport, Lease, Registered, Registration, Renewal
+from perfdb.projects.access import Can
+
+# Workers go by their host names, and jobs' errors quote logs.
+PRIVATE = Can.VIEW | Can.SEE_PRIVATE
+
+
+class WorkerSerializer(serializers.ModelSerializer[Worker]):
+    online = serializers.BooleanField()
+
+    class Meta:
+        model = Worker
+        exclude = ["project"]
+
+
+class Workers(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
+    """Delete a worker that is gone for good, so that schedules stop expecting its GPU."""
+
+    queryset = Worker.objects.all()
+    serializer_class = WorkerSerializer
+    needs = {"list": PRIVATE, "create": Can.WORK}
+
+    @extend_schema(request=Registration, responses={200: Registered})
+    def create(self, request: Request, slug: str) -> Response:
+        """Register a worker, or tell that it is still there."""
+        worker = register(self.project, read_struct(request, Registration))
+        return Response(Registered(worker.pk, worker.environment, settings.PERFDB_LEASE_SECONDS))
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    schedule = serializers.IntegerField(source="slot.schedule_id", allow_null=True, read_only=True)
+
+    class Meta:
+        model = Job
+        exclude = ["project"]
+
+
+@extend_schema_view(list=extend_schema(parameters=text_parameters(state="")))
+class Jobs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
+    queryset = Job.objects.select_related("slot").prefetch_related("runs")
+    serializer_class = JobSerializer
+    needs = dict.fromkeys(("list", "retrieve", "log", "trace"), PRIVATE)
+    needs |= dict.fromkeys(("claim", "renew", "report"), Can.WORK) | {"cancel": Can.MAINTAIN}
+
+    def filter_queryset(self, jobs: Any) -> Any:
+        return self.narrowed(jobs, state="state")
+
+    @extend_schema(request=Claim, responses=Lease)
+    @action(detail=True, methods=["post"])
+    def claim(self, request: Request, slug: str, pk: str) -> Response:
+        """Take a queued job, for one of the worker's free devices."""
+        if lease := leases.claim(self.get_object(), read_struct(request, Claim).worker):
+            return Response(lease)
+        raise Conflict("the job is taken, over, or not for this worker", "worker")
+
+    @extend_schema(request=Renewal, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def renew(self, request: Request, slug: str, pk: str) -> Response:
+        """Extend the lease. A 409 tells the worker to stop."""
+        leases.renew(self.get_object(), read_struct(request, Renewal))
+        return Response(status=204)
+
+    @extend_schema(request=JobReport, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def report(self, request: Request, slug: str, pk: str) -> Response:
+        """Post the job's runs, or why there are none. Posting twice is harmless."""
+        leases.finish(self.get_object(), read_struct(request, JobReport))
+        return Response(status=204)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, slug: str, pk: str) -> Response:
+        leases.cancel(self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(responses={(200, "text/plain"): str})
+    @action(detail=True)
+    def log(self, request: Request, slug: str, pk: str) -> HttpResponse:
+        return HttpResponse(self._output("log") or "", "text/plain; charset=utf-8")
+
+    @extend_schema(responses={(200, "application/gzip"): OpenApiTypes.BINARY})
+    @action(detail=True)
+    def trace(self, request: Request, slug: str, pk: str) -> HttpResponse:
+        """The Chrome trace of a job that was profiled."""
+        if not (trace := self._output("trace")):
+            raise Http404("This job has no trace.")
+        disposition = f'attachment; filename="job-{pk}-trace.json.gz"'
+        return HttpResponse(trace, "application/gzip", headers={"Content-Disposition": disposition})
+
+    def _output(self, field: str) -> object:
+        return JobOutput.objects.filter(job=self.get_object()).values_list(field, flat=True).first()

@@ -1,0 +1,135 @@
+"""Projects, their members and their tokens."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.exceptions import NotAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+from rest_framework.viewsets import GenericViewSet
+
+from perfdb.api.access import visitor
+from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
+from perfdb.projects.access import Can, visible_projects
+from perfdb.projects.links import page_url
+from perfdb.projects.members import add_member
+from perfdb.projects.models import SLUG, Member, Project, Token
+from perfdb.projects.tokens import create_token, revoke_token
+
+
+class ProjectSerializer(serializers.ModelSerializer[Project]):
+    url = serializers.SerializerMethodField()
+    tracked_branches = serializers.ListField(
+        child=serializers.CharField(max_length=200), max_length=100, required=False
+    )
+
+    class Meta:
+        model = Project
+        exclude = ["id"]
+        read_only_fields = ["created_at"]
+
+    def get_url(self, project: Project) -> str:
+        return page_url("overview", project.slug)
+
+    def validate_slug(self, slug: str) -> str:
+        if isinstance(self.instance, Project) and slug != self.instance.slug:
+            raise serializers.ValidationError("it cannot be changed, as links and scripts use it")
+        return slug
+
+
+class Projects(
+    mixins.ListModelMixin,
+    mixins.CreateModelMixin,
+    mixins.RetrieveModelMixin,
+    mixins.UpdateModelMixin,
+    GenericViewSet[Project],
+):
+    """The projects that are open to you. Only a signed-in superuser can create one."""
+
+    serializer_class = ProjectSerializer
+    lookup_field = "slug"
+    lookup_value_regex = SLUG
+    ordering = ("slug",)
+    http_method_names = ProjectViewSet.http_method_names
+
+    def check_permissions(self, request: Request) -> None:
+        if self.action == "create" and not request.user.is_superuser:
+            self.permission_denied(request, "Only a superuser can create a project.")
+
+    def get_queryset(self) -> QuerySet[Project]:
+        return visible_projects(visitor(self.request))
+
+    def get_object(self) -> Project:
+        need = Can.VIEW_RUNS if self.action == "retrieve" else Can.ADMINISTER
+        return authorize(self.request, self.kwargs["slug"], need).project
+
+
+class MemberSerializer(serializers.ModelSerializer[Member]):
+    user = serializers.CharField(
+        max_length=254, help_text="A user name, or an email address, which may be a new person's."
+    )
+    email = serializers.CharField(source="user.email", read_only=True)
+
+    class Meta:
+        model = Member
+        fields = ["id", "user", "email", "role"]
+
+    def create(self, data: dict[str, Any]) -> Member:
+        return add_member(data["project"], data["user"], data["role"])
+
+
+class Members(Collection):
+    """Posting a user who is a member already changes their role."""
+
+    queryset = Member.objects.select_related("user")
+    serializer_class = MemberSerializer
+
+
+class TokenSerializer(serializers.ModelSerializer[Token]):
+    class Meta:
+        model = Token
+        fields = ["id", "name", "scope", "hint", "created_at", "revoked_at"]
+        read_only_fields = ["hint", "created_at", "revoked_at"]
+
+
+class NewTokenSerializer(TokenSerializer):
+    token = serializers.CharField(read_only=True, help_text="Shown this once.")
+
+    class Meta(TokenSerializer.Meta):
+        fields = [*TokenSerializer.Meta.fields, "token"]
+
+
+class Tokens(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
+    """Deleting a token revokes it."""
+
+    queryset = Token.objects.all()
+    serializer_class = TokenSerializer
+
+    @extend_schema(responses={201: NewTokenSerializer})
+    def create(self, request: Request, slug: str) -> Response:
+        token, secret = create_token(self.project, **self.valid(TokenSerializer))
+        return Response({**TokenSerializer(token).data, "token": secret}, 201)
+
+    def perform_destroy(self, token: Token) -> None:
+        revoke_token(token)
+
+
+class OwnTokenSerializer(serializers.ModelSerializer[Token]):
+    project = serializers.CharField(source="project.slug")
+
+    class Meta:
+        model = Token
+        fields = ["project", "name", "scope"]
+
+
+class OwnToken(APIView):
+    """The project and scope of the token that asks."""
+
+    @extend_schema(responses=OwnTokenSerializer, tags=["tokens"])
+    def get(self, request: Request) -> Response:
+        if not isinstance(request.auth, Token):
+            raise NotAuthenticated(NO_TOKEN)
+        return Response(OwnTokenSerializer(request.auth).data)

@@ -1,0 +1,207 @@
+"""Posting runs, reading them, and comparing them."""
+
+from typing import Any, Literal
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from msgspec import Struct
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from perfdb.api.errors import Error
+from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
+from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.measure.document import RunDocument
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.access import Can
+from perfdb.projects.links import page_url
+from perfdb.results.documents import to_document
+from perfdb.results.gate.acceptance import accept
+from perfdb.results.gate.compare import compare_chosen, compare_run, for_public
+from perfdb.results.gate.report import Comparison
+from perfdb.results.ingest import ingest
+from perfdb.results.models import Failure, Run
+from perfdb.results.systems import public_system, public_text
+
+PRIVATE = Can.VIEW_RUNS | Can.SEE_PRIVATE
+
+
+class Stored(Struct):
+    id: int
+    url: str
+    kind: Literal["history", "candidate"]
+
+
+class Receipt(Stored, omit_defaults=True):
+    """Of the first run. `runs` is there when the file held several."""
+
+    results: int
+    failures: int
+    warnings: list[str]
+    runs: list[Stored] = []
+
+
+class RunSerializer(serializers.ModelSerializer[Run]):
+    url = serializers.SerializerMethodField()
+    suite = serializers.CharField(source="track.suite")
+    environment = serializers.CharField(source="track.environment")
+    kind = serializers.ChoiceField(["history", "candidate"])
+    excluded = serializers.SerializerMethodField()
+    hostname = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Run
+        fields = [
+            *("id", "url", "kind", "suite", "environment", "branch", "commit", "base"),
+            *("pull_request", "hostname", "hardware", "started_at", "received_at"),
+            *("result_count", "failure_count", "imported", "excluded", "analyzed"),
+        ]
+
+    def get_url(self, run: Run) -> str:
+        return page_url("run", self.context["access"].project.slug, run.pk)
+
+    def get_excluded(self, run: Run) -> bool:
+        return run.exclusion_id is not None
+
+    def get_hostname(self, run: Run) -> str | None:
+        return run.hostname if self.context["access"].can(PRIVATE) else None
+
+
+class FailureSerializer(serializers.ModelSerializer[Failure]):
+    reason = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Failure
+        fields = ["kind", "name", "params", "metric", "reason"]
+
+    def get_reason(self, failure: Failure) -> str:
+        private = self.context["access"].can(PRIVATE)
+        return failure.reason if private else public_text(failure.reason)
+
+
+class RunDetailSerializer(RunSerializer):
+    system = serializers.SerializerMethodField()
+    failures = FailureSerializer(many=True)
+
+    class Meta(RunSerializer.Meta):
+        fields = [*RunSerializer.Meta.fields, "system", "failures"]
+
+    def get_system(self, run: Run) -> dict[str, Any]:
+        system: dict[str, Any] = run.detail.system
+        return system if self.context["access"].can(PRIVATE) else public_system(system)
+
+
+class AcceptSerializer(serializers.Serializer[Any]):
+    reason = serializers.CharField(max_length=500)
+    series = serializers.ListField(
+        child=serializers.IntegerField(), required=False, help_text="By default, all that fail."
+    )
+
+
+@extend_schema_view(
+    list=extend_schema(
+        parameters=text_parameters(suite="", environment="", branch="", commit="A whole id.")
+    ),
+    retrieve=extend_schema(responses=RunDetailSerializer),
+)
+class Runs(ProjectViewSet, mixins.ListModelMixin):
+    queryset = Run.objects.select_related("track", "project")
+    serializer_class = RunSerializer
+    needs = dict.fromkeys(
+        ("list", "retrieve", "comparison", "document", "test_results"), Can.VIEW_RUNS
+    )
+    needs |= {"create": Can.UPLOAD, "accept": Can.MAINTAIN}
+
+    def filter_queryset(self, runs: Any) -> Any:
+        fields = {"suite": "track__suite", "environment": "track__environment"}
+        return self.narrowed(runs, branch="branch", commit="revision__commit", **fields)
+
+    @extend_schema(
+        request={"application/json": RunDocument, "application/octet-stream": OpenApiTypes.BINARY},
+        parameters=[
+            *text_parameters(**PARAMETERS),
+            OpenApiParameter("Idempotency-Key", str, "header", description="Marks retries."),
+        ],
+        responses={201: Receipt, 200: Receipt, 415: Error},
+    )
+    def create(self, request: Request, slug: str) -> Response:
+        """Store a run document, a list of them, or a result file. A retry gets a 200."""
+        receipt = ingest(self.project, read_upload(request))
+        stored = [Stored(run.pk, page_url("run", slug, run.pk), run.kind) for run in receipt.runs]
+        answer = Receipt(
+            stored[0].id,
+            stored[0].url,
+            stored[0].kind,
+            results=sum(run.result_count for run in receipt.runs),
+            failures=sum(run.failure_count for run in receipt.runs),
+            warnings=unknown_parameters(request) + receipt.warnings,
+            runs=stored if len(stored) > 1 else [],
+        )
+        return Response(answer, 201 if receipt.created else 200)
+
+    def retrieve(self, request: Request, slug: str, pk: str) -> Response:
+        context = self.get_serializer_context()
+        return Response(RunDetailSerializer(self.get_object(), context=context).data)
+
+    @extend_schema(responses=RunDocument)
+    @action(detail=True)
+    def document(self, request: Request, slug: str, pk: str) -> Response:
+        """The whole run, with its entries, samples and log, in base units."""
+        return Response(to_document(self.get_object(), private=self.access.can(PRIVATE)))
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True, url_path="test-results")
+    def test_results(self, request: Request, slug: str, pk: str) -> HttpResponse:
+        """The run as TensorFlow's `TestResults`."""
+        # Imported here, as protobuf is large and few requests need it.
+        from perfdb.formats.tensorflow import export_json
+
+        document = to_document(self.get_object(), private=self.access.can(PRIVATE))
+        return HttpResponse(export_json(document), "application/json")
+
+    @extend_schema(responses=Comparison)
+    @action(detail=True)
+    def comparison(self, request: Request, slug: str, pk: str) -> Response:
+        """A candidate against its base, or a run of a history against the revision before it."""
+        comparison = compare_run(self.get_object())
+        return Response(comparison if self.access.can(PRIVATE) else for_public(comparison))
+
+    @extend_schema(request=AcceptSerializer, responses=Comparison)
+    @action(detail=True, methods=["post"])
+    def accept(self, request: Request, slug: str, pk: str) -> Response:
+        """Accept a candidate's regressions. That opens its gate, and carries over to the alert."""
+        run = self.get_object()
+        accept(run, compare_run(run), self.access.actor, **self.valid(AcceptSerializer))
+        return Response(compare_run(run))
+
+
+class Compare(ProjectViewSet):
+    needs = {"compare": Can.VIEW_RUNS}
+
+    @extend_schema(
+        operation_id="compare",
+        parameters=[
+            *(
+                OpenApiParameter(
+                    side,
+                    str,
+                    required=True,
+                    description="A commit, `run:ID` or `environment:NAME`.",
+                )
+                for side in ("before", "after")
+            ),
+            *text_parameters(suite="Only this suite.", environment="Only this environment."),
+        ],
+        responses=Comparison,
+    )
+    def compare(self, request: Request, slug: str) -> Response:
+        """Any two runs, revisions or environments."""
+        for side in ("before", "after"):
+            if not self.query(side):
+                raise InvalidInput("give a commit id, run:ID or environment:NAME", side)
+        names = ("before", "after", "suite", "environment")
+        comparison = compare_chosen(self.project, *map(self.query, names))
+        return Response(comparison if self.access.can(PRIVATE) else for_public(comparison))

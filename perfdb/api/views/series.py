@@ -1,0 +1,162 @@
+"""Series, their histories and their charts."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+from django.core.cache import cache
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.utils.cache import get_conditional_response
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from msgspec import Struct
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from perfdb.alerts.cleanup import merge_series, set_archived
+from perfdb.alerts.reading import history_chart, standing_changes
+from perfdb.api.views.alerts import ChangeSerializer
+from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.charts.history import draw
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.access import Can
+from perfdb.projects.links import page_url
+from perfdb.results.history import included_results, search, tracked_series
+from perfdb.results.models import Series
+from perfdb.results.packing import unpack_floats
+
+IMAGE_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
+LOG_SCALE = OpenApiParameter("scale", str, enum=["linear", "log"])
+
+
+class HistoryPoint(Struct, gc=False):
+    commit: str | None
+    run: int
+    value: float
+
+
+class History(Struct):
+    """Oldest first."""
+
+    points: list[HistoryPoint]
+
+
+class SeriesSerializer(serializers.ModelSerializer[Series]):
+    url = serializers.SerializerMethodField()
+    suite = serializers.CharField(source="track.suite", read_only=True)
+    environment = serializers.CharField(source="track.environment", read_only=True)
+    branch = serializers.CharField(source="track.branch", read_only=True)
+    points = serializers.IntegerField(source="summary.points", read_only=True, allow_null=True)
+    latest = serializers.FloatField(source="summary.latest", read_only=True, allow_null=True)
+    noise = serializers.FloatField(source="summary.noise", read_only=True, allow_null=True)
+    detectable = serializers.FloatField(
+        source="summary.detectable", read_only=True, allow_null=True
+    )
+    note = serializers.CharField(source="summary.note", read_only=True, allow_null=True)
+    modes = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Series
+        read_only_fields = ["name", "params", "metric", "version", "unit", "better", "merged_into"]
+        fields = [
+            *("id", "url", "suite", "environment", "branch", *read_only_fields, "archived"),
+            *("points", "latest", "noise", "detectable", "modes", "note"),
+        ]
+
+    def get_url(self, series: Series) -> str:
+        return page_url("series", self.context["access"].project.slug, series.pk)
+
+    def get_modes(self, series: Series) -> list[float]:
+        return (
+            list(unpack_floats(series.summary.modes).tolist()) if hasattr(series, "summary") else []
+        )
+
+    def update(self, series: Series, data: dict[str, Any]) -> Series:
+        set_archived(series, data.get("archived", series.archived))
+        return series
+
+
+class MergeSerializer(serializers.Serializer[Any]):
+    into = serializers.IntegerField(help_text="The id of the series with the new name.")
+
+
+@extend_schema_view(
+    list=extend_schema(
+        parameters=text_parameters(
+            q="Words, all of which must occur in the name, params, metric, suite or environment.",
+            suite="",
+            environment="",
+            branch="",
+            metric="",
+            archived="`true` lists the archived series instead.",
+        )
+    )
+)
+class SeriesViews(
+    ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.UpdateModelMixin
+):
+    queryset = Series.objects.select_related("track", "summary")
+    serializer_class = SeriesSerializer
+    ordering = ("id",)
+    needs = dict.fromkeys(("list", "retrieve", "history", "changes", "png", "svg"), Can.VIEW)
+    needs |= dict.fromkeys(("partial_update", "merge"), Can.MAINTAIN)
+
+    def get_queryset(self) -> QuerySet[Series]:
+        if self.action != "list":
+            return self.queryset.filter(track__project=self.project).exclude(track__branch="")
+        series = tracked_series(self.project).filter(archived=self.query("archived") == "true")
+        by_track = {name: f"track__{name}" for name in ("suite", "environment", "branch")}
+        return search(self.narrowed(series, metric="metric", **by_track), self.query("q"))
+
+    @extend_schema(responses=History)
+    @action(detail=True)
+    def history(self, request: Request, slug: str, pk: str) -> Response:
+        rows = included_results(self._current()).values_list("run__commit", "run", "value")
+        return Response(History([HistoryPoint(c or None, run, value) for c, run, value in rows]))
+
+    @extend_schema(responses=ChangeSerializer(many=True))
+    @action(detail=True)
+    def changes(self, request: Request, slug: str, pk: str) -> Response:
+        """Every change detected in the series, improvements too."""
+        page = self.paginate_queryset(
+            standing_changes(self._current()).select_related("series__track")
+        )
+        return self.get_paginated_response(ChangeSerializer(page, many=True).data)
+
+    @extend_schema(request=MergeSerializer)
+    @action(detail=True, methods=["post"])
+    def merge(self, request: Request, slug: str, pk: str) -> Response:
+        """Continue this series' history, alerts and triage under another's name."""
+        old = self.get_object()
+        new = self.get_queryset().filter(pk=self.valid(MergeSerializer)["into"]).first()
+        if new is None:
+            raise InvalidInput("the project has no such series", "into")
+        merge_series(old, new)
+        return Response(self.get_serializer(new).data)
+
+    @extend_schema(parameters=[LOG_SCALE], responses={(200, "image/png"): OpenApiTypes.BINARY})
+    def png(self, request: Request, slug: str, pk: int) -> HttpResponse:
+        return self._chart("png")
+
+    @extend_schema(parameters=[LOG_SCALE], responses={(200, "image/svg+xml"): OpenApiTypes.BINARY})
+    def svg(self, request: Request, slug: str, pk: int) -> HttpResponse:
+        return self._chart("svg")
+
+    def _current(self) -> Series:
+        """An address from before a merge goes on giving the history."""
+        series: Series = self.get_object()
+        return series.merged_into or series
+
+    def _chart(self, kind: Literal["png", "svg"]) -> HttpResponse:
+        chart, log = history_chart(self._current()), self.query("scale") == "log"
+        # From the data, as two drawings of one chart differ in their bytes.
+        etag = f'"{hashlib.sha256(msgspec.json.encode([chart, kind, log])).hexdigest()[:32]}"'
+        response = get_conditional_response(self.request._request, etag) or HttpResponse(
+            cache.get_or_set(etag, lambda: draw(chart, kind, log=log)), IMAGE_TYPES[kind]
+        )
+        response["ETag"], response["Cache-Control"] = etag, "private, no-cache"
+        response["Content-Security-Policy"] = "default-src 'none'; style-src 'unsafe-inline'"
+        return response

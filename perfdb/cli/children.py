@@ -1,0 +1,99 @@
+"""Keeps a few `perfdb` processes running, and leaves none behind."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import TracebackType
+from typing import Self
+
+from perfdb.measure.errors import PerfdbError
+
+PR_SET_PDEATHSIG = 1
+STOP_SECONDS = 8
+# A child that dies this often, each time this soon after its start, will never work.
+MOST_QUICK_DEATHS, QUICK_SECONDS = 5, 10
+
+
+def _die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+@dataclass
+class Child:
+    arguments: Sequence[str]
+    variables: Mapping[str, str]
+    quick_deaths: int = 0
+    started: float = 0.0
+    process: subprocess.Popen[bytes] = field(init=False)
+
+    def start(self) -> None:
+        self.started = time.monotonic()
+        # A session of its own keeps Ctrl-C from reaching it, so that the stop is an orderly one.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "perfdb", *self.arguments],
+            env={**os.environ, **self.variables},
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=_die_with_parent,
+        )
+
+    def kill_group(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class Children:
+    """From entry, Ctrl-C, SIGTERM and SIGHUP only set `stopping`. Exit stops every child."""
+
+    def __init__(self) -> None:
+        self.children: list[Child] = []
+        self.stopping = False
+
+    def __enter__(self) -> Self:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._ask_to_stop)
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, self._ask_to_stop)
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        # The last to start stops first: a worker hands its job back while the web server is up.
+        for wave in (self.children[-1:], self.children[:-1]):
+            for child in wave:
+                child.process.terminate()
+            deadline = time.monotonic() + STOP_SECONDS
+            for child in wave:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.process.wait(max(deadline - time.monotonic(), 0))
+                child.kill_group()
+
+    def start(self, *arguments: str, **variables: str) -> None:
+        child = Child(arguments, variables)
+        child.start()
+        self.children.append(child)
+
+    def tend(self, seconds: float = 0.2) -> None:
+        """Wait a moment, then start again whichever child has died."""
+        time.sleep(seconds)
+        for child in self.children:
+            if self.stopping or (status := child.process.poll()) is None:
+                continue
+            child.kill_group()
+            quick = time.monotonic() - child.started < QUICK_SECONDS
+            child.quick_deaths = child.quick_deaths + 1 if quick else 0
+            name = " ".join(child.arguments[:2])
+            if child.quick_deaths >= MOST_QUICK_DEATHS:
+                raise PerfdbError(f"`perfdb {name}` keeps failing; its messages are above")
+            print(f"`perfdb {name}` ended with status {status}; restarting it", file=sys.stderr)
+            child.start()
+
+    def _ask_to_stop(self, number: int, frame: object) -> None:
+        self.stopping = True

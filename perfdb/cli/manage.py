@@ -1,0 +1,8 @@
+import typer
+
+from perfdb.site import run_management_command
+
+
+def manage(context: typer.Context) -> None:
+    """Run a management command, such as create_project or create_token."""
+    run_management_command(context.args)

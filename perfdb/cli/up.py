@@ -1,0 +1,73 @@
+"""The whole service in one command."""
+
+import importlib.util
+import os
+import socket
+from typing import Annotated
+
+import httpx
+import typer
+
+from perfdb.cli.children import Children
+from perfdb.measure.errors import PerfdbError
+from perfdb.site import start_django
+
+HOST = "127.0.0.1"
+
+
+def up(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On loopback.")] = 8000,
+    bench: Annotated[bool, typer.Option(help="Run a benchmark worker on this host.")] = True,
+) -> None:
+    """Migrate, then run the web server, analysis, beat and a benchmark worker until Ctrl-C."""
+    with Children() as children:
+        start_service(children, port, bench)
+        while not children.stopping:
+            children.tend()
+
+
+def start_service(children: Children, port: int, bench: bool) -> None:
+    local = f"http://{HOST}:{port}"
+    _check_free(port)
+    url = os.environ["PERFDB_URL"] = os.environ.get("PERFDB_URL") or local
+    start_django()
+    from django.conf import settings
+    from django.db import connection
+
+    from perfdb.site import first_start
+
+    first_start.migrate()
+    if welcome := first_start.set_up("smoke"):
+        print(welcome, end="\n\n", flush=True)
+    token_file = settings.PERFDB_DATA / "worker-token"
+    if bench and importlib.util.find_spec("torch") is None:
+        print("The built-in suites need torch: install perfdb with its `torch` extra.", flush=True)
+    bench = bench and first_start.keep_worker_token(token_file)
+    connection.close()
+
+    children.start("serve", "web", f"--bind={HOST}:{port}")
+    children.start("serve", "analysis")
+    children.start("serve", "beat")
+    while not children.stopping and not _answers(local):
+        children.tend()
+    if bench:
+        children.start("worker", f"--token-file={token_file}", PERFDB_URL=local)
+    print(f"perfdb is running at {url}", flush=True)
+    print(f"Its data is in {settings.PERFDB_DATA}. Ctrl-C stops it.", flush=True)
+
+
+def _check_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise PerfdbError(
+            f"cannot use port {port} ({reason}); choose another with --port"
+        ) from None
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/healthz", timeout=1, trust_env=False).is_success
+    except httpx.TransportError:
+        return False

@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError
+
+from perfdb.projects.models import Project
+from perfdb.site.first_start import migrate
+
+
+class Command(BaseCommand):
+    help = "Create a project, private by default."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("slug")
+        parser.add_argument("--public", action="store_true", help="Let anyone read it.")
+
+    def handle(self, *args: Any, slug: str, public: bool, **options: Any) -> None:
+        migrate(only_if_empty=True)
+        project = Project(slug=slug, public=public)
+        try:
+            project.full_clean()
+        except ValidationError as error:
+            raise CommandError(f"{slug!r}: {' '.join(error.messages)}") from None
+        project.save()
+        self.stdout.write(f"Created the {'public' if public else 'private'} project {slug}.")

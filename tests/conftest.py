@@ -1,0 +1,114 @@
+"""PERFDB_TEST_MODE=servers runs the tests on PostgreSQL and Redis; else on the embedded default."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.servers import Postgres, Redis, Smtp, postgres_programs
+from tests.support.service import Service
+
+ON_SERVERS = os.environ.get("PERFDB_TEST_MODE") == "servers"
+
+
+def require(present, what):
+    if not present and os.environ.get("CI"):
+        pytest.fail(f"{what} is not installed, and CI may not skip a test for that")
+    if not present:
+        pytest.skip(f"{what} is not installed")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"db", "transactional_db", "service"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.database)
+        if "chromium" in item.fixturenames:
+            item.add_marker(pytest.mark.browser)
+        if {"service", "production"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.processes)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require(postgres_programs(), "PostgreSQL")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    require(shutil.which("redis-server"), "Redis")
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(program, "Chromium")
+    return program
+
+
+@pytest.fixture
+def smtp():
+    with Smtp() as server:
+        yield server
+
+
+@pytest.fixture
+def mail(smtp, settings):
+    """A real SMTP server, to which this process sends."""
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", smtp.port
+    return smtp
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    from django.conf import settings
+
+    if ON_SERVERS:
+        settings.DATABASES["default"]["PORT"] = request.getfixturevalue("postgres").port
+
+
+@pytest.fixture
+def project(db):
+    from perfdb.projects.models import Project
+    from perfdb.results.models import Result
+
+    # Django's flush between tests passes over a table that it does not manage.
+    Result.objects.all().delete()
+    return Project.objects.create(slug="demo")
+
+
+@pytest.fixture
+def make_token():
+    from perfdb.projects.tokens import create_token
+
+    return lambda project, scope: create_token(project, scope)[1]
+
+
+@pytest.fixture
+def api(project, make_token):
+    """A client for the private project `demo`, with an admin token."""
+    from tests.support.runs import Api
+
+    return Api(project.slug, make_token(project, "admin"))
+
+
+@pytest.fixture
+def production(tmp_path, postgres, redis, smtp):
+    """The service on PostgreSQL, Redis and SMTP. Nothing is migrated or started yet."""
+    urls = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "EMAIL_URL": smtp.url}
+    with Service(tmp_path / "service", **urls) as started:
+        yield started
+
+
+@pytest.fixture
+def service(request, tmp_path, smtp):
+    """The service in the mode under test, likewise."""
+    if ON_SERVERS:
+        yield request.getfixturevalue("production")
+    else:
+        with Service(tmp_path / "service", EMAIL_URL=smtp.url) as started:
+            yield started

@@ -1,0 +1,88 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from perfdb.notify.models import Message
+from perfdb.notify.outbox import deliver
+from tests.support.runs import noisy, run
+
+
+@pytest.fixture
+def subscribed(api):
+    api.send("subscriptions/", {"email": "sheriff@example.com"})
+    return api
+
+
+def let_time_pass():
+    Message.objects.exclude(due_at=None).update(due_at=timezone.now() - timedelta(seconds=1))
+
+
+def test_an_alert_is_emailed_once_with_its_chart_and_its_recovery_in_the_thread(subscribed, mail):
+    subscribed.send("subscriptions/", {"email": "Sheriff@example.com", "pattern": "a"})
+    for number, value in enumerate(noisy(100, 130, 100, each=14), 1):
+        subscribed.post_run(run(number, {"a": value, "b": value}))
+        deliver()
+
+    news, recovery = mail.messages
+    assert news["Subject"].startswith("[demo] Regression at c15: ")
+    assert subscribed.alerts()[0]["url"] in news.get_body(["plain"]).get_content()
+    (image,) = (part for part in news.walk() if part.get_content_type() == "image/png")
+    assert f"cid:{image['Content-ID'].strip('<>')}" in news.get_body(["html"]).get_content()
+    assert image.get_content().startswith(b"\x89PNG")
+    assert news["List-Unsubscribe-Post"] == "List-Unsubscribe=One-Click"
+    assert recovery["In-Reply-To"] == news["Message-ID"]
+
+
+def test_an_old_step_in_an_imported_history_is_shown_and_nobody_is_emailed(subscribed, mail):
+    subscribed.post_history(noisy(100, 130, 130), query="import=true")
+    subscribed.post_each(noisy(130, each=3, seed=1), first=61)
+    deliver()
+    assert (len(subscribed.alerts()), mail.messages) == (1, [])
+    subscribed.post_each(noisy(200, each=3), first=64)
+    deliver()
+    assert len(mail.messages) == 1
+
+
+def test_subscriptions_choose_by_pattern_and_size(api, mail):
+    wishes = {"all": {}, "named": {"pattern": "BEN*"}, "other": {"pattern": "x*"}}
+    wishes |= {"small": {"min_size": 0.2}, "large": {"min_size": 0.5}}
+    for name, wish in wishes.items():
+        api.send("subscriptions/", {"email": f"{name}@example.com"} | wish)
+    api.post_history(noisy(100, 130))
+    deliver()
+    assert {each["To"].partition("@")[0] for each in mail.messages} == {"all", "named", "small"}
+
+
+def test_a_digest_gathers_the_days_alerts(api, mail):
+    api.send("subscriptions/", {"email": "daily@example.com", "digest": True})
+    api.post_history(noisy(100, 130, 170))
+    deliver()
+    assert mail.messages == []
+    let_time_pass()
+    deliver()
+    (digest,) = mail.messages
+    text = digest.get_body(["plain"]).get_content()
+    assert all(alert["url"] in text for alert in api.alerts()) and "2 items" in digest["Subject"]
+
+
+def test_an_smtp_outage_delays_mail_and_loses_none(subscribed, mail):
+    mail.kill()
+    subscribed.post_history(noisy(100, 130, 170))
+    for _ in range(3):
+        deliver()
+        let_time_pass()
+    mail.start()
+    deliver()
+    let_time_pass()
+    deliver()
+    assert len(mail.messages) == 2
+
+
+def test_a_hostile_name_stays_text(subscribed, mail):
+    name = "<script>a$x_$b</script>\r\nBcc: other@example.com 名前" + "x" * 500
+    subscribed.post_history([{name: value} for value in noisy(100, 130)])
+    deliver()
+    (message,) = mail.messages
+    assert message["Bcc"] is None and "名前" in message["Subject"]
+    assert "<script>" not in message.get_body(["html"]).get_content()

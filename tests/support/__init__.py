@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: real servers, the service as processes, and sample runs."""
