@@ -1,0 +1,137 @@
+# perfdb on PostgreSQL and Redis. Fill in .env from .env.example first; see docs/deploying.md.
+name: perfdb
+
+x-redis-url: &redis-url redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
+
+x-service: &service
+  build: {context: ., target: server}
+  init: true
+  restart: unless-stopped
+  environment:
+    DATABASE_URL: postgres://perfdb:${POSTGRES_PASSWORD:?set it in .env}@postgres/perfdb
+    REDIS_URL: *redis-url
+    EMAIL_URL: ${EMAIL_URL:-}
+    PERFDB_SECRET_KEY: ${PERFDB_SECRET_KEY:?set it in .env}
+    PERFDB_URL: ${PERFDB_URL:-http://localhost:8000}
+    PERFDB_ADMIN_EMAIL: ${PERFDB_ADMIN_EMAIL:-}
+    PERFDB_FROM_EMAIL: ${PERFDB_FROM_EMAIL:-}
+    PERFDB_PROXIES: ${PERFDB_PROXIES:-}
+    PERFDB_EXTRA_HOSTS: web
+  volumes: [service:/data]
+  depends_on:
+    setup: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+
+# Workers run the code under test, so they get neither the database's password nor the secret key.
+x-worker-variables: &worker-variables
+  PERFDB_URL: http://web:8000
+  REDIS_URL: *redis-url
+
+x-worker: &worker
+  build: {context: ., target: worker}
+  init: true
+  restart: unless-stopped
+  # Time to hand a running job back, and room for DataLoader's worker processes.
+  stop_grace_period: 1m
+  shm_size: 2gb
+  depends_on:
+    web: {condition: service_healthy}
+
+x-checks: &checks
+  interval: 15s
+  timeout: 10s
+  retries: 5
+  start_period: 30s
+
+services:
+  setup:
+    <<: *service
+    command: [perfdb, manage, first_start, --worker-token-file=/run/perfdb/worker-token]
+    restart: "no"
+    volumes: [service:/data, worker-token:/run/perfdb]
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  web:
+    <<: *service
+    command: [perfdb, serve, web, "--bind=0.0.0.0:8000"]
+    ports: ["${PERFDB_PUBLISH:-127.0.0.1:8000}:8000"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+
+  analysis:
+    <<: *service
+    command: [perfdb, serve, analysis]
+    # It touches this file on every tick, which shows that beat and Redis work as well.
+    healthcheck:
+      <<: *checks
+      start_period: 2m
+      test: [CMD-SHELL, "find /data/last-tick -mmin -5 | grep -q ."]
+
+  beat:
+    <<: *service
+    command: [perfdb, serve, beat]
+
+  cpu-worker:
+    <<: *worker
+    command: [perfdb, worker, --no-gpu, --token-file=/run/perfdb/worker-token]
+    environment:
+      <<: *worker-variables
+      PERFDB_WORKER_NAME: compose-cpu
+    volumes: [cpu-worker:/data, "worker-token:/run/perfdb:ro"]
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    command: [perfdb, worker, --no-cpu, --token-file=/run/perfdb/worker-token]
+    environment:
+      <<: *worker-variables
+      PERFDB_WORKER_NAME: compose-gpu
+    volumes: [gpu-worker:/data, "worker-token:/run/perfdb:ro"]
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - driver: nvidia
+              device_ids: ["${PERFDB_GPU:-0}"]
+              capabilities: [gpu]
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: perfdb
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
+    volumes: [postgres:/var/lib/postgresql/data]
+    healthcheck:
+      <<: *checks
+      interval: 3s
+      # Over TCP, as the server that the image starts to initialise itself has only a socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=perfdb]
+
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    # Nothing is saved: a lost message is sent again from the database.
+    command: [redis-server, --save, "", --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD:?set it in .env}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}
+    healthcheck:
+      <<: *checks
+      interval: 3s
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+
+  mail:
+    image: axllent/mailpit:v1.21
+    profiles: [mail]
+    restart: unless-stopped
+    ports: ["127.0.0.1:8025:8025"]
+
+volumes:
+  postgres:
+  service:
+  worker-token:
+  cpu-worker:
+  gpu-worker:
