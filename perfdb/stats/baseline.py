@@ -86,22 +86,13 @@ def _level(history: Floats, width: Floats) -> tuple[Floats, Floats]:
 
 def _residuals(history: Floats) -> Floats:
     """Each point's distance from a smooth line that follows steps, but no spike or burst."""
-    near = _median_of_five(history, 1)
-    wide = _median_of_five(near, 2)
+    near = rows.median_of_five(history, 1)
+    wide = rows.median_of_five(near, 2)
     # The line follows the noise a little, which leaves normal residuals narrower by this factor.
     residuals = (history - np.where(wide == wide, wide, near)) / 0.96
     if (short := rows.count(history) < LONG).any():
         level = history[short] - rows.median(history[short])[:, None]
-        stepped = rows.mean(level**2) > 25 * rows.mean(residuals[short] ** 2)
+        stepped = rows.mean(level**2) > 25 * rows.mean(np.sort(residuals[short] ** 2))
         stepped &= rows.count(residuals[short]) >= 5
         residuals[short] = np.where(stepped[:, None], residuals[short], level)
     return excess(residuals)
-
-
-def _median_of_five(matrix: Floats, stride: int) -> Floats:
-    """The median of each point and two neighbours a side, `stride` apart; NaN near the ends."""
-    padded = np.pad(matrix, ((0, 0), (2 * stride, 2 * stride)), constant_values=np.nan)
-    a, b, c, d = (padded[:, at * stride :][:, : matrix.shape[1]] for at in (0, 1, 3, 4))
-    low = np.maximum(np.minimum(a, b), np.minimum(c, d))
-    high = np.minimum(np.maximum(a, b), np.maximum(c, d))
-    return np.asarray(np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), matrix)))

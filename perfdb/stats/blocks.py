@@ -8,9 +8,7 @@ import numpy as np
 
 from perfdb.stats import drift, modes, noise, rows, segments, steps
 from perfdb.stats.findings import Analysis, Change
-from perfdb.stats.noise import Scale
 from perfdb.stats.rows import Floats, Ints
-from perfdb.stats.steps import Fit
 
 # A block answers for the changes in SIZE points, and reads a margin on each side of them.
 SIZE = 128
@@ -33,138 +31,145 @@ class Block:
     own: int
 
 
-@dataclass(slots=True)
-class _Present:
-    """The state of each row at its end, which the search for changes revises."""
+class Batch:
+    """The search for changes in some blocks, each of which is one row of its matrices."""
 
-    # Where the last level began.
-    since: Ints
-    widths: Floats
-    correlations: Floats
-    changes: list[list[Change]]
-    # By row: the level at the end of a ramp, and the levels that steps went to and fro between.
-    drifted: dict[int, float]
-    flipping: dict[int, tuple[float, ...]]
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        self.values = rows.pad([block.values for block in blocks])
+        self.scale = noise.Scale.of(self.values)
+        self.scaled = self.scale.apply(self.values)
+        self.centres = rows.median(self.scaled)
+        self.scaled -= self.centres[:, None]
 
+        # What holds if a row has no change. The search revises it for those that have.
+        self.widths = noise.width(self.scaled)
+        self.correlations = np.full(len(blocks), np.nan)
+        self.level_since = np.zeros(len(blocks), dtype=np.intp)
+        self.changes: dict[int, list[Change]] = {}
+        self.drifted_to: dict[int, float] = {}
+        self.flipping: dict[int, tuple[float, ...]] = {}
+        if len(busy := np.flatnonzero(segments.restless(self.scaled, self.widths))):
+            self._search(busy)
 
-def analyse(blocks: Sequence[Block]) -> list[Analysis]:
-    """Each block's own changes, and the series' state at the block's end."""
-    values = rows.pad([block.values for block in blocks])
-    scale = Scale.of(values)
-    scaled = scale.apply(values)
-    centres = rows.median(scaled)
-    scaled -= centres[:, None]
-    widths = noise.width(scaled)
-    correlations = noise.correlation(scaled, widths, 1)
-    since = np.zeros(len(blocks), dtype=int)
-    present = _Present(since, widths, correlations, [[] for _ in blocks], {}, {})
+    def own_changes(self, row: int) -> list[Change]:
+        if row not in self.changes:
+            return []
+        own = range(self.blocks[row].own, self.blocks[row].own + SIZE)
+        changes = [c for c in self.changes[row] if c.index in own and c.before != c.after]
+        return sorted(changes, key=lambda change: change.index)
 
-    if len(busy := np.flatnonzero(segments.restless(scaled))):
-        proposed, density = segments.propose(scaled[busy])
-        fit = Fit.of(scaled[busy], steps.prune(scaled[busy], proposed, density))
-        widths[busy], correlations[busy] = fit.widths, fit.correlations
-        np.maximum.at(since, busy[fit.segments.row], fit.segments.start)
-        found = _steps(blocks, busy, values, scaled, scale, fit, density)
-        _drop_flips(found, busy, fit, present)
-        for ramp in drift.ramps(scaled[busy], fit):
-            row = int(busy[ramp.row])
-            old, new = (
-                scale.undo(row, centres[row] + level) for level in (ramp.before, ramp.after)
-            )
-            _add_ramp(found, ramp, row, blocks[row], old, new, present)
-        for after, change in found.items():
-            present.changes[busy[fit.segments.row[after]]].append(change)
-    return _summaries(blocks, values, scaled, scale, present)
+    def analyses(self) -> list[Analysis]:
+        """Each block's own changes, and the series' state at the block's end."""
+        row, ends = np.arange(len(self.blocks)), rows.count(self.values)
+        since = np.maximum(self.level_since, ends - PRESENT)
+        levels = rows.median(rows.cut(self.values, row, since, ends))
+        levels[list(self.drifted_to)] = list(self.drifted_to.values())
+        units = self.scale.unit(row, levels)
 
+        if (quiet := np.isnan(self.correlations)).any():
+            self.correlations[quiet] = noise.correlation(self.scaled[quiet], self.widths[quiet], 1)
+        certain = self.widths * np.maximum(2, 1.5 * np.sqrt(noise.inflation(self.correlations)))
+        detectable = np.maximum(certain, noise.least_size(self.widths))
+        states = np.column_stack([levels, self.widths * units, detectable * units]).tolist()
 
-def _steps(
-    blocks: Sequence[Block],
-    busy: Ints,
-    values: Floats,
-    scaled: Floats,
-    scale: Scale,
-    fit: Fit,
-    density: noise.Density,
-) -> dict[int, Change]:
-    """Every step, by the segment that it begins."""
-    parts = fit.segments
-    if not len(after := np.flatnonzero(parts.start)):
-        return {}
-    row = busy[parts.row]
-    levels = rows.median(rows.cut(values, row, parts.start, parts.end))
-    errors = CONFIDENCE * MEDIAN_ERROR * fit.errors * scale.unit(row, levels)
-    earliest, latest = steps.locate(scaled[busy], parts, after, density)
-    starts = np.array([block.start for block in blocks])[row[after]]
-    places = (starts + [parts.start[after], earliest, latest]).T.tolist()  # noqa: RUF005
-    margins = np.hypot(errors[after - 1], errors[after])
-    sizes = np.column_stack([levels[after - 1], levels[after], margins]).tolist()
-    widths = fit.local_widths[after - 1].tolist()
-    shifts = np.abs(parts.level[after] - parts.level[after - 1]).tolist()
-    found = {}
-    for segment, place, (old, new, margin), shift, width in zip(
-        after.tolist(), places, sizes, shifts, widths, strict=True
-    ):
-        way = "up" if new > old else "down"
-        if width < noise.LEAST_WIDTH:
-            reason = f"stepped {way} from a level that was all but constant"
-        else:
-            reason = f"stepped {way} by {shift / width:,.1f} times the noise between runs"
-        index, first, last = place
-        low, high = new - old - margin, new - old + margin
-        found[segment] = Change(index, first, last, old, new, low, high, "step", reason)
-    return found
+        since = np.maximum(self.level_since, ends - BEHIND)
+        clusters = modes.modes(*(rows.cut(m, row, since, ends) for m in (self.values, self.scaled)))
+        analyses = []
+        for at, (level, width, least) in enumerate(states):
+            flipping = self.flipping.get(at, clusters[at])
+            note = f"flips between {len(flipping)} levels" if flipping else ""
+            analyses.append(Analysis(self.own_changes(at), level, width, least, flipping, note))
+        return analyses
 
+    def _search(self, busy: Ints) -> None:
+        scaled = self.scaled[busy]
+        proposed, density = segments.propose(scaled)
+        fit = steps.Fit.of(scaled, steps.prune(scaled, proposed, density))
+        row = busy[fit.segments.row]
+        self.widths[busy], self.correlations[busy] = fit.widths, fit.correlations
+        np.maximum.at(self.level_since, row, fit.segments.start)
 
-def _drop_flips(found: dict[int, Change], busy: Ints, fit: Fit, present: _Present) -> None:
-    parts = fit.segments
-    bounds = np.searchsorted(parts.row, np.arange(len(busy) + 1)).tolist()
-    for row, (first, end) in zip(busy.tolist(), pairwise(bounds), strict=True):
-        if end - first > modes.LEAST_FLIPS:
-            for run in modes.flips(
-                parts.start[first:end].tolist(), parts.level[first:end].tolist()
-            ):
+        found = self._describe_steps(busy, fit, density)
+        self._drop_flips(found, busy, fit.segments)
+        for ramp in drift.ramps(scaled, fit):
+            self._add_ramp(found, int(busy[ramp.row]), ramp)
+        for segment, change in found.items():
+            self.changes.setdefault(int(row[segment]), []).append(change)
+
+    def _describe_steps(
+        self, busy: Ints, fit: steps.Fit, density: noise.Density
+    ) -> dict[int, Change]:
+        """Every step, by the segment that it begins."""
+        parts = fit.segments
+        if not len(after := np.flatnonzero(parts.start)):
+            return {}
+        row, before = busy[parts.row], after - 1
+        levels = rows.median(rows.cut(self.values, row, parts.start, parts.end))
+        errors = CONFIDENCE * MEDIAN_ERROR * fit.errors * self.scale.unit(row, levels)
+        ranges = steps.locate(self.scaled[busy], parts, after, density)
+        starts = np.array([block.start for block in self.blocks])[row[after]]
+        places = np.column_stack([parts.start[after], *ranges]) + starts[:, None]
+        margins = np.hypot(errors[before], errors[after])
+        widths = fit.local_widths[before] * self.scale.unit(row[before], levels[before])
+        constant = fit.local_widths[before] < noise.LEAST_WIDTH
+        sizes = np.column_stack([levels[before], levels[after], margins, widths * ~constant])
+        found = {}
+        for segment, (index, first, last), (old, new, margin, width) in zip(
+            after.tolist(), places.tolist(), sizes.tolist(), strict=True
+        ):
+            reason = "stepped up" if new > old else "stepped down"
+            if abs(new - old) < 1000 * width:
+                reason += f" by {abs(new - old) / width:.1f} times the noise between runs"
+            else:
+                reason += " from a level that was all but constant"
+            low, high = new - old - margin, new - old + margin
+            found[segment] = Change(index, first, last, old, new, low, high, "step", reason)
+        return found
+
+    def _drop_flips(self, found: dict[int, Change], busy: Ints, parts: segments.Segments) -> None:
+        bounds = np.searchsorted(parts.row, np.arange(len(busy) + 1)).tolist()
+        for row, (first, end) in zip(busy.tolist(), pairwise(bounds), strict=True):
+            if end - first <= modes.LEAST_FLIPS:
+                continue
+            starts, levels = parts.start[first:end].tolist(), parts.level[first:end].tolist()
+            for run in modes.flips(starts, levels):
                 last = [found.pop(first + segment) for segment in run[1:]][-1]
                 if first + run.stop == end:
-                    present.flipping[row] = tuple(sorted((last.before, last.after)))
+                    self.flipping[row] = tuple(sorted((last.before, last.after)))
+
+    def _add_ramp(self, found: dict[int, Change], row: int, ramp: drift.Ramp) -> None:
+        old, new = (self.scale.undo(row, self.centres[row] + x) for x in (ramp.before, ramp.after))
+        for segment in ramp.covers[1:]:
+            found.pop(segment, None)
+        # The steps next to a ramp leave from its ends, not from the middle of a stair.
+        if step := found.get(ramp.covers.start):
+            found[ramp.covers.start] = _between(step, step.before, old)
+        if step := found.get(ramp.covers.stop):
+            found[ramp.covers.stop] = _between(step, new, step.after)
+        if ramp.last:
+            self.level_since[row], self.drifted_to[row] = ramp.end, new
+            self.widths[row], self.correlations[row] = ramp.width, ramp.correlation
+        if change := _own_part(self.blocks[row], ramp, old, new):
+            self.changes.setdefault(row, []).append(change)
 
 
-def _add_ramp(
-    found: dict[int, Change],
-    ramp: drift.Ramp,
-    row: int,
-    block: Block,
-    old: float,
-    new: float,
-    present: _Present,
-) -> None:
-    for segment in ramp.covers[1:]:
-        found.pop(segment, None)
-    # The steps next to a ramp leave from its ends, not from the middle of a stair.
-    if step := found.get(ramp.covers.start):
-        found[ramp.covers.start] = _between(step, step.before, old)
-    if step := found.get(ramp.covers.stop):
-        found[ramp.covers.stop] = _between(step, new, step.after)
-    if ramp.end > present.since[row]:
-        present.since[row], present.widths[row], present.drifted[row] = ramp.end, ramp.width, new
-
-    start, end = block.start + ramp.start, block.start + ramp.end
-    # Where a neighbouring block cannot see all of the ramp, each answers for its own part.
-    first, last = start, end
-    for seam, later in ((block.own, True), (block.own + SIZE, False)):
-        if start < seam <= end and (start < seam - BEHIND + 8 or end >= seam + AHEAD - 1):
-            first, last = (seam - 1, last) if later else (first, seam - 1)
-    share = (last - first) / (end - start)
-    shift = abs(ramp.after - ramp.before)
+def _own_part(block: Block, ramp: drift.Ramp, old: float, new: float) -> Change | None:
+    """The ramp as a change. Where a neighbouring block cannot see all of it, each takes a part."""
+    first, last = start, end = block.start + ramp.start, block.start + ramp.end
+    for seam in (block.own, block.own + SIZE):
+        shared = start >= seam - BEHIND + drift.SHORTEST and end < seam + AHEAD - 1
+        if start < seam <= end and not shared:
+            first, last = (seam - 1, last) if seam == block.own else (first, seam - 1)
+    share, shift = (last - first) / (end - start), abs(ramp.after - ramp.before)
     if share < 1 and share * shift < noise.least_size(np.array(ramp.width)):
-        return
+        return None
     before, after = (old + (new - old) * ((at - start) / (end - start)) for at in (first, last))
     size = after - before
     margin = abs(size) * min(CONFIDENCE * ramp.error / shift, 1)
     reason = f"drifted {'up' if size > 0 else 'down'} over {last - first} runs, with no one step"
     middle, low, high = (first + last + 1) // 2, size - margin, size + margin
-    present.changes[row].append(
-        Change(middle, first + 1, last, before, after, low, high, "drift", reason)
-    )
+    return Change(middle, first + 1, last, before, after, low, high, "drift", reason)
 
 
 def _between(step: Change, before: float, after: float) -> Change:
@@ -172,27 +177,3 @@ def _between(step: Change, before: float, after: float) -> Change:
         return step
     moved = after - before - (step.after - step.before)
     return replace(step, before=before, after=after, low=step.low + moved, high=step.high + moved)
-
-
-def _summaries(
-    blocks: Sequence[Block], values: Floats, scaled: Floats, scale: Scale, present: _Present
-) -> list[Analysis]:
-    row, ends = np.arange(len(blocks)), rows.count(values)
-    levels = rows.median(rows.cut(values, row, np.maximum(present.since, ends - PRESENT), ends))
-    levels[list(present.drifted)] = list(present.drifted.values())
-    units = scale.unit(row, levels)
-    certain = present.widths * np.maximum(2, 1.5 * np.sqrt(noise.inflation(present.correlations)))
-    detectable = np.maximum(certain, noise.least_size(present.widths)) * units
-    since = np.maximum(present.since, ends - BEHIND - AHEAD)
-    clusters = modes.modes(rows.cut(values, row, since, ends), rows.cut(scaled, row, since, ends))
-    states = np.column_stack([levels, present.widths * units, detectable]).tolist()
-    analyses = []
-    for at, (block, (level, width, least)) in enumerate(zip(blocks, states, strict=True)):
-        if changes := present.changes[at]:
-            own = range(block.own, block.own + SIZE)
-            changes = [c for c in changes if c.index in own and c.before != c.after]
-            changes.sort(key=lambda change: change.index)
-        flipping = present.flipping.get(at, clusters[at])
-        note = f"flips between {len(flipping)} levels" if flipping else ""
-        analyses.append(Analysis(changes, level, width, least, flipping, note))
-    return analyses

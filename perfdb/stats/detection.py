@@ -4,8 +4,8 @@ A history is analysed in overlapping blocks that are anchored at index 0. So the
 the data alone, and a new point only ever touches the last two blocks.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
@@ -56,18 +56,24 @@ def detect_tails(tails: Sequence[Tail]) -> list[Analysis]:
     Many tails at once take far less time each than one does alone.
     """
     split = [_blocks(tail) for tail in tails]
-    queue = [block for own in split for block in own]
+    analyses: dict[int, Analysis] = {}
+    for owners, batch in _batches([(at, own[-1]) for at, own in enumerate(split) if own]):
+        analyses.update(zip(owners, batch.analyses(), strict=True))
+    earlier = [(at, block) for at, own in enumerate(split) for block in own[:-1]]
+    for owners, batch in _batches(earlier):
+        for row, owner in enumerate(owners):
+            analyses[owner].changes.extend(batch.own_changes(row))
+    for analysis in analyses.values():
+        analysis.changes.sort(key=lambda change: change.index)
+    return [analyses.get(at) or _too_short(tail.values) for at, tail in enumerate(tails)]
+
+
+def _batches(queue: list[tuple[int, Block]]) -> Iterator[tuple[list[int], blocks.Batch]]:
     # Blocks of like length share a batch, to waste little on padding.
-    order = sorted(range(len(queue)), key=lambda at: len(queue[at].values))
-    done: dict[int, Analysis] = {}
-    for first in range(0, len(order), BATCH):
-        batch = order[first : first + BATCH]
-        done.update(zip(batch, blocks.analyse([queue[at] for at in batch]), strict=True))
-    parts = (done[at] for at in range(len(queue)))
-    return [
-        _join([next(parts) for _ in own]) if own else _too_short(tail.values)
-        for tail, own in zip(tails, split, strict=True)
-    ]
+    queue = sorted(queue, key=lambda item: len(item[1].values))
+    for first in range(0, len(queue), BATCH):
+        part = queue[first : first + BATCH]
+        yield [owner for owner, _ in part], blocks.Batch([block for _, block in part])
 
 
 def _blocks(tail: Tail) -> list[Block]:
@@ -78,12 +84,6 @@ def _blocks(tail: Tail) -> list[Block]:
         start, stop = max(own - blocks.BEHIND, 0), own + blocks.SIZE + blocks.AHEAD
         found.append(Block(tail.values[start - offset : stop - offset], start, own))
     return found
-
-
-def _join(parts: list[Analysis]) -> Analysis:
-    if len(parts) == 1:
-        return parts[0]
-    return replace(parts[-1], changes=[change for part in parts for change in part.changes])
 
 
 def _too_short(values: NDArray[np.float64]) -> Analysis:

@@ -10,7 +10,9 @@ from perfdb.stats.rows import Floats
 from perfdb.stats.steps import Fit
 
 SHORTEST = 8
-GRID = 20
+# A rise of this many widths within a few points is a step, whatever lies around it.
+ABRUPT = 6
+GRID = 14
 # A ramp is only tried where the points within the segments lean its way by this score.
 LEANING = 2.5
 # In log likelihood: what a ramp must gain over one step, and what each further step must earn.
@@ -32,8 +34,10 @@ class Ramp:
     error: float
     # The noise around the ramp.
     width: float
-    # The segments that it stands for.
+    correlation: float
+    # The segments that it stands for, and whether they reach the end of the row.
     covers: range
+    last: bool
 
 
 def ramps(scaled: Floats, fit: Fit) -> list[Ramp]:
@@ -41,9 +45,14 @@ def ramps(scaled: Floats, fit: Fit) -> list[Ramp]:
     leanings = _leanings(fit)
     found: list[Ramp] = []
     sizes = segments.end - segments.start
-    for row in np.unique(segments.row[(np.abs(leanings) > LEANING / 2) & (sizes > 3)]).tolist():
+    # A ramp that no step vouches for has to show in one segment alone.
+    rises = np.abs(leanings) * fit.local_widths * np.sqrt(12 / sizes)
+    steep = (np.abs(leanings) > 2 * LEANING) & (rises > noise.least_size(fit.local_widths))
+    stepped = np.bincount(segments.row)[segments.row] > 1
+    ways = _ways(fit)
+    for row in np.unique(segments.row[steep | stepped & (np.abs(leanings) > LEANING / 2)]).tolist():
         first, end = np.searchsorted(segments.row, [row, row + 1]).tolist()
-        directions = np.sign(np.diff(segments.level[first:end])).tolist()
+        directions = ways[first + 1 : end].tolist()
         covered: set[int] = set()
         at = first
         for direction, stairs in groupby(directions):
@@ -54,10 +63,21 @@ def ramps(scaled: Floats, fit: Fit) -> list[Ramp]:
                 found.append(ramp)
                 covered.update(covers)
         for alone in range(first, end):
-            if alone not in covered and abs(leanings[alone]) > 2 * LEANING:
+            if alone not in covered and steep[alone]:
                 ramp = _fit(scaled[row], fit, range(alone, alone + 1), np.sign(leanings[alone]))
                 found += [ramp] if ramp else []
     return found
+
+
+def _ways(fit: Fit) -> Floats:
+    """For each segment, 1 or -1 if the cut before it may be a stair of a ramp; else 0."""
+    segments = fit.segments
+    after = np.flatnonzero(segments.start)
+    rises = segments.level[after] - segments.level[after - 1]
+    abrupt = np.maximum(ABRUPT * fit.widths[segments.row[after]], np.abs(rises) / 2)
+    ways = np.zeros(len(segments.row))
+    ways[after] = np.sign(rises) * (np.abs(segments.jumps(after)) < abrupt)
+    return ways
 
 
 def _leanings(fit: Fit) -> Floats:
@@ -84,35 +104,49 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     means = np.add.reduceat(points, segments.start[own] - first) / sizes
     stairs_misfit = ((points - np.repeat(means, sizes)) ** 2).sum()
 
-    knots = np.linspace(0, size - 1, min(GRID, size)).round().astype(int)
-    starts, ends = (knots[side] for side in np.triu_indices(len(knots), 1))
-    shapes = ((np.arange(size) - starts[:, None]) / (ends - starts)[:, None]).clip(0, 1)
-    heights = shapes.mean(axis=1)
-    shapes -= heights[:, None]
-    spreads, overlaps = (shapes**2).sum(axis=1), (shapes * points).sum(axis=1)
-    best = (overlaps**2 / spreads).argmax()
-    rise = overlaps[best] / spreads[best]
-    if ends[best] - starts[best] < SHORTEST or rise * direction <= 0:
+    start, end, shape = _best_shape(points)
+    centred = shape - shape.mean()
+    spread = (centred**2).sum()
+    rise = (centred * points).sum() / spread
+    if end - start < SHORTEST or rise * direction <= 0:
         return None
 
     # The whole of the noise must have moved, not just the share of spikes or of another mode.
-    quarter = (ends[best] - starts[best]) // 4
-    early, late = points[: starts[best] + quarter], points[ends[best] - quarter :]
+    quarter = (end - start) // 4
+    early, late = points[: start + quarter], points[end - quarter :]
     if direction * np.sign(late[:, None] - early).mean() < LEAST_DOMINANCE:
         return None
 
-    residuals = (points - points.mean() - rise * shapes[best])[None]
+    residuals = (points - points.mean() - rise * centred)[None]
     misfit = (residuals**2).sum()
     width = np.sqrt([misfit / (size - 4)])
-    inflation = noise.inflation(noise.correlation(residuals, width, 4))[0]
-    error = width[0] * np.sqrt(inflation / spreads[best])
+    correlation = noise.correlation(residuals, width, 4)
+    inflation = noise.inflation(correlation)[0]
+    error = width[0] * np.sqrt(inflation / spread)
     least = size * noise.LEAST_WIDTH**2
     gain = size / 2 * np.log((stairs_misfit + least) / (misfit + least))
-    if min(gain, gain / inflation) + PRICE * max(len(covers) - 2, 0) < PRICE:
+    if gain / inflation + PRICE * max(len(covers) - 2, 0) < PRICE:
         return None
     # With no step to vouch for it, a ramp has to be large and certain by itself.
     if len(covers) == 1 and abs(rise) < max(LEAST_SCORE * error, 2 * noise.least_size(width)[0]):
         return None
-    before = float(points.mean() - rise * heights[best])
-    start, end = first + int(starts[best]), first + int(ends[best])
-    return Ramp(row, start, end, before, before + float(rise), float(error), width[0], covers)
+    before = float(points.mean() - rise * shape.mean())
+    start, end = first + start, first + end
+    last = covers.stop == len(segments.row) or segments.row[covers.stop] != row
+    after, noisy = before + float(rise), (float(width[0]), float(correlation[0]))
+    return Ramp(row, start, end, before, after, float(error), *noisy, covers, last)
+
+
+def _best_shape(points: Floats) -> tuple[int, int, Floats]:
+    """The start and end of the ramp from 0 to 1 that fits best: coarsely first, then finely."""
+    times, last = np.arange(len(points)), len(points) - 1
+    firsts = lasts = np.linspace(0, last, GRID).round().astype(int)
+    around = np.linspace(-last / GRID, last / GRID, 7).round().astype(int)
+    for _ in range(2):
+        which_first, which_last = np.nonzero(firsts[:, None] < lasts)
+        starts, ends = firsts[which_first], lasts[which_last]
+        shapes = ((times - starts[:, None]) / (ends - starts)[:, None]).clip(0, 1)
+        centred = shapes - shapes.mean(axis=1, keepdims=True)
+        best = ((centred * points).sum(axis=1) ** 2 / (centred**2).sum(axis=1)).argmax()
+        firsts, lasts = (starts[best] + around).clip(0, last), (ends[best] + around).clip(0, last)
+    return int(starts[best]), int(ends[best]), shapes[best]

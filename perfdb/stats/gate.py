@@ -32,10 +32,10 @@ TAIL = 3
 BIAS = 0.56
 # No change is certain until it goes this many times further than the noise has.
 REACHES = 1.25
-
-
 # A candidate this many widths from its base is noted even if it is at the level before the base.
 UNDONE = 20
+# A relative width is shown as this at most, which keeps every figure finite.
+WIDEST = 1e4
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +101,7 @@ def judge(trials: Sequence[Trial]) -> list[Judgement]:
     harmful = np.where(seen.rising, better == "lower", better == "higher")
     outcomes = _outcomes(seen, worth, harmful, directed=better != "")
 
-    widths = seen.width * scale.unit(np.arange(len(trials)), old)
+    widths = np.minimum(seen.width, WIDEST) * scale.unit(np.arange(len(trials)), old)
     margins = widths * _student(1.96, seen.freedom)
     margins *= np.sqrt(1 / _effective(rows.count(before)) + 1 / _effective(rows.count(after)))
     figures = np.column_stack([old, new, new - old - margins, new - old + margins, widths])

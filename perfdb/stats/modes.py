@@ -30,15 +30,23 @@ def modes(values: Floats, scaled: Floats) -> list[tuple[float, ...]]:
     margin = np.maximum(6 / crowd, 0.7)[:, None]
     valleys = high - low > np.maximum(margin * (low - below + above - high), noise.SIZE_FLOOR)
     found: list[tuple[float, ...]] = [()] * len(sizes)
-    for at in np.flatnonzero(valleys.any(axis=1)).tolist():
-        borders = (low[at] + high[at])[valleys[at]] / 2
-        clusters = np.searchsorted(borders, scaled[at, : sizes[at]])
-        members = np.bincount(clusters)
-        crowded = members[clusters] > crowd[at]
-        if np.count_nonzero(np.diff(clusters[crowded])) >= LEAST_FLIPS:
-            parts = np.split(np.sort(values[at, : sizes[at]]), members.cumsum()[:-1])
-            found[at] = tuple(float(p[len(p) // 2]) for p in parts if len(p) > crowd[at])
-    return found
+    # Neighbouring positions see the same valley, and the first of them is enough.
+    valleys[:, 1:] &= ~valleys[:, :-1]
+    row, place = np.nonzero(valleys)
+    borders = (low[row, place] + high[row, place]) / 2
+    clusters = np.zeros(scaled.shape, dtype=np.intp)
+    for nth in range(np.bincount(row).max(initial=0)):
+        own = np.arange(len(row)) - np.searchsorted(row, row) == nth
+        clusters[row[own]] += scaled[row[own]] > borders[own, None]
+    moves = (clusters[:, 1:] != clusters[:, :-1]) & ~np.isnan(scaled[:, 1:])
+    flipping = np.flatnonzero(moves.sum(axis=1) >= LEAST_FLIPS)
+    for cluster in range(clusters.max() + 1 if len(flipping) else 0):
+        members = np.where(clusters[flipping] == cluster, values[flipping], np.nan)
+        crowded = rows.count(members) > crowd[flipping]
+        levels = rows.median(members[crowded]).tolist()
+        for at, level in zip(flipping[crowded].tolist(), levels, strict=True):
+            found[at] += (level,)
+    return [levels if len(levels) > 1 else () for levels in found]
 
 
 def flips(starts: Sequence[int], levels: Sequence[float]) -> list[range]:

@@ -66,14 +66,15 @@ class Scale:
 
 def width(residuals: Floats) -> Floats:
     """The standard deviation of the bulk of each row, which spikes do not inflate."""
-    sizes = np.abs(residuals)
+    sizes, points = np.sort(np.abs(residuals)), rows.count(residuals)
+    middle = (rows.pick(sizes, (points - 1) // 2) + rows.pick(sizes, points // 2)) / 2
     # Values that are mostly tied, or in tight modes, have a median deviation of next to nothing.
-    least = rows.zeroed(rows.quantile(sizes, 0.9)) / 5
-    widths = np.maximum(rows.zeroed(rows.median(sizes)) * 1.4826, least)
+    least = rows.pick(sizes, (9 * points - 1) // 10) / 5
+    widths = np.maximum(1.4826 * middle, least)
     # Huber's estimate: clipping at two widths leaves 92% of a normal variance.
     for _ in range(2):
         widths = np.sqrt(rows.mean(np.minimum(sizes, 2 * widths[:, None]) ** 2) / 0.92)
-    return np.maximum(widths, least)
+    return np.asarray(np.maximum(widths, least))
 
 
 def correlation(residuals: Floats, widths: Floats, fitted: Ints | int) -> Floats:

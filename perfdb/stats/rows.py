@@ -28,7 +28,7 @@ def pad(series: Sequence[Floats]) -> Floats:
 
 
 def count(matrix: Floats) -> Ints:
-    counts: Ints = np.count_nonzero(matrix == matrix, axis=1)
+    counts: Ints = (matrix == matrix).view(np.uint8).sum(axis=1, dtype=np.uint32).astype(np.intp)
     return counts
 
 
@@ -40,9 +40,9 @@ def pick(matrix: Floats, columns: Ints) -> Floats:
 def cut(matrix: Floats, rows: Ints, starts: Ints, ends: Ints) -> Floats:
     """The slices `matrix[row, start:end]` as a new matrix."""
     columns = starts[:, None] + np.arange((ends - starts).max(initial=1))
-    values = matrix.take(columns + rows[:, None] * matrix.shape[1], mode="clip")
+    values: Floats = matrix.take(columns + rows[:, None] * matrix.shape[1], mode="clip")
     values[columns >= ends[:, None]] = np.nan
-    return np.asarray(values)
+    return values
 
 
 def median(matrix: Floats) -> Floats:
@@ -51,22 +51,24 @@ def median(matrix: Floats) -> Floats:
     return np.asarray((pick(ordered, (sizes - 1) // 2) + pick(ordered, sizes // 2)) / 2)
 
 
-def quantile(matrix: Floats, share: float) -> Floats:
-    """The value that `share` of each row does not exceed."""
-    return pick(np.sort(matrix), np.ceil(count(matrix) * share).astype(int) - 1)
-
-
 def zeroed(matrix: Floats) -> Floats:
     return np.where(matrix == matrix, matrix, 0)
 
 
 def total(matrix: Floats) -> Floats:
-    return zeroed(matrix).cumsum(axis=1)[:, -1]
+    return _total(matrix, count(matrix))
 
 
 def mean(matrix: Floats) -> Floats:
     """Zero for an empty row."""
-    return total(matrix) / np.maximum(count(matrix), 1)
+    sizes = count(matrix)
+    return _total(matrix, sizes) / np.maximum(sizes, 1)
+
+
+def _total(matrix: Floats, sizes: Ints) -> Floats:
+    starts = np.arange(len(matrix)) * matrix.shape[1]
+    bounds = np.column_stack([starts, starts + sizes]).ravel()
+    return np.where(sizes > 0, np.add.reduceat(np.append(matrix, 0), bounds)[::2], 0)
 
 
 def running_median(matrix: Floats, reach: int) -> Floats:
@@ -78,3 +80,12 @@ def running_median(matrix: Floats, reach: int) -> Floats:
         medians[short, 0] = median(matrix[short])
     nearest = np.minimum(np.arange(matrix.shape[1]) - reach, sizes[:, None] - span).clip(0)
     return np.where(matrix == matrix, np.take_along_axis(medians, nearest, axis=1), np.nan)
+
+
+def median_of_five(matrix: Floats, stride: int) -> Floats:
+    """The median of each point and two neighbours a side, `stride` apart; NaN near the ends."""
+    padded = np.pad(matrix, ((0, 0), (2 * stride, 2 * stride)), constant_values=np.nan)
+    a, b, c, d = (padded[:, at * stride :][:, : matrix.shape[1]] for at in (0, 1, 3, 4))
+    low = np.maximum(np.minimum(a, b), np.minimum(c, d))
+    high = np.minimum(np.maximum(a, b), np.maximum(c, d))
+    return np.asarray(np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), matrix)))

@@ -10,9 +10,9 @@ from perfdb.stats.rows import Flags, Floats, Ints
 
 # The running median follows any level that lasts longer than this; what is shorter is noise.
 REACH = 5
-LEVELS = 24
-SCREEN_SCORE = 3.3
-SCREEN_SPANS = (2, 3, 5, 8, 16, 32, 64)
+LEVELS = 22
+# The standard score at which a stretch of so many points earns a row a closer look.
+SCREEN = {3: 3.7, 5: 3.7, 8: 3.7, 16: 4, 32: 4, 64: 4}
 RECENT = 12
 
 
@@ -38,18 +38,31 @@ class Segments:
         residuals = scaled - level[cuts.cumsum().reshape(cuts.shape) - 1]
         return cls(row, start, end, points, level, residuals)
 
+    def jumps(self, after: Ints) -> Floats:
+        """The rise at the start of some segments, going by three points on each side."""
+        ends = self.end[after - 1] - self.start[after - 1]
+        old = rows.cut(self.points, after - 1, np.maximum(ends - 3, 0), ends)
+        return np.asarray(rows.median(self.points[after, :3]) - rows.median(old))
 
-def restless(centred: Floats) -> Flags:
+
+def restless(centred: Floats, widths: Floats) -> Flags:
     """Whether any stretch of a row strays from its median. Most rows do not, and stop here."""
-    widths = np.maximum(1.4826 * rows.median(np.abs(centred)), noise.LEAST_WIDTH)
+    widths, sizes = np.maximum(widths, noise.LEAST_WIDTH), rows.count(centred)
     scores = (centred / widths[:, None]).clip(-3, 3)
-    sums = np.pad(rows.zeroed(scores - rows.mean(scores)[:, None]).cumsum(axis=1), ((0, 0), (1, 0)))
-    sizes = rows.count(centred)
+    scores -= rows.mean(scores)[:, None]
+    spread = np.sqrt(rows.mean(scores**2)).clip(0.8)
+    sums = np.zeros((centred.shape[1] + 1, len(centred)), dtype=np.float32)
+    np.cumsum(rows.zeroed(scores).T, axis=0, out=sums[1:])
     strays = np.zeros(len(centred), dtype=bool)
-    for span in SCREEN_SPANS:
-        furthest = np.abs(sums[:, span:] - sums[:, :-span]).max(axis=1, initial=0)
-        chance = np.sqrt(span * np.maximum(1 - span / sizes, 0.5))
-        strays |= (furthest > SCREEN_SCORE * chance) & (span < sizes)
+    for span, score in SCREEN.items():
+        furthest = np.abs(sums[span:] - sums[:-span]).max(axis=0, initial=0)
+        chance = spread * np.sqrt(span * np.maximum(1 - span / sizes, 0.5))
+        strays |= (furthest > score * chance) & (span < sizes)
+    # Clipping hides the size of a jump, so look for two neighbours far beyond most other points.
+    far = rows.pick(np.sort(np.abs(centred)), sizes - 3 - sizes // 16)
+    far = np.maximum(1.5 * far, 2.5 * widths)[:, None]
+    for side in (centred > far, centred < -far):
+        strays |= (side[:, 1:] & side[:, :-1]).any(axis=1)
     return strays
 
 
@@ -67,11 +80,13 @@ def propose(scaled: Floats) -> tuple[Flags, Density]:
 
 
 def _levels(scaled: Floats, smooth: Floats) -> Floats:
-    """Levels to try: quantiles of the running median, and those too new for it to have seen."""
+    """Levels to try: quantiles of the running median, and those too new or brief for it."""
     sizes, row = rows.count(scaled), np.arange(len(scaled))
     ranks = np.rint(np.linspace(0, 1, LEVELS) * (sizes[:, None] - 1)).astype(int)
     newest = [rows.median(rows.cut(scaled, row, sizes - last, sizes)) for last in (2, 3, 5, 7)]
-    return np.column_stack([np.take_along_axis(np.sort(smooth), ranks, axis=1), *newest])
+    brief = rows.median_of_five(scaled, 1)
+    extremes = np.fmin.reduce(brief, axis=1), np.fmax.reduce(brief, axis=1)
+    return np.column_stack([np.take_along_axis(np.sort(smooth), ranks, axis=1), *newest, *extremes])
 
 
 def _best_path(scaled: Floats, levels: Floats, density: Density) -> Flags:
@@ -91,13 +106,13 @@ def _best_path(scaled: Floats, levels: Floats, density: Density) -> Flags:
         cost -= cost.min(axis=0)
         lead = cost
 
-    best = costs.argmin(axis=1)
     cuts = np.zeros(scaled.shape, dtype=bool)
     cuts[:, 0] = True
-    level = best[sizes - 1, row]
+    level = costs[sizes - 1, :, row].argmin(axis=1)
     for point in range(len(points) - 1, 0, -1):
-        cuts[:, point] = left = (costs[point - 1][level, row] > price) & (point < sizes)
-        level = np.where(left, best[point - 1], level)
+        if len(left := ((costs[point - 1][level, row] > price) & (point < sizes)).nonzero()[0]):
+            cuts[left, point] = True
+            level[left] = costs[point - 1][:, left].argmin(axis=0)
     return cuts
 
 

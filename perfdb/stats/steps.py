@@ -17,6 +17,8 @@ LEAST_RANK_SCORE = 3
 LEAST_DOMINANCE = 0.6
 # Ranks are compared, and a step's place is sought, within this many points on each side.
 SIDE = 48
+ABRUPT_WIDTHS = 9
+STAIRCASE_WIDTHS = 12
 # A jump needs no ranks if it goes this many times further than the noise ever has.
 JUMP_REACHES = 2
 # Fresh points that agree on no level need only be this far out, in widths and in reaches.
@@ -77,6 +79,7 @@ def _strength(fit: Fit, after: Ints, row: Ints, density: Density) -> Floats:
     # An estimated correlation is itself unsure, the more so the higher it is.
     error = np.maximum(np.hypot(fit.errors[before], fit.errors[after]), 1e-9)
     score = size / error / (LEAST_SCORE + 2 * fit.correlations[segments.row[after]] ** 2)
+    score = np.maximum(score, _beyond_wander(segments, after) / density.widths[row])
     dominance, rank_score = _ranks(segments, after)
     unheard_of = size / np.maximum(JUMP_REACHES * density.reach[row], 1e-9)
     unusual = np.maximum(rank_score / LEAST_RANK_SCORE, np.minimum(unheard_of, dominance / 0.9))
@@ -86,6 +89,19 @@ def _strength(fit: Fit, after: Ints, row: Ints, density: Density) -> Floats:
     large = size / noise.least_size(quieter)
     strength = np.minimum(np.maximum(tests, _fresh_jump(fit, after, row, density)), large)
     return np.asarray(np.where(shorter < 2, strength / (1 + strength) / 100, strength))
+
+
+def _beyond_wander(segments: Segments, after: Ints) -> Floats:
+    """The noise width up to which each cut is too abrupt, or in too tall a staircase, for wander.
+
+    A ramp leaves residuals that look correlated, and would otherwise explain its own cuts away.
+    """
+    rises = segments.level[after] - segments.level[after - 1]
+    abrupt = segments.jumps(after) * np.sign(rises)
+    turns = (np.diff(after, prepend=-1) > 1) | (np.diff(np.sign(rises), prepend=0) != 0)
+    staircase = turns.cumsum() - 1
+    heights = np.abs(np.bincount(staircase, rises)) * (np.bincount(staircase) >= 3)
+    return np.asarray(np.maximum(abrupt / ABRUPT_WIDTHS, heights[staircase] / STAIRCASE_WIDTHS))
 
 
 def _evidence(segments: Segments, after: Ints, row: Ints, density: Density) -> Floats:
