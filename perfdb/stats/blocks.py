@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from perfdb.stats import drift, modes, noise, rows, segments, steps
-from perfdb.stats.findings import Analysis, Change
+from perfdb.stats.findings import Change
 from perfdb.stats.rows import Floats, Ints
 
 # A block answers for the changes in SIZE points, and reads a margin on each side of them.
@@ -20,6 +20,9 @@ PRESENT = 30
 # The half-width of a 95% interval in standard errors, and how much less sure a median is.
 CONFIDENCE = 1.96
 MEDIAN_ERROR = 1.25
+
+# The fields of an `Analysis` that follow its changes.
+State = tuple[float, float, float, tuple[float, ...], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,40 +50,39 @@ class Batch:
         self.correlations = np.full(len(blocks), np.nan)
         self.level_since = np.zeros(len(blocks), dtype=np.intp)
         self.changes: dict[int, list[Change]] = {}
-        self.drifted_to: dict[int, float] = {}
+        self.drifted_to = np.full(len(blocks), np.nan)
         self.flipping: dict[int, tuple[float, ...]] = {}
         if len(busy := np.flatnonzero(segments.restless(self.scaled, self.widths))):
             self._search(busy)
 
     def own_changes(self, row: int) -> list[Change]:
-        if row not in self.changes:
-            return []
         own = range(self.blocks[row].own, self.blocks[row].own + SIZE)
-        changes = [c for c in self.changes[row] if c.index in own and c.before != c.after]
-        return sorted(changes, key=lambda change: change.index)
+        return [c for c in self.changes[row] if c.index in own and c.before != c.after]
 
-    def analyses(self) -> list[Analysis]:
-        """Each block's own changes, and the series' state at the block's end."""
-        row, ends = np.arange(len(self.blocks)), rows.count(self.values)
-        since = np.maximum(self.level_since, ends - PRESENT)
-        levels = rows.median(rows.cut(self.values, row, since, ends))
-        levels[list(self.drifted_to)] = list(self.drifted_to.values())
+    def states(self, wanted: list[int]) -> list[State]:
+        """The state of the series at the end of some blocks."""
+        if not wanted:
+            return []
+        row = np.array(wanted)
+        ends, since, widths = rows.count(self.values)[row], self.level_since[row], self.widths[row]
+        levels = rows.median(rows.cut(self.values, row, np.maximum(since, ends - PRESENT), ends))
+        levels = np.where(np.isnan(self.drifted_to[row]), levels, self.drifted_to[row])
         units = self.scale.unit(row, levels)
 
-        if (quiet := np.isnan(self.correlations)).any():
+        if len(quiet := row[np.isnan(self.correlations[row])]):
             self.correlations[quiet] = noise.correlation(self.scaled[quiet], self.widths[quiet], 1)
-        certain = self.widths * np.maximum(2, 1.5 * np.sqrt(noise.inflation(self.correlations)))
-        detectable = np.maximum(certain, noise.least_size(self.widths))
-        states = np.column_stack([levels, self.widths * units, detectable * units]).tolist()
+        certain = widths * np.maximum(2, 1.5 * np.sqrt(noise.inflation(self.correlations[row])))
+        detectable = np.maximum(certain, noise.least_size(widths))
+        figures = np.column_stack([levels, widths * units, detectable * units]).tolist()
 
-        since = np.maximum(self.level_since, ends - BEHIND)
+        since = np.maximum(since, ends - BEHIND)
         clusters = modes.modes(*(rows.cut(m, row, since, ends) for m in (self.values, self.scaled)))
-        analyses = []
-        for at, (level, width, least) in enumerate(states):
-            flipping = self.flipping.get(at, clusters[at])
+        states = []
+        for at, (level, width, least), clustered in zip(wanted, figures, clusters, strict=True):
+            flipping = self.flipping.get(at, clustered)
             note = f"flips between {len(flipping)} levels" if flipping else ""
-            analyses.append(Analysis(self.own_changes(at), level, width, least, flipping, note))
-        return analyses
+            states.append((level, width, least, flipping, note))
+        return states
 
     def _search(self, busy: Ints) -> None:
         scaled = self.scaled[busy]

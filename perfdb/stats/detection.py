@@ -4,7 +4,7 @@ A history is analysed in overlapping blocks that are anchored at index 0. So the
 the data alone, and a new point only ever touches the last two blocks.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -55,25 +55,24 @@ def detect_tails(tails: Sequence[Tail]) -> list[Analysis]:
 
     Many tails at once take far less time each than one does alone.
     """
-    split = [_blocks(tail) for tail in tails]
-    analyses: dict[int, Analysis] = {}
-    for owners, batch in _batches([(at, own[-1]) for at, own in enumerate(split) if own]):
-        analyses.update(zip(owners, batch.analyses(), strict=True))
-    earlier = [(at, block) for at, own in enumerate(split) for block in own[:-1]]
-    for owners, batch in _batches(earlier):
-        for row, owner in enumerate(owners):
-            analyses[owner].changes.extend(batch.own_changes(row))
-    for analysis in analyses.values():
-        analysis.changes.sort(key=lambda change: change.index)
-    return [analyses.get(at) or _too_short(tail.values) for at, tail in enumerate(tails)]
-
-
-def _batches(queue: list[tuple[int, Block]]) -> Iterator[tuple[list[int], blocks.Batch]]:
+    queue = [(at, block) for at, tail in enumerate(tails) for block in _blocks(tail)]
+    newest = dict(queue)
     # Blocks of like length share a batch, to waste little on padding.
-    queue = sorted(queue, key=lambda item: len(item[1].values))
+    queue.sort(key=lambda item: len(item[1].values))
+    changes: list[list[Change]] = [[] for _ in tails]
+    analyses: dict[int, Analysis] = {}
     for first in range(0, len(queue), BATCH):
         part = queue[first : first + BATCH]
-        yield [owner for owner, _ in part], blocks.Batch([block for _, block in part])
+        batch = blocks.Batch([block for _, block in part])
+        for row in batch.changes:
+            found = changes[part[row][0]]
+            found += batch.own_changes(row)
+        last = {row: at for row, (at, block) in enumerate(part) if block is newest[at]}
+        for at, state in zip(last.values(), batch.states(list(last)), strict=True):
+            analyses[at] = Analysis(changes[at], *state)
+    for found in changes:
+        found.sort(key=lambda change: change.index)
+    return [analyses.get(at) or _too_short(tail.values) for at, tail in enumerate(tails)]
 
 
 def _blocks(tail: Tail) -> list[Block]:

@@ -74,9 +74,13 @@ def _ways(fit: Fit) -> Floats:
     segments = fit.segments
     after = np.flatnonzero(segments.start)
     rises = segments.level[after] - segments.level[after - 1]
-    abrupt = np.maximum(ABRUPT * fit.widths[segments.row[after]], np.abs(rises) / 2)
+    jumps = np.zeros(len(segments.row) + 1)
+    jumps[after] = segments.jumps(after)
+    # In a steep ramp every cut is a jump, but none stands out from its neighbours.
+    beside = np.maximum(jumps[after - 1] * np.sign(rises), jumps[after + 1] * np.sign(rises))
+    abrupt = np.max([ABRUPT * fit.widths[segments.row[after]], np.abs(rises) / 2, 2 * beside], 0)
     ways = np.zeros(len(segments.row))
-    ways[after] = np.sign(rises) * (np.abs(segments.jumps(after)) < abrupt)
+    ways[after] = np.sign(rises) * (np.abs(jumps[after]) < abrupt)
     return ways
 
 

@@ -107,10 +107,8 @@ _STUDENT = (1 + _CENTRES**2 / PRIOR_FREEDOM) ** (-(PRIOR_FREEDOM + 1) / 2)
 _PRIOR = PRIOR_POINTS * _STUDENT / (_STUDENT * _BIN_SIZES).sum()
 # Past the cap, nearer still counts for a little, so that a noisier new level can be found.
 _CEILING = MOST_SURPRISE + 2 * np.log(np.maximum(np.abs(_CENTRES) / 10, 1))
-# Whole numbers make the matrix product exact, and so the same in any batch.
-_BLUR = np.rint(
-    1024 * np.exp(-0.5 * ((np.arange(BINS)[:, None] - np.arange(BINS)) / BLUR_BINS) ** 2)
-)
+# Whole numbers make the blurred counts exact, and so the same in any batch.
+_BLUR = np.rint(1024 * np.exp(-0.5 * (np.arange(-16, 17) / BLUR_BINS) ** 2))
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +127,10 @@ class Density:
         cells = _bins(rows.zeroed(residuals / widths[:, None]))
         cells += np.arange(len(residuals))[:, None] * BINS
         counts = np.bincount(cells[residuals == residuals], minlength=len(residuals) * BINS)
-        blurred = counts.reshape(-1, BINS) @ _BLUR / _BLUR[BINS // 2].sum()
+        padded = np.pad(counts.reshape(-1, BINS).astype(float), ((0, 0), (len(_BLUR) // 2,) * 2))
+        # Not a matrix product: that wakes BLAS threads, which then spin on the other cores.
+        windows = np.lib.stride_tricks.sliding_window_view(padded, len(_BLUR), axis=1)
+        blurred = np.einsum("rbk,k->rb", windows, _BLUR) / _BLUR.sum()
         surprises = -np.log(blurred / _BIN_SIZES + _PRIOR)
         surprises = np.minimum(surprises - surprises.min(axis=1, keepdims=True), _CEILING)
         sizes = rows.count(residuals)

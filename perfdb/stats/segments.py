@@ -10,7 +10,7 @@ from perfdb.stats.rows import Flags, Floats, Ints
 
 # The running median follows any level that lasts longer than this; what is shorter is noise.
 REACH = 5
-LEVELS = 22
+LEVELS = 24
 # The standard score at which a stretch of so many points earns a row a closer look.
 SCREEN = {3: 3.7, 5: 3.7, 8: 3.7, 16: 4, 32: 4, 64: 4}
 RECENT = 12
@@ -106,13 +106,15 @@ def _best_path(scaled: Floats, levels: Floats, density: Density) -> Flags:
         cost -= cost.min(axis=0)
         lead = cost
 
+    # Walk back a segment at a time: each began after its level was last more than a cut behind.
     cuts = np.zeros(scaled.shape, dtype=bool)
-    cuts[:, 0] = True
-    level = costs[sizes - 1, :, row].argmin(axis=1)
-    for point in range(len(points) - 1, 0, -1):
-        if len(left := ((costs[point - 1][level, row] > price) & (point < sizes)).nonzero()[0]):
-            cuts[left, point] = True
-            level[left] = costs[point - 1][:, left].argmin(axis=0)
+    times, ends = np.arange(1, len(points) + 1), sizes
+    while len(row):
+        level = costs[ends - 1, :, row].argmin(axis=1)
+        behind = (costs[:, level, row] > price[row]).T & (times < ends[:, None])
+        starts = (behind * times).max(axis=1)
+        cuts[row, starts] = True
+        row, ends = row[starts > 0], starts[starts > 0]
     return cuts
 
 

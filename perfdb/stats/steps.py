@@ -17,6 +17,8 @@ LEAST_RANK_SCORE = 3
 LEAST_DOMINANCE = 0.6
 # Ranks are compared, and a step's place is sought, within this many points on each side.
 SIDE = 48
+SHORTEST_EXCURSION = 4
+# Correlated noise does not move this many widths at once, or this many in one staircase.
 ABRUPT_WIDTHS = 9
 STAIRCASE_WIDTHS = 12
 # A jump needs no ranks if it goes this many times further than the noise ever has.
@@ -88,7 +90,18 @@ def _strength(fit: Fit, after: Ints, row: Ints, density: Density) -> Floats:
     quieter = np.minimum(fit.local_widths[before], fit.local_widths[after])
     large = size / noise.least_size(quieter)
     strength = np.minimum(np.maximum(tests, _fresh_jump(fit, after, row, density)), large)
-    return np.asarray(np.where(shorter < 2, strength / (1 + strength) / 100, strength))
+    flukes = _flukes(segments)
+    # A fluke's cuts go first, the weaker of them before the other.
+    failed = strength / (1 + strength) / 100
+    return np.asarray(np.where(flukes[before] | flukes[after], failed, strength))
+
+
+def _flukes(segments: Segments) -> Flags:
+    """Segments of one point, and excursions that were over too soon to be more than a burst."""
+    sizes, rises = segments.end - segments.start, np.diff(segments.level, prepend=0, append=0)
+    inner = (segments.start > 0) & (np.append(segments.start[1:], 0) > 0)
+    excursions = inner & (rises[:-1] * rises[1:] < 0)
+    return np.asarray(sizes < np.where(excursions, SHORTEST_EXCURSION, 2))
 
 
 def _beyond_wander(segments: Segments, after: Ints) -> Floats:

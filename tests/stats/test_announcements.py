@@ -39,7 +39,7 @@ def test_a_recovery_is_announced_promptly(levels):
 
 
 def test_a_withdrawn_change_stays_on_the_list(levels):
-    assert announced(levels((100, 30), (130, 2), (100, 60)))[0] == (30, 31)
+    assert announced(levels((100, 30), (130, 2), (100, 60))) == [(30, 31)]
 
 
 def test_flips_are_never_announced(random, levels):
