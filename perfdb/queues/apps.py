@@ -59,7 +59,7 @@ def _broker(patient: bool) -> dict[str, Any]:
     messages = data_folder() / "messages"
     messages.mkdir(exist_ok=True)
     return {
-        "broker_url": "filesystem://",
+        "broker_url": "filesystem://localhost/",
         "broker_transport": "perfdb.queues.transport:Transport",
         "broker_transport_options": {
             "data_folder_in": str(messages),

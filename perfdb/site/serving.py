@@ -17,7 +17,7 @@ def web(bind: str, processes: int) -> None:
         "--worker-class=gthread",
         "--threads=4",
         "--timeout=120",
-        "--graceful-timeout=5",
+        "--graceful-timeout=3",
         "--log-level=warning",
         "--no-control-socket",
         "perfdb.site.wsgi",

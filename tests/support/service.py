@@ -87,6 +87,11 @@ class Service:
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
 
+    def let_the_night_come(self):
+        self.shell(
+            "from django.utils.timezone import now; Schedule.objects.update(next_due_at=now())"
+        )
+
     def new_project(self, slug, *scopes):
         """Create a private project, and return a token for each scope."""
         return self.shell(
@@ -99,9 +104,11 @@ class Service:
         return Remote(f"{self.url}/api/v1/projects/{slug}/", token)
 
 
-class Remote(httpx.Client):
+class Remote:
     def __init__(self, url, token):
-        super().__init__(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=120)
+        self.headers = {"Authorization": f"Bearer {token}"}
+        client = httpx.Client(base_url=url, headers=self.headers, timeout=120)
+        self.get, self.post, self.request = client.get, client.post, client.request
 
     def list(self, path, **query):
         page = self.get(path, params=query).raise_for_status().json()
