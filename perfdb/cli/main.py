@@ -1,6 +1,7 @@
 """Finds the subcommand, and turns a refusal into one line on stderr and exit code 2."""
 
 import sys
+import traceback
 from importlib import import_module, metadata
 from typing import Annotated
 
@@ -60,4 +61,8 @@ def main() -> None:
         app(prog_name="perfdb")
     except PerfdbError as error:
         print(f"perfdb: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        # Python's own exit code, 1, would read as a regression.
+        traceback.print_exc()
         sys.exit(2)

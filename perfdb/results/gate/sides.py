@@ -90,6 +90,9 @@ def _siblings(run: Run) -> list[Run]:
     if run.revision_id is None:
         return [run]
     runs = _included().filter(track=run.track_id, revision=run.revision_id)
+    if run.base:
+        # CI measures a pull request merged into its base, so another base is other code.
+        runs = runs.filter(base=run.base)
     return list(runs[:MOST_POOLED]) or [run]
 
 
