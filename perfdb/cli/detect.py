@@ -13,7 +13,7 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
-from perfdb.measure.codec import NON_FINITE, convert, load_json
+from perfdb.measure.codec import convert, load_json
 from perfdb.measure.errors import InvalidInput
 from perfdb.stats.detection import Change, Tail, detect_tails, rewind
 from perfdb.stats.replay import replay
@@ -87,6 +87,8 @@ def _read(file: str) -> Iterator[Series]:
         raise InvalidInput(error.strerror or "cannot be read", name) from None
     except UnicodeError as error:
         raise InvalidInput(f"not Unicode text, as JSON must be: {error}", name) from None
+    if not text.strip():
+        raise InvalidInput("holds no series", name)
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
@@ -111,9 +113,12 @@ def _series(line: Line) -> Series:
             better = None
         case _:
             raise InvalidInput(f"expected lower, higher or null, got {line.better!r:.40}", "better")
+    values = np.empty(len(line.values))
     for place, value in enumerate(line.values):
-        if isinstance(value, str) and not NON_FINITE.fullmatch(value):
-            raise InvalidInput(f"expected a number, got {value!r:.40}", f"values[{place}]")
-    values = np.array(line.values, dtype=np.float64)
+        try:
+            values[place] = np.nan if value is None else float(value)
+        except ValueError:
+            reason = f"expected a number or null, got {value!r:.40}"
+            raise InvalidInput(reason, f"values[{place}]") from None
     places = np.flatnonzero(np.isfinite(values))
     return Series(line.id, better, values[places], places.tolist())

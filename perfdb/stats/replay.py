@@ -24,19 +24,25 @@ class Announcement:
 def replay(values: NDArray[np.float64]) -> list[Announcement]:
     """Every change that would have been announced, including those withdrawn later."""
     announcements = []
-    known: list[Span] = []
+    # Each change as it was last found.
+    known: list[Change] = []
+    withdrawn: set[int] = set()
     for newest, changes in enumerate(_findings(values)):
-        if not changes:
-            continue
-        found = [Span(c.after > c.before, c.earliest, c.latest) for c in changes]
-        matches = match(known, found)
+        settled = rewind(newest).settled
+        revisable = [at for at, old in enumerate(known) if at in withdrawn or old.index >= settled]
+        matches = match([_span(known[at]) for at in revisable], [_span(c) for c in changes])
+        withdrawn = set(revisable) - {revisable[position] for position in matches.values()}
         for position, change in enumerate(changes):
             if position in matches:
-                known[matches[position]] = found[position]
+                known[revisable[matches[position]]] = change
             else:
-                known.append(found[position])
+                known.append(change)
                 announcements.append(Announcement(change, newest))
     return announcements
+
+
+def _span(change: Change) -> Span:
+    return Span(change.after > change.before, change.earliest, change.latest)
 
 
 def _findings(values: NDArray[np.float64]) -> Iterator[list[Change]]:

@@ -103,7 +103,7 @@ def _best_path(scaled: Floats, levels: Floats, density: Density) -> Flags:
     lead = np.zeros_like(levels)
     for cost in costs:
         cost += np.minimum(lead, price)
-        cost -= cost.min(axis=0)
+        cost -= np.minimum.reduce(cost)
         lead = cost
 
     # Walk back a segment at a time: each began after its level was last more than a cut behind.

@@ -22,7 +22,7 @@ def test_each_series_gets_its_changes_in_both_directions():
     found = answers(
         {"id": "ns/op", "better": "lower", "values": STEP[::-1]},
         {"id": "ops/s", "better": "Higher", "values": STEP[::-1], "unit": "1/s"},
-        {"id": 3, "values": STEP},
+        {"id": 3, "values": [str(value) for value in STEP]},
         {"id": "empty", "values": []},
     )
     assert [(a["id"], [(c["index"], c["verdict"]) for c in a["changes"]]) for a in found] == [
@@ -70,6 +70,11 @@ def test_a_missing_file_is_named(tmp_path):
     result = run(tmp_path / "absent.jsonl")
     assert result.returncode == 2
     assert b"absent.jsonl: No such file" in result.stderr
+
+
+def test_empty_input_is_refused():
+    result = run("-", stdin=b"\n")
+    assert (result.returncode, result.stderr) == (2, b"perfdb: standard input: holds no series\n")
 
 
 def test_it_needs_neither_django_nor_celery():
