@@ -129,7 +129,7 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     error = width[0] * np.sqrt(inflation / spread)
     least = size * noise.LEAST_WIDTH**2
     gain = size / 2 * np.log((stairs_misfit + least) / (misfit + least))
-    if gain / inflation + PRICE * max(len(covers) - 2, 0) < PRICE:
+    if min(gain, gain / inflation) + PRICE * max(len(covers) - 2, 0) < PRICE:
         return None
     # With no step to vouch for it, a ramp has to be large and certain by itself.
     if len(covers) == 1 and abs(rise) < max(LEAST_SCORE * error, 2 * noise.least_size(width)[0]):
