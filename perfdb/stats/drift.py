@@ -106,7 +106,7 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     limit = 3 * np.repeat(fit.local_widths[own], sizes)
     points = stairs + (scaled[first : first + size] - stairs).clip(-limit, limit)
     means = np.add.reduceat(points, segments.start[own] - first) / sizes
-    stairs_misfit = ((points - np.repeat(means, sizes)) ** 2).sum()
+    misfits = np.add.reduceat((points - np.repeat(means, sizes)) ** 2, segments.start[own] - first)
 
     start, end, shape = _best_shape(points)
     centred = shape - shape.mean()
@@ -124,11 +124,16 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     residuals = (points - points.mean() - rise * centred)[None]
     misfit = (residuals**2).sum()
     width = np.sqrt([misfit / (size - 4)])
+    # A noisy level must not pull the ramp across a quiet one that is plainly flat.
+    allowed = 2 * misfits + 10 * np.maximum(width, noise.LEAST_WIDTH) ** 2 * (sizes < 2 * SHORTEST)
+    allowed += sizes * (rise / 20) ** 2
+    if (np.add.reduceat(residuals[0] ** 2, segments.start[own] - first) > allowed).any():
+        return None
     correlation = noise.correlation(residuals, width, 4)
     inflation = noise.inflation(correlation)[0]
     error = width[0] * np.sqrt(inflation / spread)
     least = size * noise.LEAST_WIDTH**2
-    gain = size / 2 * np.log((stairs_misfit + least) / (misfit + least))
+    gain = size / 2 * np.log((misfits.sum() + least) / (misfit + least))
     if min(gain, gain / inflation) + PRICE * max(len(covers) - 2, 0) < PRICE:
         return None
     # With no step to vouch for it, a ramp has to be large and certain by itself.

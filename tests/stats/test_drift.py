@@ -40,3 +40,9 @@ def test_a_sawtooth_is_a_drift_and_a_step_back(levels):
 def test_a_second_mode_that_grows_more_common_is_no_drift(random, levels):
     fast = random.random(120) < np.linspace(-0.2, 0.45, 120)
     assert detect(levels((1, 120)) * np.where(fast, 80, 100)).changes == []
+
+
+def test_a_sagging_noisy_level_does_not_turn_a_step_into_a_drift(levels):
+    noisy = levels((56, 70), (53, 30), (50, 20), noise=0.07)
+    last = detect(np.append(noisy, levels((40, 35), noise=0.002))).changes[-1]
+    assert (last.kind, last.latest) == ("step", 120)
