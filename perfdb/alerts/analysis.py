@@ -1,7 +1,7 @@
 """Analyses a track's new runs. The detector works outside any transaction."""
 
 import threading
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from dataclasses import dataclass, field
 
 from django.db.models import F
@@ -14,7 +14,7 @@ from perfdb.alerts.tails import SeriesTail, Stop, Tails, read_tails
 from perfdb.projects.locks import locked
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import ANALYZE
-from perfdb.results.bulk import among, save_all
+from perfdb.results.bulk import among, fetch_rows, upsert_rows
 from perfdb.results.models import Failure, Run, RunValues, Summary, Track
 from perfdb.results.packing import pack_floats, pack_recent, unpack_ids
 from perfdb.stats.detection import Analysis, detect_tails
@@ -25,9 +25,13 @@ SPARKLINE_POINTS = 40
 _busy: dict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
+# A model instance for each series would cost a tenth of the whole analysis.
+SummaryRow = namedtuple("SummaryRow", [field.attname for field in Summary._meta.concrete_fields])  # type: ignore[misc]
+
+
 @dataclass
 class Outcome:
-    summaries: list[Summary] = field(default_factory=list)
+    summaries: list[SummaryRow] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
 
 
@@ -66,7 +70,7 @@ def _analyze(track: Track) -> None:
         unchanged = Track.objects.filter(pk=track.pk, version=track.version)
         if not unchanged.update(version=F("version") + 1, stale=False):
             return
-        save_all(outcome.summaries)
+        upsert_rows(Summary, outcome.summaries)
         changed = Change.objects.filter(series__track=track).values_list("series", flat=True)
         live = any(not stop.imported for stop in pending)
         record(project, outcome.edits, set(changed) if track.stale else set(), announce=live)
@@ -85,7 +89,9 @@ def _affected(track: Track, pending: list[Stop]) -> dict[int, int]:
         cases = set(failed.values_list("case_key", "metric").distinct())
         ids.update(findings.failing_series(track.pk, cases).values())
         series = series.filter(among("id", ids))
-    return {pk: points or 0 for pk, points in series.values_list("id", "summary__points")}
+    return {
+        pk: points or 0 for pk, points in fetch_rows(series.values_list("id", "summary__points"))
+    }
 
 
 def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
@@ -103,10 +109,10 @@ def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
         outcome.summaries.append(_summarize(series, tails.stops, analysis))
 
 
-def _summarize(series: SeriesTail, stops: list[Stop], analysis: Analysis) -> Summary:
+def _summarize(series: SeriesTail, stops: list[Stop], analysis: Analysis) -> SummaryRow:
     values = series.tail.values
     empty = len(values) == 0
-    return Summary(
+    return SummaryRow(
         series_id=series.series_id,
         points=series.points,
         latest=None if empty else float(values[-1]),

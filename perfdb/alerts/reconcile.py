@@ -11,7 +11,7 @@ import numpy as np
 from perfdb.alerts.findings import Detection, Finding
 from perfdb.alerts.models import Change
 from perfdb.alerts.tails import SeriesTail, Stop, Tails
-from perfdb.results.bulk import among
+from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.models import HISTORY_ORDER, Run
 from perfdb.stats.matching import Span, match
 
@@ -47,7 +47,9 @@ class Record:
         self.known: dict[int, list[Known]] = defaultdict(list)
         runs = set()
         fields = ("series", "id", "withdrawn", *Detection._fields)
-        for series_id, pk, withdrawn, *rest in changes.order_by("id").values_list(*fields):
+        for series_id, pk, withdrawn, *rest in fetch_rows(
+            changes.order_by("id").values_list(*fields)
+        ):
             detection = Detection._make(rest)
             self.known[series_id].append(Known(pk, withdrawn, detection))
             runs |= {detection.run_id, detection.first_bad_id, detection.own_last_good_id or 0}

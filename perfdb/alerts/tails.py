@@ -9,7 +9,7 @@ import numpy as np
 from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
-from perfdb.results.bulk import among
+from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.matrix import PACKED, to_matrix
 from perfdb.results.models import HISTORY_ORDER, NEWEST_FIRST, Run
 from perfdb.results.ordering import earlier_than
@@ -84,7 +84,7 @@ def _read_group(
         while count > 0:
             page = runs.filter(earlier_than(stops[-1][:3])) if stops else runs
             fields = (*HISTORY_ORDER, "imported", "failure_count", *PACKED)
-            rows = list(page.order_by(*NEWEST_FIRST).values_list(*fields)[: min(count, PAGE)])
+            rows = fetch_rows(page.order_by(*NEWEST_FIRST).values_list(*fields)[: min(count, PAGE)])
             stops.extend(Stop._make(row[:5]) for row in rows)
             blocks.append(to_matrix([row[5:] for row in rows], ids))
             have[:] += np.isfinite(blocks[-1]).sum(axis=1)

@@ -55,7 +55,7 @@ def flatten(document: RunDocument) -> Flattened:
     repeated: dict[tuple[Any, ...], Measurement] = {}
     omissions: list[Omission] = []
     for entry in document.entries:
-        params = canonical_params(entry.params)
+        params = canonical_params(entry.params) if entry.params else {}
         if entry.error is not None or entry.skipped is not None:
             skipped = entry.error is None
             reason = entry.error or entry.skipped or "no reason given"
@@ -82,7 +82,7 @@ def flatten(document: RunDocument) -> Flattened:
         if len(found) + len(omissions) > limits.RESULTS:
             raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "entries")
     for pooled in repeated.values():
-        pooled.value = _median(pooled.samples)
+        pooled.value = _middle(sorted(pooled.samples))
     return Flattened(list(found.values()), omissions)
 
 
@@ -114,19 +114,33 @@ def _measure(name: str, params: dict[str, str], version: str, metric: Metric) ->
     if metric.error is not None:
         return metric.error or "no reason given"
     base, scale = parse_unit(metric.unit)
-    numbers = metric.samples if metric.value is None else [metric.value, *metric.samples]
+    samples, value = metric.samples, metric.value
+    numbers = samples if value is None else [value, *samples]
     if not numbers:
         return "there is no value"
-    if not math.isfinite(sum(numbers)) or max(map(abs, numbers)) * scale > LARGEST:
-        unusable = next(n for n in numbers if not abs(n) * scale <= LARGEST)
-        return "the value is not a number" if math.isnan(unusable) else "the value is infinite"
-    if base == "s" and min(numbers) < 0:
-        return f"the time is negative ({min(numbers):g} {metric.unit})"
-    samples = metric.samples if scale == 1 else [_scaled(n, scale) for n in metric.samples]
-    value = _median(samples) if samples else _scaled(numbers[0], scale)
+    ordered = sorted(numbers)
+    # A NaN can hide anywhere in a sorted list, but not in a sum.
+    total = sum(numbers)
+    if total != total or ordered[-1] * scale > LARGEST or ordered[0] * scale < -LARGEST:
+        return (
+            "the value is not a number"
+            if any(map(math.isnan, numbers))
+            else "the value is infinite"
+        )
+    if ordered[0] < 0 and base == "s":
+        return f"the time is negative ({ordered[0]:g} {metric.unit})"
+    if scale != 1:
+        samples = [_scaled(sample, scale) for sample in samples]
+    if value is None and scale == 1:
+        value = _middle(ordered)
+    else:
+        value = _middle(sorted(samples)) if samples else _scaled(numbers[0], scale)
     better = metric.better or DIRECTIONS.get(base)
-    low, high = _limit(metric.min_value, scale), _limit(metric.max_value, scale)
-    return Measurement(name, params, version, metric.name, base, better, value, samples, low, high)
+    measured = Measurement(name, params, version, metric.name, base, better, value, samples)
+    if metric.min_value is not None or metric.max_value is not None:
+        measured.min_value = _limit(metric.min_value, scale)
+        measured.max_value = _limit(metric.max_value, scale)
+    return measured
 
 
 def _scaled(number: float, scale: float) -> float:
@@ -138,6 +152,5 @@ def _limit(number: float | None, scale: float) -> float | None:
     return _scaled(number, scale) if number is not None and abs(number) <= LARGEST else None
 
 
-def _median(samples: list[float]) -> float:
-    ordered = sorted(samples)
+def _middle(ordered: list[float]) -> float:
     return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2

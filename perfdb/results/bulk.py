@@ -2,10 +2,17 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
+import msgspec
+import psycopg
+from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
-from django.db.models import F, Lookup
+from django.db.models import F, Lookup, QuerySet
+from psycopg.types.json import set_json_loads
+
+Row = Sequence[Any]
 
 
 class Among(Lookup):
@@ -31,30 +38,88 @@ def among(field: str, values: Iterable[int] | Iterable[str]) -> Any:
     return Among(F(field), listed) if listed else models.Q(pk__in=[])
 
 
-def copy_rows(
-    model: type[models.Model], columns: dict[str, str], rows: Iterable[Sequence[Any]]
-) -> None:
-    """Insert rows by COPY where there is one. `columns` maps names to PostgreSQL types."""
-    target = f"{model._meta.db_table} ({', '.join(columns)})"
+def fetch_rows(rows: QuerySet[Any, Any]) -> list[Any]:
+    """The tuples of a `values_list`. PostgreSQL sends them in binary, which spares it writing out
+    floats and blobs as text, and Django's per-row conversions are skipped."""
+    if connection.vendor != "postgresql":
+        return list(rows)
+    try:
+        statement, parameters = rows.query.sql_with_params()
+    except EmptyResultSet:
+        return []
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        set_json_loads(msgspec.json.decode, cursor)
+        return cursor.execute(statement, parameters, binary=True).fetchall()
+
+
+def insert_rows(model: type[models.Model], rows: Iterable[Row]) -> None:
+    """Insert rows that give the model's fields in order, by COPY where there is one."""
+    if connection.vendor == "postgresql":
+        _copy(model, model._meta.db_table, rows)
+    else:
+        _execute_many(model, rows)
+
+
+def upsert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
+    """Likewise, but overwriting by primary key. It must run in a transaction."""
+    if not rows:
+        return
+    table, key = model._meta.db_table, model._meta.pk.column
+    changes = ", ".join(f"{column} = excluded.{column}" for column in _columns(model))
+    on_conflict = f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
+    if connection.vendor != "postgresql":
+        _execute_many(model, rows, on_conflict)
+        return
     with connection.cursor() as cursor:
-        if connection.vendor != "postgresql":
-            slots = ", ".join(["%s"] * len(columns))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({slots})", rows)  # type: ignore[arg-type]
-            return
-        statement = f"COPY {target} FROM STDIN (FORMAT BINARY)"
-        with connection.wrap_database_errors, cursor.copy(statement) as copy:
-            copy.set_types(list(columns.values()))
-            for row in rows:
-                copy.write_row(row)
+        staging = f"staged_{table}"
+        cursor.execute(
+            f"CREATE TEMP TABLE IF NOT EXISTS {staging} (LIKE {table}) ON COMMIT DELETE ROWS"
+        )
+        _copy(model, staging, rows)
+        cursor.execute(
+            f"WITH staged AS (DELETE FROM {staging} RETURNING *) "
+            f"INSERT INTO {table} SELECT * FROM staged {on_conflict}"
+        )
 
 
 def save_all(objects: Sequence[models.Model]) -> None:
-    """Insert or overwrite rows of one model by primary key. `bulk_update` is quadratic."""
+    """Save stored objects of one model. `bulk_update` takes time that grows with their square."""
     if objects:
-        meta = objects[0]._meta
-        type(objects[0])._default_manager.bulk_create(
-            objects,
-            update_conflicts=True,
-            unique_fields=[meta.pk.name],
-            update_fields=[field.name for field in meta.concrete_fields if not field.primary_key],
+        row = attrgetter(*(field.attname for field in objects[0]._meta.concrete_fields))
+        upsert_rows(type(objects[0]), [row(each) for each in objects])
+
+
+def _columns(model: type[models.Model]) -> list[str]:
+    return [f'"{field.column}"' for field in model._meta.concrete_fields]
+
+
+def _copy(model: type[models.Model], table: str, rows: Iterable[Row]) -> None:
+    statement = f"COPY {table} ({', '.join(_columns(model))}) FROM STDIN (FORMAT BINARY)"
+    types = [str(field.db_type(connection)) for field in model._meta.concrete_fields]
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(statement) as copy,
+    ):
+        copy.set_types([name.partition("(")[0] for name in types])
+        for row in rows:
+            copy.write_row(row)
+
+
+def _execute_many(model: type[models.Model], rows: Iterable[Row], suffix: str = "") -> None:
+    fields, columns = model._meta.concrete_fields, _columns(model)
+    if any(isinstance(field, models.DateTimeField | models.JSONField) for field in fields):
+        rows = (
+            [
+                field.get_db_prep_save(value, connection)
+                for field, value in zip(fields, row, strict=True)
+            ]
+            for row in rows
         )
+    slots = ", ".join(["%s"] * len(columns))
+    statement = (
+        f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({slots}) {suffix}"
+    )
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, rows)  # type: ignore[arg-type]

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 
 from perfdb.measure.display import short_commit
 from perfdb.projects.models import Project
+from perfdb.results.bulk import fetch_rows
 from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import Floats, unpack_floats
 
@@ -41,7 +42,7 @@ def read_points(series: Series) -> list[Point]:
     rows = included_results(series).values_list(
         "run", "run__commit", "value", "run__started_at", "run__software", "samples"
     )
-    return [Point(*row[:5], unpack_floats(row[5])) for row in rows]
+    return [Point(*row[:5], unpack_floats(row[5])) for row in fetch_rows(rows)]
 
 
 def tracked_series(project: Project) -> QuerySet[Series]:

@@ -15,7 +15,7 @@ from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import ANALYZE
 from perfdb.results import systems
-from perfdb.results.bulk import among, copy_rows
+from perfdb.results.bulk import among, insert_rows
 from perfdb.results.drafts import Draft
 from perfdb.results.exclusions import exclude_late_arrivals
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues, Track
@@ -23,7 +23,6 @@ from perfdb.results.ordering import place, run_position
 from perfdb.results.packing import pack_floats, pack_notes, pack_values
 from perfdb.results.registry import branch_of, find_series, find_tracks, series_name
 
-RESULT_COLUMNS = {"run_id": "int8", "value": "float8", "series_id": "int4", "samples": "bytea"}
 MOST_WARNINGS = 50
 
 
@@ -55,7 +54,7 @@ def ingest(project: Project, upload: Upload) -> Receipt:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
         if earlier and not all(prints):
             return Receipt(earlier, created=False)
-        known = _stored(project, among("fingerprint", filter(None, prints)))
+        known = _stored(project, among("fingerprint", filter(None, prints))) if any(prints) else []
         by_print = {run.fingerprint: run for run in known}
         fresh = [index for index, each in enumerate(prints) if each not in by_print]
         runs = {
@@ -89,8 +88,9 @@ def _draft(documents: Sequence[RunDocument]) -> list[Draft]:
 
 
 def _stored(project: Project, *conditions: object, **equal: str) -> list[Run]:
-    runs = Run.objects.filter(*conditions, project=project, **equal).select_related("track")
-    return sorted(runs, key=lambda run: run.pk)
+    runs = Run.objects.filter(*conditions, project=project, **equal)
+    # Nearly always there are none, and the short query is much the quicker to build.
+    return sorted(runs.select_related("track"), key=lambda run: run.pk) if runs.exists() else []
 
 
 def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
@@ -149,13 +149,13 @@ def _describe(run: Run, draft: Draft) -> None:
 
 def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
     rows = (
-        (run.pk, value, series_id, pack_floats(samples) if samples else None)
+        (series_id, run.pk, value, pack_floats(samples) if samples else None)
         for run, draft in pairs
         for (series_id, value), samples in zip(
             draft.values.items(), draft.samples.values(), strict=True
         )
     )
-    copy_rows(Result, RESULT_COLUMNS, rows)
+    insert_rows(Result, rows)
     RunValues.objects.bulk_create(RunValues(run=run, **pack_values(d.values)) for run, d in pairs)
     RunDetail.objects.bulk_create(
         RunDetail(
@@ -177,6 +177,8 @@ def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
 def _hardware_changes(project: Project, runs: list[Run]) -> list[str]:
     """Point out runs whose CPU or GPU model is new to their environment."""
     latest = {run.track.environment: run for run in runs if run.hardware}
+    if not latest:
+        return []
     tracks = project.tracks.filter(among("environment", latest)).exclude(branch="")
     known = dict(tracks.exclude(hardware="").values_list("environment", "hardware"))
     notes = []

@@ -100,7 +100,9 @@ def relatives(
         return {name for (name,) in cursor.fetchall()}
 
 
-def _load(project: Project, commits: Iterable[str]) -> dict[str, Revision]:
+def _load(project: Project, commits: set[str]) -> dict[str, Revision]:
+    if not commits:
+        return {}
     found = Revision.objects.filter(among("commit", commits), project=project)
     return {revision.commit: revision for revision in found}
 

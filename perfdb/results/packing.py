@@ -16,6 +16,8 @@ Stored = bytes | bytearray | memoryview
 Floats = NDArray[np.float64]
 Ids = NDArray[np.int32]
 
+LARGEST_FLOAT32 = float(np.finfo("<f4").max)
+
 
 def hash_key(*parts: object) -> int:
     """A signed 64-bit hash. Two of a million series in one track collide once in 37 million."""
@@ -42,19 +44,24 @@ def unpack_floats(stored: Stored | None) -> Floats:
 def pack_values(values: Mapping[int, float]) -> dict[str, bytes]:
     """The fields of `RunValues`, from values by series id."""
     ids = sorted(values)
+    # A suite's series are mostly made together, so their ids form a few unbroken stretches.
+    array = np.array(ids, np.int64)
+    starts = np.flatnonzero(np.diff(array, prepend=-1) != 1)
+    stretches = np.column_stack([array[starts], np.diff(starts, append=len(ids))])
     return {
-        "series_ids": np.array(ids, "<i4").tobytes(),
+        "series_ids": stretches.astype("<i4").tobytes(),
         "numbers": pack_floats([values[series_id] for series_id in ids]),
     }
 
 
 def unpack_ids(stored: Stored) -> Ids:
-    return np.frombuffer(stored, "<i4")
+    firsts, lengths = np.frombuffer(stored, "<i4").reshape(-1, 2).T
+    offsets = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths)
+    return np.asarray(offsets + np.arange(len(offsets)), np.int32)
 
 
 def pack_recent(values: Floats) -> bytes:
-    largest = float(np.finfo("<f4").max)
-    return values.clip(-largest, largest).astype("<f4").tobytes()
+    return np.maximum(np.minimum(values, LARGEST_FLOAT32), -LARGEST_FLOAT32).astype("<f4").tobytes()
 
 
 def unpack_recent(stored: Stored) -> list[float]:

@@ -11,7 +11,7 @@ from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.measurements import Measurement
 from perfdb.projects.models import Project
-from perfdb.results.bulk import among, save_all
+from perfdb.results.bulk import among, fetch_rows, save_all
 from perfdb.results.models import Series, Track
 from perfdb.results.packing import case_key
 from perfdb.results.reanalysis import reanalyze
@@ -81,7 +81,7 @@ def find_series(
     ).values_list("track", "key", "variant", "id", "merged_into", "unit", "better")
     known = {
         (track, key, variant): Known(merged_into or pk, unit, better)
-        for track, key, variant, pk, merged_into, unit, better in rows
+        for track, key, variant, pk, merged_into, unit, better in fetch_rows(rows)
     }
     _update_directions(known, wanted)
     new = {name: _new_series(name, wanted[name]) for name in wanted if name not in known}

@@ -1,6 +1,7 @@
 """The WSGI application."""
 
 import contextlib
+import gc
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,9 @@ DRAIN_SECONDS = 10
 
 use_settings()
 django_application = get_wsgi_application()
+# An upload makes tens of thousands of objects and no cycles. At the default threshold of 700 the
+# collector would run all the way through it.
+gc.set_threshold(50_000)
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:

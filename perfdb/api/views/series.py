@@ -24,6 +24,7 @@ from perfdb.charts.history import draw
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
+from perfdb.results.bulk import fetch_rows
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_floats
@@ -115,7 +116,9 @@ class SeriesViews(
     @action(detail=True)
     def history(self, request: Request, slug: str, pk: str) -> Response:
         rows = included_results(self._current()).values_list("run__commit", "run", "value")
-        return Response(History([HistoryPoint(c or None, run, value) for c, run, value in rows]))
+        return Response(
+            History([HistoryPoint(c or None, run, value) for c, run, value in fetch_rows(rows)])
+        )
 
     @extend_schema(responses=ChangeSerializer(many=True))
     @action(detail=True)

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from perfdb.measure.document import Better
 from perfdb.projects.models import Project
-from perfdb.results.bulk import among
+from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.gate.sides import Pair
 from perfdb.results.matrix import PACKED, Packed, measured_ids
 from perfdb.results.models import HISTORY_ORDER, NEWEST_FIRST, Failure, Run, Series
@@ -58,15 +58,15 @@ def gather(project: Project, pairs: Sequence[Pair]) -> list[Evidence]:
     wanted = Run.objects.filter(pk__in=_ids(among("id", runs)).union(*map(_ids, windows), all=True))
     packed: dict[int, Packed] = {}
     by_track = defaultdict(list)
-    for pk, track, *order, ids, numbers in wanted.values_list(
-        "id", "track", *HISTORY_ORDER, *PACKED
+    for track, *order, ids, numbers in fetch_rows(
+        wanted.values_list("track", *HISTORY_ORDER, *PACKED)
     ):
-        packed[pk] = (ids, numbers)
+        packed[order[-1]] = (ids, numbers)
         by_track[track].append(tuple(order))
 
     measured = measured_ids([packed[pk] for pk in runs]).tolist()
     rows = Series.objects.filter(among("id", measured)).values_list(*Facts._fields)
-    facts = {row[0]: Facts._make(row) for row in rows}
+    facts = {row[0]: Facts._make(row) for row in fetch_rows(rows)}
     failures = defaultdict(list)
     for failure in Failure.objects.filter(among("run", runs)).order_by("-run"):
         failures[failure.run_id].append(failure)
@@ -121,6 +121,8 @@ def _find_history_ids(evidence: list[Evidence], references: list[int | None]) ->
         if each.pair.before and each.pair.before[0].track_id == track:
             each.history_ids = {series.key: series.id for series in each.before.series}
         unknown |= {s.key for s in each.before.series + each.after.series} - each.history_ids.keys()
+    if not unknown:
+        return
     rows = Series.objects.filter(among("key", unknown), among("track", filter(None, references)))
     by_track: dict[int | None, dict[int, int]] = defaultdict(dict)
     for track, key, pk, merged_into in rows.values_list("track", "key", "id", "merged_into"):
