@@ -3,9 +3,17 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from perfdb.jobs.models import Job
 from perfdb.measure.display import format_change
 from perfdb.projects.models import Project
 from perfdb.results.models import Acceptance, Run, Series
+
+
+class Proof(models.TextChoices):
+    CONFIRMED = "confirmed"
+    ENVIRONMENT = "environment"
+    NOT_REPRODUCED = "not_reproduced", "Not reproduced"
+    UNPROVEN = "unproven"
 
 
 class Alert(models.Model):
@@ -48,7 +56,10 @@ class Alert(models.Model):
     )
     link = models.URLField(max_length=500, blank=True)
 
-    proof = models.CharField(max_length=16, null=True, help_text="An experiment's verdict.")
+    proof = models.CharField(
+        max_length=16, choices=Proof, null=True, help_text="An experiment's verdict."
+    )
+    proof_reason = models.TextField(blank=True, help_text="Or why there is no verdict.")
     created_at = models.DateTimeField(default=timezone.now)
     announce_at = models.DateTimeField(null=True, help_text="Null if nobody is to be emailed.")
     mail_due = models.BooleanField(default=False, help_text="It changed since mail last looked.")
@@ -135,6 +146,7 @@ class Event(models.Model):
         ASSIGNEE = "assignee"
         LINK = "link"
         COMMENT = "comment"
+        PROOF = "proof"
 
     alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
     kind = models.CharField(max_length=16, choices=Kind)
@@ -144,3 +156,30 @@ class Event(models.Model):
 
     class Meta:
         ordering = ["id"]
+
+
+class Experiment(models.Model):
+    """A question about an alert, or about a run's comparison, and the job that answers it."""
+
+    class Goal(models.TextChoices):
+        CONFIRM = "confirm"
+        BISECT = "bisect"
+        EXPLAIN = "explain"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="experiments")
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="experiments")
+    job = models.OneToOneField(Job, models.CASCADE, related_name="experiment")
+    goal = models.CharField(max_length=8, choices=Goal)
+    series = models.ForeignKey(Series, models.CASCADE, related_name="+", help_text="The worst one.")
+    old_run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    new_run = models.ForeignKey(Run, models.CASCADE, related_name="experiments")
+    actor = models.CharField(max_length=255, blank=True, help_text="Empty for perfdb itself.")
+    settled = models.BooleanField(default=False, help_text="Its job has ended, and was judged.")
+    verdict = models.CharField(max_length=16, choices=Proof, null=True)
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        # The sweep for experiments whose job has ended.
+        indexes = [
+            models.Index(fields=["project"], name="experiment_open", condition=Q(settled=False))
+        ]

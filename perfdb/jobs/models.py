@@ -111,6 +111,7 @@ class Notice(models.Model):
 class Job(models.Model):
     class Kind(models.TextChoices):
         SUITE = "suite"
+        EXPERIMENT = "experiment"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -132,12 +133,14 @@ class Job(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     attempts = models.IntegerField(default=0)
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="jobs")
+    preferred_worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")
     device_id = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(help_text="It is missed if nobody has claimed it by then.")
     started_at = models.DateTimeField(null=True)
     lease_ends_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+    seconds = models.FloatField(default=0, help_text="How long its ended attempts held a device.")
     error = models.TextField(blank=True)
     runs = models.ManyToManyField(Run, related_name="jobs")
 
@@ -161,3 +164,5 @@ class JobOutput(models.Model):
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="output")
     log = models.TextField(blank=True)
     trace = models.BinaryField(null=True, help_text="A gzipped Chrome trace.")
+    steps = models.JSONField(default=list, help_text="A bisection so far, for the next attempt.")
+    finding = models.JSONField(null=True, help_text="What an experiment found.")

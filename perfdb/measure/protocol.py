@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from perfdb.measure.document import Label
+from perfdb.measure.experiments import Finding, Step
 from perfdb.measure.orders import Device
 
 Id = Annotated[int, Meta(ge=1, le=2**63 - 1)]
@@ -46,15 +47,19 @@ class Lease(Struct):
     attempt: int
     device: DeviceInfo
     seconds: float
+    steps: list[Step] = []
 
 
 class Renewal(Struct):
+    """`steps` are those of a bisection so far. The next attempt's lease hands them on."""
+
     worker: Id
     attempt: Id
+    steps: Annotated[list[Step], Meta(max_length=2_000)] = []
 
 
 class JobReport(Struct):
-    """How an attempt ended: with run documents, with an error, or `released` for another try."""
+    """How an attempt ended: with runs, a finding or an error, or `released` for another try."""
 
     worker: Id
     attempt: Id
@@ -63,3 +68,4 @@ class JobReport(Struct):
     released: bool = False
     log: str = ""
     trace: bytes | None = None
+    finding: Finding | None = None

@@ -31,6 +31,12 @@ class Project(models.Model):
         blank=True,
         help_text="Where runs with no branch go. Left empty, it is the first tracked branch seen.",
     )
+    experiment_minutes = models.PositiveSmallIntegerField(
+        default=120, help_text="Worker time that experiments may take in any 24 hours."
+    )
+    proof_wait_minutes = models.PositiveSmallIntegerField(
+        default=60, help_text="The longest that an alert's email waits for its experiments."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -1,0 +1,144 @@
+"""What an experiment is asked, and what it answers."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from perfdb.measure.display import format_case, format_change
+from perfdb.measure.document import Better, Commit
+from perfdb.measure.orders import Device, Size, Subject
+
+Goal = Literal["confirm", "bisect", "explain"]
+Verdict = Literal["worse", "better", "same", "inconclusive"]
+# The bounds also keep NaN out.
+Number = Annotated[float, Meta(ge=-1e300, le=1e300)]
+
+FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+# A failure is measured like any metric: 1 in a round in which the case fails, else 0.
+FAILS = "fails"
+
+
+class Focus(Struct, frozen=True):
+    """One metric of one case. `step` is the log ratio that its history showed, if any."""
+
+    name: str
+    params: dict[str, str]
+    metric: str
+    step: Number | None = None
+
+
+class Harm(Struct, frozen=True):
+    """A relative change and its interval, signed so that more is worse."""
+
+    size: Number
+    low: Number
+    high: Number
+
+
+class Level(Struct, frozen=True):
+    """One side's median over the rounds, and the span of all but the outer tenths."""
+
+    value: Number
+    low: Number
+    high: Number
+
+
+class Row(Struct):
+    """One metric, side by side. The ratio is new/old, and there is none to a zero or a failure."""
+
+    name: str
+    params: dict[str, str]
+    metric: str
+    verdict: Verdict
+    reason: str
+    unit: str = ""
+    better: Better | None = None
+    rounds: int = 0
+    old: Level | None = None
+    new: Level | None = None
+    ratio: Number | None = None
+    low: Number | None = None
+    high: Number | None = None
+    harm: Harm | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{format_case(self.name, self.params)} {self.metric}"
+
+    @property
+    def change(self) -> str:
+        """`1.052× (1.041 to 1.063)`, or what can be said where there is no ratio."""
+        if self.old is None or self.new is None:
+            return "not measured"
+        if self.metric == FAILS:
+            sides = [n for n, level in (("old", self.old), ("new", self.new)) if level.high]
+            return f"fails at the {' and the '.join(sides)} revision" if sides else "does not fail"
+        if self.ratio is None:
+            return format_change(self.old.value, self.new.value, self.unit)
+        if self.low is None or self.high is None:
+            return f"{self.ratio:.3f}×"
+        return f"{self.ratio:.3f}× ({self.low:.3f} to {self.high:.3f})"
+
+
+class Step(Struct):
+    """One comparison of a bisection. It has no row if a side could not be built."""
+
+    old: str
+    new: str
+    purpose: Literal["prove", "place"]
+    row: Row | None
+    attempt: int = 0
+
+
+class Bisection(Struct):
+    """`commits` are the suspects, oldest first, and `row` the comparison that frames them."""
+
+    outcome: Literal["commit", "range", "not_reproduced"]
+    commits: list[Commit]
+    reason: str
+    row: Row | None = None
+
+
+class OpChange(Struct):
+    """A torch op's calls and self time in seconds, per iteration, on both sides."""
+
+    op: str
+    old_count: Number
+    new_count: Number
+    old_time: Number
+    new_time: Number
+    source: str | None = None
+
+
+class Finding(Struct, omit_defaults=True):
+    """`problem` says why nothing could be measured, in words that anyone may be shown."""
+
+    rows: list[Row] = []
+    bisection: Bisection | None = None
+    ops: list[OpChange] = []
+    problem: str = ""
+
+
+class ExperimentOrder(Struct, omit_defaults=True):
+    """Compare the revisions `old` and `new` of a subject.
+
+    A commit is built only if it is on one of `branches` (glob patterns) or at the subject's own
+    ref, or if `approved` says that an admin asked for `new`. A release comes from `old_subject`
+    or `subject`, and must turn out to be the revision that is named.
+    """
+
+    goal: Goal
+    suite: str
+    subject: Subject
+    old: str
+    new: str
+    focus: list[Focus]
+    old_subject: Subject | None = None
+    size: Size = "smoke"
+    device: Device = "cpu"
+    branches: list[str] = []
+    approved: bool = False
+    budget: float = 180.0
+    """Seconds of measuring for one comparison."""
+    timeout: float = 3600.0
