@@ -7,6 +7,8 @@ import environ
 
 from perfdb.measure import limits
 from perfdb.queues.folder import data_folder
+from perfdb.queues.logs import logging_config
+from perfdb.site.mail import mail_settings
 from perfdb.site.secrets import stored_secret_key
 
 env = environ.Env()
@@ -52,14 +54,18 @@ INSTALLED_APPS = [
     "perfdb.jobs",
     "perfdb.alerts",
     "perfdb.notify",
+    "perfdb.operations",
     "perfdb.api",
     "perfdb.web",
     "perfdb.site",
 ]
 MIDDLEWARE = [
+    "perfdb.site.middleware.log_requests",
     "django.middleware.security.SecurityMiddleware",
+    "perfdb.web.middleware.CompressStatic",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "perfdb.site.middleware.DatabaseDown",
+    "perfdb.web.middleware.ContentSecurityPolicy",
+    "perfdb.site.middleware.Refusals",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -89,6 +95,12 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 # Served from the installed packages, so that there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True
+STATICFILES_FINDERS = [
+    "django.contrib.staticfiles.finders.AppDirectoriesFinder",
+    "perfdb.web.assets.PlotlyFinder",
+]
+# The pages ask for these by an address that holds a hash of their content.
+WHITENOISE_IMMUTABLE_FILE_TEST = r"^/static/(web/|plotly)"
 
 if "DATABASE_URL" in env:
     _database = env.db_url("DATABASE_URL")
@@ -102,7 +114,9 @@ if "sqlite" in _database["ENGINE"]:
         "transaction_mode": "IMMEDIATE",
     }
 else:
-    _options = {"connect_timeout": 3}
+    # A host that vanishes closes no connection, and by default TCP takes hours to notice.
+    _options = {"connect_timeout": 3, "tcp_user_timeout": 20_000}
+    _options |= {"keepalives_idle": 10, "keepalives_interval": 5}
 DATABASES = {
     "default": _database
     | {
@@ -114,7 +128,7 @@ DATABASES = {
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 if "EMAIL_URL" in env:
-    vars().update(env.email_url("EMAIL_URL"))
+    vars().update(mail_settings(env.str("EMAIL_URL")))
 else:
     EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
     EMAIL_FILE_PATH = PERFDB_DATA / "mail"
@@ -158,14 +172,4 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "perfdb": {"level": env.str("PERFDB_LOG_LEVEL", "INFO").upper()},
-        "django": {"handlers": [], "level": "ERROR"},
-    },
-}
+LOGGING = logging_config()

@@ -104,7 +104,9 @@ def _find_base(run: Run) -> tuple[Run | None, Relation, str]:
         ),
         result_count__gt=0,
     )
-    if run.base and (base := history.filter(revision__in=_named(project, run.base)).first()):
+    if run.base and (
+        base := history.filter(revision__in=revisions_named(project, run.base)).first()
+    ):
         return base, "merge_base", f"the merge base {short_commit(base.commit)}"
     start = [run.base, *run.detail.base_ancestors] if run.base else [run.commit]
     line = {*start, *relatives(project, start, "parent")} - {run.commit, ""}
@@ -136,7 +138,7 @@ def _nearest_by_order(project: Project, history: QuerySet[Run], line: set[str]) 
     return history.filter(track__branch=project.main_branch, position__lt=first).first()
 
 
-def _named(project: Project, commit: str) -> QuerySet[Revision]:
+def revisions_named(project: Project, commit: str) -> QuerySet[Revision]:
     """The revision with this id or else, as in git, those whose id begins with it."""
     exact = project.revisions.filter(commit=commit)
     if len(commit) < SHORTEST_PREFIX or exact.exists():
@@ -154,7 +156,7 @@ def _resolve(project: Project, runs: QuerySet[Run], side: str, field: str) -> li
         runs = runs.filter(track__environment=name, track__branch=project.main_branch)
         runs = runs.annotate(rank=rank).filter(rank=1)
     else:
-        revisions = list(_named(project, side)[:2])
+        revisions = list(revisions_named(project, side)[:2])
         if len(revisions) > 1:
             raise InvalidInput(f"{side!r} is the start of several commit ids", field)
         # A commit that was a candidate before it was merged is judged by its tracked runs.

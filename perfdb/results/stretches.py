@@ -1,0 +1,76 @@
+"""Short stretches of many histories in one query, at a cost that their length does not change."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from django.db import connection
+
+from perfdb.results.bulk import among
+from perfdb.results.models import HISTORY_ORDER, Result, Run
+
+ORDER = ", ".join(HISTORY_ORDER)
+RUNS = Run._meta.db_table
+
+
+class Stretch(NamedTuple):
+    """`length` included runs of a track: its last ones, those up to `anchor`, or those after it.
+
+    The anchor is a run's id. It marks a place in the order, so it may be another track's.
+    """
+
+    track: int
+    length: int
+    anchor: int | None = None
+    after: bool = False
+
+
+def read_stretches(stretches: Iterable[Stretch]) -> dict[Stretch, list[int]]:
+    """Run ids, oldest first. SQLite takes at most 500 different stretches."""
+    found: dict[Stretch, list[int]] = {stretch: [] for stretch in stretches}
+    if not found:
+        return found
+    # By hand, as the ORM has neither row comparisons nor, on SQLite, limits inside a union.
+    parts, parameters = [], []
+    for index, stretch in enumerate(found):
+        place = f"AND ({ORDER}) {'>' if stretch.after else '<='} (SELECT {ORDER} FROM {RUNS} WHERE id = %s)"
+        order = ORDER if stretch.after else ", ".join(f"{field} DESC" for field in HISTORY_ORDER)
+        parts.append(
+            f"SELECT * FROM (SELECT {index} AS part, {ORDER} FROM {RUNS} "
+            f"WHERE track_id = %s AND exclusion_id + 0 IS NULL {place if stretch.anchor else ''} "
+            f"ORDER BY {order} LIMIT %s) AS part_{index}"
+        )
+        parameters += [stretch.track, *filter(None, [stretch.anchor]), stretch.length]
+    lists = list(found.values())
+    with connection.cursor() as cursor:
+        cursor.execute(f"{' UNION ALL '.join(parts)} ORDER BY {ORDER}", parameters)
+        for index, *_, run_id in cursor.fetchall():
+            lists[index].append(run_id)
+    return found
+
+
+class Around(NamedTuple):
+    values: list[float]
+    place: int
+    """Of the first value from the run onwards."""
+
+
+def values_around(wanted: Sequence[tuple[int, int, int]], reach: int) -> list[Around]:
+    """For each series, track and run id, the series' values in `reach` runs on either side."""
+    sides = [
+        (Stretch(track, reach + 1, run), Stretch(track, reach, run, after=True))
+        for _, track, run in wanted
+    ]
+    runs = read_stretches(stretch for pair in sides for stretch in pair)
+    results = Result.objects.filter(
+        among("series", {series for series, _, _ in wanted}),
+        run__in={run for ids in runs.values() for run in ids},
+    )
+    values = {(s, run): value for s, run, value in results.values_list("series", "run", "value")}
+    found = []
+    for (series, _, anchor), (earlier, later) in zip(wanted, sides, strict=True):
+        before = [run for run in runs[earlier] if run != anchor]
+        line = [values[series, run] for run in before if (series, run) in values]
+        place = len(line)
+        line += [values[series, run] for run in (anchor, *runs[later]) if (series, run) in values]
+        found.append(Around(line, place))
+    return found

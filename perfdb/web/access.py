@@ -1,0 +1,90 @@
+"""Who is asking for a page, and whether they may have it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.models import AnonymousUser
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils.cache import patch_cache_control
+
+from perfdb.measure.codec import check_text
+from perfdb.measure.errors import Conflict, InvalidInput
+from perfdb.projects.access import BY_ROLE, BY_SCOPE, Access, Can, Visitor, find_access
+from perfdb.projects.models import Token
+from perfdb.projects.tokens import find_token
+
+View = Callable[..., HttpResponseBase]
+
+PRIVATE = Can.VIEW | Can.SEE_PRIVATE
+PRIVATE_RUNS = Can.VIEW_RUNS | Can.SEE_PRIVATE
+READING = ("GET", "HEAD")
+
+# What templates may ask, as `may.maintain` and so on.
+QUESTIONS = {
+    "view": Can.VIEW,
+    "see_private": PRIVATE,
+    "see_private_runs": PRIVATE_RUNS,
+    "maintain": Can.MAINTAIN,
+    "administer": Can.ADMINISTER,
+}
+
+
+def visitor(request: HttpRequest) -> Visitor:
+    """A token reads pages, so that a script can follow the API's links, but it posts no forms."""
+    scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
+    if scheme.lower() != "bearer" or request.method not in READING:
+        return request.user
+    return find_token(secret.strip()) or AnonymousUser()
+
+
+def project_page(read: Can | None = None, *, post: Can | None = None) -> Callable[[View], View]:
+    """Call the view with an `Access` in place of the slug, for visitors who have what a GET
+    (`read`) or a POST needs. `InvalidInput` from the view becomes a page that explains it."""
+    needs = dict.fromkeys(READING, read) | {"POST": post}
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            if (need := needs.get(request.method or "")) is None:
+                allowed = ", ".join(method for method in needs if needs[method])
+                return HttpResponse(status=405, headers={"Allow": allowed})
+            who = visitor(request)
+            access = find_access(who, slug)
+            if access is None or not access.can(need):
+                return _refuse(request, who, access, need)
+            try:
+                check_text(dict(request.GET))
+                response = view(request, access, **arguments)
+            except InvalidInput as error:
+                status = 409 if isinstance(error, Conflict) else 400
+                response = show(request, access, "problem", status=status, error=error)
+            patch_cache_control(response, private=True, no_cache=True)
+            return response
+
+        return guarded
+
+    return decorate
+
+
+def show(
+    request: HttpRequest, access: Access, template: str, /, *, status: int = 200, **context: Any
+) -> HttpResponse:
+    """Render `web/TEMPLATE.html` within the project's frame."""
+    may = {question: access.can(need) for question, need in QUESTIONS.items()}
+    frame = {"access": access, "project": access.project, "may": may}
+    return render(request, f"web/{template}.html", frame | context, status=status)
+
+
+def _refuse(request: HttpRequest, who: Visitor, access: Access | None, need: Can) -> HttpResponse:
+    if isinstance(who, AnonymousUser):
+        # A form's address may take no GET, so one whose session ran out leads back to the start.
+        return redirect_to_login(request.get_full_path() if request.method in READING else "/")
+    if access is None:
+        raise Http404
+    word, grants = ("scope", BY_SCOPE) if isinstance(who, Token) else ("role", BY_ROLE)
+    enough = " or ".join(name for name, granted in grants.items() if need in granted)
+    raise PermissionDenied(f"This needs the {word} {enough} in {access.project}.")

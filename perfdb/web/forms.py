@@ -1,0 +1,97 @@
+"""What the pages' forms share."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.validators import ProhibitNullCharactersValidator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.limits import LABEL_CHARS
+from perfdb.measure.times import parse_time
+
+Form = TypeVar("Form", bound=forms.BaseForm)
+
+MOST_NAMES = 100
+
+
+class WebAddress(forms.URLField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"assume_scheme": "https"})
+
+
+class Names(forms.Field):
+    """A list, typed with commas or semicolons between its items."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+    def to_python(self, value: str | None) -> list[str]:
+        ProhibitNullCharactersValidator()(value)
+        names = [name.strip() for name in re.split(r"[,;\n]", value or "") if name.strip()]
+        if len(names) > MOST_NAMES or any(len(name) > LABEL_CHARS for name in names):
+            raise ValidationError(f"Give at most {MOST_NAMES}, of {LABEL_CHARS} characters each.")
+        return names
+
+
+class Percent(forms.FloatField):
+    """Typed as 5, and stored as 0.05."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, required=False, **options)
+
+    def clean(self, value: Any) -> float:
+        return float(super().clean(value) or 0) / 100
+
+
+class Moment(forms.Field):
+    """In UTC unless it names a zone."""
+
+    widget = forms.DateTimeInput(attrs={"type": "datetime-local"})
+
+    def to_python(self, value: str | None) -> datetime | None:
+        try:
+            return parse_time(value, "") if value and value.strip() else None
+        except InvalidInput as error:
+            raise ValidationError(error.reason) from None
+
+
+def posted(request: HttpRequest) -> Any:
+    """What to bind a form to: nothing, unless it was sent."""
+    return request.POST if request.method == "POST" else None
+
+
+def valid(form: Form) -> Form:
+    """For forms that have no page of their own to show their errors on."""
+    for field, errors in form.errors.items():
+        raise InvalidInput(str(errors[0]), field)
+    return form
+
+
+def saved(form: forms.BaseForm, save: Callable[[], object]) -> bool:
+    """Whether the form was valid and `save` took it. A refusal goes beside the field it names."""
+    if not form.is_valid():
+        return False
+    try:
+        save()
+    except InvalidInput as error:
+        field = error.field.replace(".", "_")
+        reason = error.reason[:1].upper() + error.reason[1:]
+        form.add_error(field if field in form.fields else None, f"{reason}.")
+        return False
+    return True
+
+
+def go_back(request: HttpRequest, page: str, *arguments: object) -> HttpResponse:
+    """To the page that the form names as `next`, if that is on this site."""
+    target = request.POST.get("next", "")
+    ours = target.startswith("/") and target.isprintable()
+    if ours and url_has_allowed_host_and_scheme(target, None):
+        return redirect(target)
+    return redirect(page, *arguments)

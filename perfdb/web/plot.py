@@ -1,0 +1,140 @@
+"""What the interactive chart draws: series on one axis of revisions, and what happened along it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from perfdb.alerts.models import Change
+from perfdb.alerts.reading import standing_changes
+from perfdb.measure.display import readable_unit, short_commit
+from perfdb.results.history import Point, included_results
+from perfdb.results.models import HISTORY_ORDER, Failure, RunDetail, Series
+from perfdb.results.packing import unpack_floats
+from perfdb.results.systems import differences, public_system, public_text
+
+MOST_SYSTEM_CHANGES = 40
+WORDS = 90
+
+
+class Stop(NamedTuple):
+    """A run on the axis. Stops sort in history order."""
+
+    position: int
+    started_at: datetime
+    run: int
+    commit: str
+    message: str | None
+
+
+STOP = (*(f"run__{field}" for field in HISTORY_ORDER), "run__commit", "run__revision__message")
+
+
+def encode(main: Series, overlays: Sequence[Series], *, private: bool) -> bytes:
+    lines = [_read_line(series) for series in (main, *overlays)]
+    failures = _read_failures(main)
+    own_stops = {*lines[0], *failures}
+    axis, places = _lay_out([own_stops, *map(set, lines[1:])])
+    points = list(lines[0].values())
+    typical = float(np.median([abs(point.value) for point in points] or [1.0]))
+    divisor, unit = readable_unit(typical, main.unit)
+    own_places = {stop.run: places[stop.run] for stop in own_stops}
+    return msgspec.json.encode(
+        {
+            "unit": unit,
+            "commits": [short_commit(stop.commit) for stop in axis],
+            "times": [f"{stop.started_at:%Y-%m-%d %H:%M} UTC" for stop in axis],
+            "messages": [public_text(stop.message or "")[:WORDS] for stop in axis],
+            "lines": [
+                {
+                    "x": [places[stop.run] for stop in line],
+                    "y": [point.value / divisor for point in line.values()],
+                    "runs": [stop.run for stop in line],
+                }
+                for line in lines
+            ],
+            "spread": [[end / divisor for end in point.spread] for point in points],
+            "changes": _changes(main, own_places, divisor),
+            "failures": [
+                {"x": places[stop.run], "run": stop.run, "text": public_text(reason)[:WORDS]}
+                for stop, reason in failures.items()
+            ],
+            "systems": _system_changes(points, places, private),
+        }
+    )
+
+
+def _read_line(series: Series) -> dict[Stop, Point]:
+    rows = included_results(series).values_list(*STOP, "value", "run__software", "samples")
+    line = {}
+    for *fields, value, software, samples in rows:
+        stop = Stop(*fields)
+        line[stop] = Point(
+            stop.run, stop.commit, value, stop.started_at, software, unpack_floats(samples)
+        )
+    return line
+
+
+def _read_failures(series: Series) -> dict[Stop, str]:
+    failures = Failure.objects.filter(
+        run__track=series.track_id,
+        run__exclusion=None,
+        run__failure_count__gt=0,
+        kind=Failure.Kind.ERROR,
+        case_key=series.case_key,
+        metric__in=("", series.metric),
+    )
+    return {Stop(*fields): reason for *fields, reason in failures.values_list(*STOP, "reason")}
+
+
+def _lay_out(lines: list[set[Stop]]) -> tuple[list[Stop], dict[int, int]]:
+    """The axis, and each run's place on it. Lines share a place where they share a revision."""
+    slots: dict[tuple[str | int, int], list[Stop]] = {}
+    for line in lines:
+        repeats: Counter[str | int] = Counter()
+        for stop in sorted(line):
+            name = stop.commit or stop.run
+            repeats[name] += 1
+            slots.setdefault((name, repeats[name]), []).append(stop)
+    ordered = sorted(slots.values())
+    places = {stop.run: place for place, stops in enumerate(ordered) for stop in stops}
+    return [stops[0] for stops in ordered], places
+
+
+def _changes(series: Series, places: dict[int, int], divisor: float) -> list[dict[str, Any]]:
+    shifts = standing_changes(series).filter(kind__in=Change.SHIFTS)
+    return [
+        {
+            "x": places[change.run_id],
+            "before": change.own_before / divisor,
+            "after": change.after / divisor,
+            "drift": change.kind == Change.Kind.DRIFT,
+            "worse": change.worse,
+            "text": change.size_text,
+        }
+        for change in shifts
+        if change.run_id in places and change.own_before is not None and change.after is not None
+    ]
+
+
+def _system_changes(
+    points: list[Point], places: dict[int, int], private: bool
+) -> list[dict[str, Any]]:
+    described = [point for point in points if point.software]
+    steps = [(a.run, b.run) for a, b in pairwise(described) if a.software != b.software]
+    steps = steps[-MOST_SYSTEM_CHANGES:]
+    details = RunDetail.objects.filter(run__in={run for step in steps for run in step})
+    systems = {
+        run: system if private else public_system(system)
+        for run, system in details.values_list("run", "system")
+    }
+    marks = []
+    for before, after in steps:
+        if found := differences(systems.get(before, {}), systems.get(after, {})):
+            lines = [f"{d.key}: {d.before or 'none'} → {d.after or 'none'}"[:WORDS] for d in found]
+            marks.append({"x": places[after], "run": after, "lines": lines[:6]})
+    return marks

@@ -1,0 +1,240 @@
+// The interactive history chart. perfdb/web/plot.py makes its data.
+"use strict";
+(async () => {
+  const chart = document.getElementById("chart");
+  const unzoom = document.getElementById("unzoom");
+  const DASHES = ["solid", "dash", "dot"];
+  const MOST_DOTS = 400;
+  const MOST_LABELS = 12;
+
+  const answer = await fetch(chart.dataset.source).catch(() => null);
+  if (!answer?.ok || answer.redirected) {
+    chart.innerHTML = '<p class="empty">The history could not be loaded. Reload the page.</p>';
+    return;
+  }
+  const data = await answer.json();
+  const [own] = data.lines;
+  const last = data.commits.length - 1;
+  if (last < 0) {
+    chart.innerHTML = '<p class="empty">Every run of this series is excluded.</p>';
+    return;
+  }
+  const wantsLog = chart.dataset.scale === "log";
+  const log = wantsLog && data.lines.every((line) => line.y.every((y) => y > 0));
+  const spread = data.spread.some(([low, high]) => low !== high);
+  const names = ["", ...[...document.querySelectorAll("[data-overlay] span")].map((each) => each.textContent.trim())];
+
+  // Plotly reads its text as a kind of HTML.
+  const plain = (text) => text.replace(/[&<>]/g, (letter) => `&#${letter.charCodeAt(0)};`);
+  const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+  const amount = (y) => `${y.toLocaleString("en", { maximumSignificantDigits: 4 })} ${data.unit}`.trim();
+  const where = (x) => [cut(data.commits[x], 40), data.times[x]].filter(Boolean).join(" · ");
+  const narrow = () => chart.clientWidth < 600;
+  const note = (title, lines) =>
+    [`<b>${plain(title)}</b>`, ...lines.filter(Boolean).map((line) => plain(cut(line, narrow() ? 40 : 80)))].join("<br>");
+
+  function colour(name, opacity = 1) {
+    // Only a computed colour has the theme applied.
+    chart.style.color = `var(--${name})`;
+    return `rgba(${getComputedStyle(chart).color.match(/[\d.]+/g).slice(0, 3)}, ${opacity})`;
+  }
+
+  function band() {
+    const edge = { x: own.x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
+    return [
+      { ...edge, y: data.spread.map(([low]) => low) },
+      { ...edge, y: data.spread.map(([, high]) => high), fill: "tonexty", fillcolor: colour("line-0", 0.16) },
+    ];
+  }
+
+  function levels() {
+    const edges = [own.x[0], ...data.changes.map((change) => change.x - 0.5), own.x.at(-1)];
+    const heights = [data.changes[0].before, ...data.changes.map((change) => change.after)];
+    return {
+      x: heights.flatMap((_, i) => [edges[i], edges[i + 1], null]),
+      y: heights.flatMap((y) => [y, y, null]),
+      mode: "lines",
+      line: { color: colour("ink", 0.6), width: 1.5 },
+      hoverinfo: "skip",
+    };
+  }
+
+  const texts = data.lines.map((line, index) =>
+    line.x.map((x, i) => note(amount(line.y[i]), [names[index], where(x), data.messages[x]])));
+
+  function values(line, index, shown) {
+    return {
+      x: line.x,
+      y: line.y,
+      customdata: line.runs,
+      hovertext: texts[index],
+      hoverinfo: "text",
+      mode: (shown <= MOST_DOTS / (narrow() ? 4 : 1) && line.x.length < 5000) || line.x.length === 1 ? "lines+markers" : "lines",
+      line: { color: colour(`line-${index}`), width: 1.4, dash: DASHES[index % DASHES.length] },
+      marker: { size: shown > 100 ? 3.5 : 5.5 },
+    };
+  }
+
+  function events(found, symbol, tone, height, describe) {
+    return {
+      x: found.map((each) => each.x),
+      y: found.map(() => height),
+      yaxis: "y2",
+      customdata: found.map((each) => each.run),
+      hovertext: found.map(describe),
+      hoverinfo: "text",
+      mode: "markers",
+      marker: { symbol, size: 8, color: colour(tone) },
+    };
+  }
+
+  const toneOf = (change) => colour({ true: "worse", false: "better", null: "faint" }[change.worse]);
+
+  function labels([from, to]) {
+    const inView = data.changes.filter((change) => change.x >= from && change.x <= to);
+    const room = ((to - from) * 105) / chart.clientWidth;
+    const size = (change) => Math.abs(Math.log(Math.abs(change.after / change.before))) || 0;
+    const rows = [[], []];
+    // The largest first, each in the first row that has room for it.
+    return inView.sort((a, b) => size(b) - size(a)).slice(0, MOST_LABELS).flatMap((change) => {
+      const row = rows.findIndex((taken) => taken.every((x) => Math.abs(x - change.x) > room));
+      if (row < 0) return [];
+      rows[row].push(change.x);
+      const word = { true: " worse", false: " better", null: "" }[change.worse];
+      return {
+        x: Math.min(Math.max(change.x - 0.5, from + room / 2.2), to - room / 2.2),
+        y: 1,
+        yref: "paper",
+        yanchor: "bottom",
+        yshift: row * 15,
+        showarrow: false,
+        text: `<b>${plain(change.text)}</b>${word}`,
+        font: { color: toneOf(change), size: 11.5 },
+      };
+    });
+  }
+
+  function heightRange([from, to]) {
+    let [low, high] = [Infinity, -Infinity];
+    for (const line of data.lines) {
+      line.y.forEach((y, i) => {
+        if (line.x[i] >= from && line.x[i] <= to) [low, high] = [Math.min(low, y), Math.max(high, y)];
+      });
+    }
+    if (low > high) return undefined;
+    if (log) [low, high] = [Math.log10(low), Math.log10(high)];
+    const margin = Math.max((high - low) * 0.12, log ? 0.005 : Math.abs(high) * 0.01) || 1;
+    return [low - margin, high + margin];
+  }
+
+  // A zoom is kept as the ids of its first and last run, which outlast new points.
+  function zoomInAddress() {
+    const asked = new URLSearchParams(location.search);
+    const ends = ["from", "to"].map((name) => own.x[own.runs.indexOf(Number(asked.get(name)))]);
+    return ends[0] <= ends[1] ? [ends[0] - 0.5, ends[1] + 0.5] : null;
+  }
+
+  function zoomTo(range) {
+    const runs = range ? own.runs.filter((_, i) => own.x[i] >= range[0] && own.x[i] <= range[1]) : [];
+    const zoomed = (address) => {
+      const url = new URL(address);
+      for (const [name, run] of [["from", runs[0]], ["to", runs.at(-1)]]) {
+        run ? url.searchParams.set(name, run) : url.searchParams.delete(name);
+      }
+      return url;
+    };
+    history.replaceState(null, "", zoomed(location.href));
+    for (const link of document.querySelectorAll("[data-keeps-zoom]")) link.href = zoomed(link.href);
+    return draw();
+  }
+
+  function draw() {
+    const zoom = zoomInAddress();
+    const pad = Math.max(0.5, last * 0.01);
+    const range = zoom ?? [-pad, last + pad];
+    const [first, end] = [Math.max(Math.ceil(range[0]), 0), Math.min(Math.floor(range[1]), last)];
+    const count = Math.min(end - first + 1, narrow() ? 3 : 8);
+    const ticks = [...new Set(Array.from({ length: count }, (_, i) => Math.floor(first + ((i + 0.5) * (end - first + 1)) / count)))];
+    const marked = data.failures.length + data.systems.length > 0;
+    unzoom.hidden = !zoom;
+    const traces = [
+      ...data.lines.map((line, index) => values(line, index, end - first + 1)),
+      ...(spread ? band() : []),
+      ...(data.changes.length ? [levels()] : []),
+      events(data.failures, "x", "worse", 0.3, (each) => note("Failed", [where(each.x), each.text])),
+      events(data.systems, "diamond", "warning", 0.7, (each) => note("System changed", [where(each.x), ...each.lines])),
+    ];
+    const layout = {
+      margin: { t: 38, r: 14, b: 44, l: 20 },
+      font: { family: getComputedStyle(chart).fontFamily, size: 11.5, color: colour("faint") },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      showlegend: false,
+      hovermode: "closest",
+      hoverdistance: 40,
+      hoverlabel: { bgcolor: colour("card"), bordercolor: colour("edge"), font: { color: colour("ink"), size: 12.5 }, align: "left" },
+      xaxis: {
+        range,
+        anchor: marked ? "y2" : "y",
+        tickvals: ticks,
+        ticktext: ticks.map((x) => `${data.times[x].slice(0, 10)}<br>${plain(cut(data.commits[x], 14) || data.times[x].slice(11))}`),
+        tickangle: 0,
+        showgrid: false,
+        zeroline: false,
+        showline: true,
+        linecolor: colour("edge"),
+      },
+      yaxis: {
+        type: log ? "log" : "linear",
+        range: heightRange(range),
+        domain: [marked ? 0.08 : 0, 1],
+        fixedrange: true,
+        ticksuffix: data.unit.length <= 8 ? ` ${plain(data.unit)} ` : " ",
+        title: { text: data.unit.length > 8 ? plain(cut(data.unit, 40)) : "" },
+        minorloglabels: "complete",
+        exponentformat: "SI",
+        minexponent: 6,
+        gridcolor: colour("rule"),
+        zeroline: false,
+        automargin: true,
+      },
+      yaxis2: { domain: [0, 0.07], range: [0, 1], visible: false, fixedrange: true },
+      shapes: data.changes.slice(-200).map((change) => ({
+        type: "line", x0: change.x - 0.5, x1: change.x - 0.5, y0: 0, y1: 1, yref: "paper",
+        line: { color: toneOf(change), width: 1, dash: "3px,3px" },
+      })),
+      annotations: labels(range),
+    };
+    return Plotly.react(chart, traces, layout, { displayModeBar: false, responsive: true, doubleClick: false, showTips: false });
+  }
+
+  const openRun = (run) => run && location.assign(`${chart.dataset.runs}${run}/`);
+  let focused = own.x.length;
+  chart.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") openRun(own.runs[focused]);
+    const next = { ArrowLeft: focused - 1, ArrowRight: focused + 1, Home: 0, End: Infinity }[event.key];
+    if (next === undefined || !own.x.length) return;
+    event.preventDefault();
+    focused = Math.min(Math.max(next, 0), own.x.length - 1);
+    Plotly.Fx.hover(chart, [{ curveNumber: 0, pointNumber: focused }]);
+    document.getElementById("chart-reading").textContent = `${amount(own.y[focused])} at ${where(own.x[focused])}`;
+  });
+
+  const keys = { spread, changes: data.changes.length, failures: data.failures.length, systems: data.systems.length, unlogged: wantsLog && !log };
+  for (const key of document.querySelectorAll("[data-key]")) key.hidden = !keys[key.dataset.key];
+
+  await draw();
+  // A finger cannot hover, so its first tap only shows the point.
+  let tapped;
+  chart.on("plotly_click", ({ points: [{ customdata: run }] }) => {
+    if (matchMedia("(hover: hover)").matches || tapped === run) openRun(run);
+    tapped = run;
+  });
+  chart.on("plotly_relayout", (change) => {
+    if ("xaxis.range[0]" in change || "xaxis.range[1]" in change) zoomTo(chart.layout.xaxis.range);
+  });
+  chart.on("plotly_doubleclick", () => zoomTo(null));
+  unzoom.addEventListener("click", () => zoomTo(null));
+  document.addEventListener("themechange", draw);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+})();

@@ -1,0 +1,92 @@
+// Comforts for pages that also work without them. It runs before the first paint, for the theme.
+"use strict";
+(() => {
+  const root = document.documentElement;
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  root.classList.add("scripted");
+  try {
+    if (localStorage.theme) root.dataset.theme = localStorage.theme;
+  } catch {
+    // Storage is blocked, so the system's theme holds.
+  }
+
+  function switchTheme() {
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+    document.dispatchEvent(new Event("themechange"));
+    localStorage.theme = root.dataset.theme;
+  }
+
+  async function copy(button) {
+    const text = button.previousElementSibling;
+    getSelection().selectAllChildren(text);
+    // There is no clipboard over plain HTTP, and then the selection has to do.
+    const done = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+    button.textContent = done ? "Copied" : "Selected";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  }
+
+  function showSelection() {
+    const every = document.querySelector("[data-select-all]");
+    if (!every) return;
+    const boxes = all(`[type=checkbox][name=${every.dataset.selectAll}]`);
+    const count = boxes.filter((box) => box.checked).length;
+    every.checked = count === boxes.length;
+    every.indeterminate = count > 0 && !every.checked;
+    document.querySelector("[data-selected]").textContent = count ? `${count} selected` : "Select to triage";
+    document.querySelector("[data-needs-selection]").hidden = !count;
+  }
+
+  function moveThroughRows(step) {
+    const rows = all("[data-row]");
+    const at = rows.indexOf(document.activeElement);
+    rows[Math.min(Math.max(at + step, 0), rows.length - 1)]?.focus();
+  }
+
+  const shortcuts = {
+    "/": () => all("[data-search]").at(-1)?.focus(),
+    j: () => moveThroughRows(1),
+    k: () => moveThroughRows(-1),
+    x: () => document.activeElement.closest("li")?.querySelector("[type=checkbox]")?.click(),
+  };
+
+  addEventListener("DOMContentLoaded", () => {
+    const tab = document.querySelector(".tabs [aria-current=true]");
+    if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
+    showSelection();
+  });
+  addEventListener("pageshow", showSelection);
+
+  document.addEventListener("click", ({ target }) => {
+    if (target.closest("[data-theme-switch]")) switchTheme();
+    if (target.matches("[data-copy]")) copy(target);
+    for (const menu of all(".menu[open]")) menu.open = menu.contains(target);
+  });
+
+  document.addEventListener("change", ({ target }) => {
+    if (target.dataset.selectAll) {
+      for (const box of all(`[type=checkbox][name=${target.dataset.selectAll}]`)) box.checked = target.checked;
+    }
+    showSelection();
+    if (target.matches("[data-submit-on-change] select")) target.form.requestSubmit();
+  });
+
+  document.addEventListener("submit", (event) => {
+    const question = event.target.dataset.confirm;
+    if (question && !confirm(question)) event.preventDefault();
+  });
+
+  // Empty filters stay out of the address.
+  document.addEventListener("formdata", ({ target, formData }) => {
+    if (target.method !== "get") return;
+    for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  }, true);
+
+  document.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") for (const menu of all(".menu[open]")) menu.open = false;
+    const typing = event.target.matches("input:not([type=checkbox]), select, textarea");
+    if (typing || event.ctrlKey || event.metaKey || event.altKey || !shortcuts[event.key]) return;
+    event.preventDefault();
+    shortcuts[event.key]();
+  });
+})();

@@ -1,0 +1,195 @@
+"""Values, changes, times and names as the pages show them."""
+
+import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import template
+from django.template import Context
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+
+from perfdb.alerts.models import Change
+from perfdb.charts.ratios import RatioAxis
+from perfdb.charts.sparklines import sparkline
+from perfdb.measure import display
+from perfdb.projects.links import absolute, commit_url
+from perfdb.projects.models import Project
+from perfdb.results.models import Series
+from perfdb.results.packing import unpack_recent
+from perfdb.results.systems import public_text, without_addresses
+from perfdb.web.assets import asset_url
+
+register = template.Library()
+register.simple_tag(asset_url, name="asset")
+register.filter("short", display.short_commit)
+register.filter("public", public_text)
+register.filter("without_addresses", without_addresses)
+
+NOTHING = "–"
+SPANS = [(365 * 86_400, "yr"), (30 * 86_400, "mo"), (86_400, "d"), (3_600, "h"), (60, "min")]
+TONES = {True: "worse", False: "better", None: "neutral"}
+
+
+@register.filter
+def value(number: float | None, unit: str) -> str:
+    return display.format_value(number, unit) if isinstance(number, int | float) else NOTHING
+
+
+@register.filter
+def percent(fraction: float | None, sign: str = "") -> str:
+    return f"{fraction:{sign}.1%}" if isinstance(fraction, int | float) else NOTHING
+
+
+@register.filter
+def of_level(amount: float | None, series: Series) -> str:
+    """An amount in the series' unit, such as its noise, as a share of its level."""
+    if not isinstance(amount, float):
+        return NOTHING
+    level = series.summary.level
+    return percent(amount / abs(level)) if level else value(amount, series.unit)
+
+
+@register.filter
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0]
+
+
+@register.filter
+def when(moment: datetime | None, zone: str = "") -> str:
+    if not moment:
+        return NOTHING
+    local = moment.astimezone(ZoneInfo(zone) if zone else UTC)
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), _written(local))
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if not moment:
+        return NOTHING
+    seconds = (timezone.now() - moment).total_seconds()
+    spans = (f"{abs(seconds) // size:.0f} {name}" for size, name in SPANS if abs(seconds) >= size)
+    span = next(spans, "")
+    words = (f"{span} ago" if seconds > 0 else f"in {span}") if span else "just now"
+    exact = _written(moment.astimezone(UTC))
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+
+
+def _written(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y, %H:%M %Z}"
+
+
+@register.filter
+def tone(change: Change) -> str:
+    return TONES[change.worse]
+
+
+@register.simple_tag
+def delta(before: float, after: float, unit: str, better: str | None, verdict: str = "") -> str:
+    """A change with an arrow for its direction, and a word for what its colour says."""
+    if not verdict:
+        verdict = TONES[(after > before) == (better == "lower") if better else None]
+    if before == after or verdict not in ("worse", "better"):
+        verdict = "neutral"
+    return _signed(display.format_change(before, after, unit), verdict)
+
+
+@register.filter
+def size(change: Change) -> str:
+    return _signed(change.size_text, TONES[change.worse])
+
+
+def _signed(text: str, verdict: str) -> str:
+    word = "" if verdict == "neutral" or text[0] not in "+-" else verdict
+    return format_html(
+        '<span class="delta {}">{} <small>{}</small></span>',
+        verdict,
+        text.replace("-", "−", 1),
+        word,
+    )
+
+
+@register.simple_tag
+def spark(values: Sequence[float], step: int | None = None) -> str:
+    return mark_safe(sparkline(values, step))
+
+
+@register.filter
+def recent(series: Series) -> str:
+    return spark(unpack_recent(series.summary.recent)) if hasattr(series, "summary") else ""
+
+
+@register.simple_tag
+def ratio(axis: RatioAxis, row: Any = None) -> str:
+    return mark_safe(axis.strip(row.change, row.low, row.high) if row else axis.scale())
+
+
+@register.simple_tag(takes_context=True)
+def commit(context: Context, commit_id: str | None) -> str:
+    """A short id, linked to the repository if the project names one."""
+    if not commit_id:
+        return NOTHING
+    code = format_html("<code>{}</code>", display.short_commit(commit_id))
+    url = commit_url(context["project"], commit_id)
+    return format_html('<a href="{}" rel="noreferrer">{}</a>', url, code) if url else code
+
+
+@register.simple_tag(takes_context=True)
+def link(context: Context, *pairs: Any, **changed: Any) -> str:
+    """This page's address with some parameters changed, or dropped where they are None.
+
+    A name that is itself a variable comes as a pair of arguments. The view starts at its first
+    page again, unless a page is what changes.
+    """
+    request = context["request"]
+    changed |= dict(zip(pairs[::2], pairs[1::2], strict=True))
+    parameters = request.GET.copy()
+    for name, given in ({"page": None, "below": None} | changed).items():
+        values = given if isinstance(given, list) else [given]
+        parameters.setlist(name, [str(each) for each in values if each not in (None, "")])
+    return f"{request.path}?{parameters.urlencode()}".removesuffix("?")
+
+
+@register.simple_tag(takes_context=True)
+def toggle(context: Context, name: str, item: object) -> str:
+    """This page's address with one value of a repeated parameter added or taken away."""
+    present, item = context["request"].GET.getlist(name), str(item)
+    values = [each for each in present if each != item] if item in present else [*present, item]
+    return link(context, name, values)
+
+
+@register.simple_tag(takes_context=True)
+def tab(context: Context, label: str, *pages: str) -> str:
+    """A link to the first of the project's pages, marked as current on any of them."""
+    current = context["request"].resolver_match.url_name in pages
+    url = reverse(f"web:{pages[0]}", args=[context["project"].slug])
+    return format_html('<a href="{}" aria-current="{}">{}</a>', url, str(current).lower(), label)
+
+
+@register.filter
+def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    """In a template, `mapping.items` would find a user's key named "items" first."""
+    return sorted(mapping.items())
+
+
+@register.simple_tag
+def first_commands(project: Project) -> dict[str, str]:
+    """What fills an empty project, and an empty fleet."""
+    where = f"PERFDB_URL={shlex.quote(absolute(''))}"
+    runs = shlex.quote(absolute(reverse("api:runs-list", args=[project.slug])))
+    document = '{"entries": [{"name": "hello", "wall_time": 0.25}]}'
+    return {
+        "upload": f"{where} perfdb upload results.json --project {project.slug}",
+        "curl": f'curl -H "Authorization: Bearer $PERFDB_TOKEN" \\\n'
+        f"  --data-binary '{document}' \\\n  {runs}",
+        "worker": f"{where} perfdb worker",
+    }
+
+
+@register.filter
+def joined(key: str, text: str) -> str:
+    return f"{key}={text}"

@@ -1,0 +1,105 @@
+"""Signing in and out, and passwords."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth import forms, views
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse
+from django.urls import reverse_lazy
+from django.utils.http import urlsafe_base64_encode
+
+from perfdb.projects.links import page_url
+from perfdb.web import attempts
+
+TOO_MANY = f"Too many attempts. Try again in {attempts.MINUTES} minutes."
+RETRY_AFTER = str(attempts.MINUTES * 60)
+
+
+def password_link(user: User) -> str:
+    """Where the user can choose a password, once."""
+    uid = urlsafe_base64_encode(str(user.pk).encode())
+    return page_url("set-password", uid, default_token_generator.make_token(user))
+
+
+class SignInForm(forms.AuthenticationForm):
+    error_messages = forms.AuthenticationForm.error_messages | {
+        "invalid_login": "That name and password do not match."
+    }
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        name = self.fields["username"]
+        name.label, name.widget.attrs["maxlength"] = "User name or email", 254
+
+    def clean_username(self) -> str:
+        typed: str = self.cleaned_data["username"]
+        for lookup in ("username", "username__iexact", "email__iexact"):
+            if user := User.objects.filter(**{lookup: typed}).order_by("pk").first():
+                return user.username
+        return typed
+
+    def clean(self) -> dict[str, Any]:
+        assert self.request
+        name = self.cleaned_data.get("username", "")
+        if not attempts.admit(self.request, name):
+            raise ValidationError(TOO_MANY, "too_many")
+        cleaned = super().clean()
+        if self.user_cache:
+            attempts.forget(self.request, name)
+        return cleaned
+
+
+class Limited:
+    """Gives a refusal for too many attempts its own status."""
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        response: HttpResponse = super().form_invalid(form)  # type: ignore[misc]
+        if form.has_error("__all__", "too_many"):
+            response.status_code, response["Retry-After"] = 429, RETRY_AFTER
+        return response
+
+
+class SignIn(Limited, views.LoginView):
+    form_class = SignInForm
+    template_name = "web/accounts/sign_in.html"
+
+
+class ResetForm(forms.PasswordResetForm):
+    def send_mail(self, subject: str, body: str, context: Any, *rest: Any, **options: Any) -> None:  # type: ignore[override]
+        # Django would build the link from the request's Host header.
+        context["link"] = password_link(context["user"])
+        super().send_mail(subject, body, context, *rest, **options)
+
+
+class ResetPassword(Limited, views.PasswordResetView):
+    form_class = ResetForm
+    template_name = "web/accounts/reset.html"
+    subject_template_name = "web/accounts/reset_subject.txt"
+    email_template_name = "web/accounts/reset_message.txt"
+    success_url = reverse_lazy("web:sign-in")
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        if not attempts.admit(self.request, f"reset {form.cleaned_data['email']}"):
+            form.add_error(None, ValidationError(TOO_MANY, "too_many"))
+            return self.form_invalid(form)
+        messages.success(self.request, "If an account has that address, a link is on its way.")
+        return super().form_valid(form)
+
+
+class SetPassword(views.PasswordResetConfirmView):
+    template_name = "web/accounts/password.html"
+    post_reset_login = True
+    success_url = reverse_lazy("web:projects")
+
+
+class ChangePassword(views.PasswordChangeView):
+    template_name = "web/accounts/password.html"
+    extra_context = {"validlink": True}
+    success_url = reverse_lazy("web:projects")
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        messages.success(self.request, "Your password is changed.")
+        return super().form_valid(form)

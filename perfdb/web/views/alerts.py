@@ -1,0 +1,175 @@
+"""The inbox, an alert's page, and triage."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Case, Count, F, Q, QuerySet, When
+from django.db.models.functions import Abs, NullIf
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.template.defaultfilters import pluralize
+
+from perfdb.alerts import reading
+from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.standing import UNSIZED
+from perfdb.alerts.triage import Triage, assignable, triage
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.access import Access, Can
+from perfdb.projects.links import range_url
+from perfdb.projects.models import Project
+from perfdb.results.stretches import Around, values_around
+from perfdb.web import downloads, query
+from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.forms import WebAddress, go_back, valid
+
+ALERTS_A_PAGE = 25
+CHANGES_A_PAGE = 12
+REACH = 20
+NOBODY = "(nobody)"
+
+VIEWS: dict[str, tuple[str, Q]] = {
+    "unresolved": ("Unresolved", Q(state__in=Alert.UNRESOLVED)),
+    **{str(state): (str(label), Q(state=state)) for state, label in Alert.State.choices},
+    "all": ("All", Q()),
+}
+ORDERS = {"rank": ("-rank", "-pk"), "newest": ("-first_bad__position", "-pk")}
+
+ALERT_COLUMNS: downloads.Columns = {
+    "id": "pk",
+    "title": reading.title,
+    **downloads.plain("kind", "state", "proof", "size", "breadth", "recovered"),
+    "last_good": lambda alert: alert.last_good and alert.last_good.commit,
+    "first_bad": "first_bad.commit",
+    "assignee": lambda alert: alert.assignee and alert.assignee.username,
+    **downloads.plain("link", "created_at"),
+}
+CHANGE_COLUMNS = downloads.plain(
+    *("series_id", "series.track.suite", "series.track.environment", "series.name"),
+    *("series.params", "series.metric", "series.unit", "kind", "before", "after", "worse"),
+    *("run_id", "recovered", "reason"),
+)
+
+
+class TriageForm(forms.Form):
+    state = forms.ChoiceField(choices=Alert.State.choices, required=False)
+    assignee = forms.CharField(max_length=150, required=False)
+    link = WebAddress(max_length=500, required=False)
+    comment = forms.CharField(max_length=10_000, required=False)
+
+    def steps(self) -> Triage:
+        """Only what was posted. An empty link clears it, and an empty assignee is no choice."""
+        given = {name: text for name, text in self.cleaned_data.items() if text}
+        if "link" in self.data:
+            given["link"] = self.cleaned_data["link"]
+        if given.get("assignee") == NOBODY:
+            given["assignee"] = None
+        return Triage(**given)  # type: ignore[typeddict-item]
+
+
+def listed_alerts(project: Project) -> QuerySet[Alert]:
+    return reading.standing_alerts(project).order_by(*ORDERS["rank"])
+
+
+def inbox_rows(access: Access, alerts: Iterable[Alert]) -> dict[str, Any]:
+    """The context of `parts/inbox.html`."""
+    shown = [(alert, alert.worst) for alert in alerts if alert.worst]
+    charts = _charts([change for _, change in shown])
+    rows = [(*pair, chart) for pair, chart in zip(shown, charts, strict=True)]
+    return {"inbox": rows, **_people(access)}
+
+
+@project_page(Can.VIEW)
+def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
+    project = access.project
+    view, order = query.choice(request, "state", VIEWS), query.choice(request, "sort", ORDERS)
+    alerts = listed_alerts(project).order_by(*ORDERS[order])
+    if assignee := query.text(request, "assignee"):
+        alerts = alerts.filter(assignee__username=None if assignee == NOBODY else assignee)
+    for word in query.text(request, "q").lower().split()[:20]:
+        held = Change.objects.filter(alert__project=project, series__label__contains=word)
+        alerts = alerts.filter(
+            Q(pk__in=held.values("alert"))
+            | Q(first_bad__commit__istartswith=word)
+            | Q(first_bad__track__suite__icontains=word)
+        )
+    chosen = alerts.filter(VIEWS[view][1])
+    if downloads.wanted(request):
+        return downloads.download(request, f"{project.slug}-alerts", chosen, ALERT_COLUMNS)
+    counts = alerts.aggregate(**{name: Count("pk", filter=q) for name, (_, q) in VIEWS.items()})
+    page = query.paged(request, chosen, ALERTS_A_PAGE)
+    views = [(name, label, counts[name]) for name, (label, _) in VIEWS.items()]
+    rows = inbox_rows(access, page)
+    return show(request, access, "alerts", page=page, views=views, view=view, order=order, **rows)
+
+
+@project_page(Can.VIEW)
+def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    project = access.project
+    alerts = reading.all_alerts(project).select_related(
+        "last_good__revision", "first_bad__revision"
+    )
+    found = get_object_or_404(alerts, pk=pk)
+    size = Abs((F("after") - F("before")) / NullIf("before", 0.0))
+    changes = found.changes.filter(counts=True).order_by(
+        Case(When(pk=found.worst_id or 0, then=0), default=1),
+        "recovered",
+        Case(When(kind__in=Change.SHIFTS, then=size), default=UNSIZED).desc(nulls_first=True),
+        "pk",
+    )
+    changes = changes.select_related("series__track")
+    if downloads.wanted(request):
+        return downloads.download(request, f"{project.slug}-alert-{pk}", changes, CHANGE_COLUMNS)
+    page = query.paged(request, changes, CHANGES_A_PAGE)
+    good, bad = found.last_good, found.first_bad
+    spans = good and good.commit and bad.commit and not found.same_revision
+    suspects = reading.suspect_revisions(found)
+    known = {good.commit if good else "", *(revision.commit for revision in suspects)}
+    step = found.worst or found
+    sides = (f"run:{step.last_good_id or found.last_good_id}", f"run:{step.first_bad_id}")
+    return show(
+        request,
+        access,
+        "alert",
+        alert=found,
+        title=reading.title(found),
+        page=page,
+        changes=zip(page, _charts(list(page)), strict=True),
+        suspects=suspects,
+        unmeasured=spans and any(known.isdisjoint(each.parents) for each in suspects),
+        sides=urlencode({"before": sides[0], "after": sides[1]}),
+        range_url=range_url(project, good.commit, bad.commit) if good and spans else None,
+        differences=reading.system_differences(found, private=access.can(PRIVATE)),
+        events=found.events.all(),
+        **_people(access),
+    )
+
+
+@project_page(post=Can.MAINTAIN)
+def apply_triage(request: HttpRequest, access: Access) -> HttpResponseBase:
+    """Applies the same steps to every `alert` that is posted."""
+    steps = valid(TriageForm(request.POST)).steps()
+    alerts = list(access.project.alerts.filter(pk__in=query.numbers(request.POST, "alert")))
+    try:
+        if not alerts or not steps:
+            raise InvalidInput("Choose what to change." if alerts else "Select at least one alert.")
+        with transaction.atomic():
+            for each in alerts:
+                triage(each, access.actor, steps)
+        messages.success(request, f"Updated {len(alerts)} alert{pluralize(len(alerts))}.")
+    except InvalidInput as error:
+        messages.error(request, str(error))
+    return go_back(request, "web:alerts", access.project.slug)
+
+
+def _charts(changes: list[Change]) -> list[Around]:
+    return values_around([(c.series_id, c.series.track_id, c.run_id) for c in changes], REACH)
+
+
+def _people(access: Access) -> dict[str, Any]:
+    people = assignable(access.project) if access.can(PRIVATE) else User.objects.none()
+    return {"people": people.values_list("username", flat=True), "nobody": NOBODY}

@@ -1,0 +1,94 @@
+"""Finding series."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Abs, NullIf
+from django.http import HttpRequest, HttpResponseBase
+
+from perfdb.alerts.models import Change
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.access import Access, Can
+from perfdb.projects.models import Project
+from perfdb.results.history import search, tracked_series
+from perfdb.results.models import Series
+from perfdb.web import downloads, query
+from perfdb.web.access import project_page, show
+
+BY_TRACK = {name: f"track__{name}" for name in ("suite", "environment", "branch")}
+SHOWN = {"": "Active", "regressed": "Regressed", "archived": "Archived"}
+SHIFTS = Change.objects.filter(withdrawn=False, kind__in=Change.SHIFTS)
+LATEST_FIRST = ("-run__position", "-run__started_at")
+
+_sized = SHIFTS.annotate(size=Abs((F("after") - F("before")) / NullIf("before", 0.0)))
+_last_size = _sized.filter(series=OuterRef("pk")).order_by(*LATEST_FIRST).values("size")[:1]
+ORDERS: dict[str, Any] = {
+    "name": "label",
+    "change": Subquery(_last_size).desc(nulls_last=True),
+    "noise": (F("summary__noise") / NullIf(Abs("summary__level"), 0.0)).desc(nulls_last=True),
+}
+
+
+def _summarized(field: str) -> Callable[[Series], object]:
+    return lambda series: getattr(series.summary, field) if hasattr(series, "summary") else None
+
+
+COLUMNS: downloads.Columns = {
+    **downloads.plain("id", "track.suite", "track.environment", "track.branch", "name", "params"),
+    **downloads.plain("metric", "unit", "better"),
+    **{
+        f: _summarized(f) for f in ("points", "latest", "latest_at", "level", "noise", "detectable")
+    },
+}
+
+
+def track_choices(project: Project) -> dict[str, list[str]]:
+    """The suites, environments and branches that a filter can offer."""
+    tracks = list(project.tracks.values(*BY_TRACK))
+    return {name: sorted({track[name] for track in tracks} - {""}) for name in BY_TRACK}
+
+
+@project_page(Can.VIEW)
+def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
+    project = access.project
+    shown, order = query.choice(request, "show", SHOWN), query.choice(request, "sort", ORDERS)
+    series = tracked_series(project).filter(archived=shown == "archived")
+    if shown == "regressed":
+        standing = Change.objects.filter(alert__project=project, counts=True, recovered=False)
+        series = series.filter(pk__in=standing.values("series"))
+    series = query.narrowed(request, series, metric="metric", **BY_TRACK)
+    params = [param for param in request.GET.getlist("param") if param][:20]
+    series = search(_with_params(series, params), query.text(request, "q"))
+    series = series.order_by(ORDERS[order], "label", "pk")
+    if downloads.wanted(request):
+        return downloads.download(request, f"{project.slug}-benchmarks", series, COLUMNS)
+
+    # Sorting ids alone keeps the summaries of the other pages out of the sort.
+    page = query.paged(request, series.values_list("pk", flat=True))
+    ids = list(page)
+    found = Series.objects.select_related("track", "summary").in_bulk(ids)
+    shifts = SHIFTS.filter(series__in=ids).select_related("series").order_by(*LATEST_FIRST)
+    last = {change.series_id: change for change in shifts.reverse()}
+    return show(
+        request,
+        access,
+        "benchmarks",
+        page=page,
+        rows=[(found[pk], last.get(pk)) for pk in ids],
+        choices=track_choices(project),
+        params=params,
+        shown=shown,
+        showable=SHOWN,
+        order=order,
+    )
+
+
+def _with_params(series: QuerySet[Series], params: list[str]) -> QuerySet[Series]:
+    for param in params:
+        if "=" not in param:
+            raise InvalidInput("write it like dtype=float32", "param")
+        # Between its delimiters in the label, so that size=64 does not find size=640.
+        spellings = (f"{a}{param.lower()}{b}" for a in ("[", ", ") for b in (",", "] "))
+        series = series.filter(Q(*(Q(label__contains=s) for s in spellings), _connector=Q.OR))
+    return series

@@ -1,0 +1,88 @@
+"""The list of projects, and a project's first page."""
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from perfdb.alerts.models import Alert
+from perfdb.jobs.expected import expected_runs
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.access import Access, Can, visible_projects
+from perfdb.results.trends import biggest_movers, read_trends
+from perfdb.web import downloads, query
+from perfdb.web.access import project_page, show, visitor
+from perfdb.web.views.alerts import inbox_rows, listed_alerts
+
+INBOX = 8
+MOVERS = 10
+TRACKS = 24
+
+TREND_COLUMNS: downloads.Columns = {
+    **downloads.plain("track.suite", "track.environment", "track.branch"),
+    "series": "track.series_count",
+    "latest_at": lambda trend: trend.latest and trend.latest.started_at,
+    "overdue": "overdue",
+    "index": "index",
+}
+MOVER_COLUMNS = downloads.plain(
+    *("series.track.suite", "series.track.environment", "series.name", "series.params"),
+    *("series.metric", "series.unit", "before", "after"),
+)
+
+
+@require_safe
+def projects(request: HttpRequest) -> HttpResponse:
+    unresolved = Q(alerts__state__in=Alert.UNRESOLVED, alerts__withdrawn=False)
+    listed = visible_projects(visitor(request)).annotate(
+        unresolved=Count("alerts", filter=unresolved)
+    )
+    return render(request, "web/projects.html", {"projects": listed.order_by("slug")})
+
+
+@project_page(Can.VIEW)
+def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
+    project = access.project
+    tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
+    tracks = query.paged(request, tracked, TRACKS)
+    try:
+        trends, problem = read_trends(project, list(tracks), query.text(request, "since")), None
+    except InvalidInput as error:
+        trends, problem = read_trends(project, list(tracks)), error
+    movers = [] if problem else biggest_movers(trends, MOVERS)
+    if downloads.wanted(request):
+        if problem:
+            raise problem
+        if query.choice(request, "table", ("trends", "movers")) == "movers":
+            return downloads.download(request, f"{project.slug}-movers", movers, MOVER_COLUMNS)
+        return downloads.download(request, f"{project.slug}-trends", trends, TREND_COLUMNS)
+
+    unresolved = listed_alerts(project).filter(state__in=Alert.UNRESOLVED)
+    expected = expected_runs(project)
+    newest_first = sorted(
+        (run for trend in trends for run in trend.runs), key=lambda r: r.started_at, reverse=True
+    )
+    return show(
+        request,
+        access,
+        "overview",
+        status=400 if problem else 200,
+        **inbox_rows(access, unresolved[:INBOX]),
+        counts=unresolved.aggregate(
+            all=Count("pk"),
+            open=Count("pk", filter=Q(state=Alert.State.OPEN)),
+            unassigned=Count("pk", filter=Q(assignee=None)),
+        ),
+        expected=expected,
+        due=sum(len(each.jobs) for each in expected),
+        received=sum(each.received for each in expected),
+        lost=sum(each.lost for each in expected),
+        latest=next(iter(newest_first), None),
+        commits=list(dict.fromkeys(run.commit for run in newest_first if run.commit))[:50],
+        tracks=tracks,
+        trends=trends,
+        overdue=sum(trend.overdue for trend in trends),
+        reporting=sum(not trend.overdue for trend in trends),
+        movers=movers,
+        problem=problem,
+    )

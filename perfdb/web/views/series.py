@@ -1,0 +1,130 @@
+"""One series: its page, the data of its chart, and merging or archiving it."""
+
+from django.contrib import messages
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+
+from perfdb.alerts.cleanup import merge_series, set_archived
+from perfdb.alerts.reading import standing_changes
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.access import Access, Can
+from perfdb.projects.links import absolute
+from perfdb.results.history import included_results, search, tracked_series
+from perfdb.results.models import HISTORY_ORDER, Result, Series
+from perfdb.results.packing import unpack_floats
+from perfdb.results.stretches import Stretch, read_stretches
+from perfdb.web import downloads, plot, query
+from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.views.alerts import CHANGE_COLUMNS
+
+MOST_OVERLAYS = 5
+MOST_RELATIVES = 40
+RECENT_RUNS = 10
+
+POINT_COLUMNS: downloads.Columns = {
+    "run": "run_id",
+    **downloads.plain("run.commit", "run.started_at", "value", "series.unit"),
+}
+
+
+@project_page(Can.VIEW)
+def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    project = access.project
+    found = get_object_or_404(_all_series(access), pk=pk)
+    if successor := found.merged_into or (not found.track.has_history and _history_of(found)):
+        return redirect("web:series", project.slug, successor.pk)
+    if not found.track.has_history:
+        return show(request, access, "series_untracked", series=found)
+    changes = standing_changes(found).select_related("series__track", "run").reverse()
+    if downloads.wanted(request):
+        name = f"{project.slug}-series-{pk}"
+        if query.choice(request, "table", ("history", "changes")) == "changes":
+            return downloads.download(request, f"{name}-changes", changes, CHANGE_COLUMNS)
+        points = included_results(found).select_related("run", "series").defer("samples")
+        return downloads.download(request, name, points, POINT_COLUMNS)
+
+    overlays = _overlays(request, access, found)
+    (runs,) = read_stretches([Stretch(found.track_id, RECENT_RUNS)]).values()
+    recent = Result.objects.filter(series=found, run__in=runs).select_related("run__revision")
+    relatives = _relatives(access, found).exclude(pk__in=[each.pk for each in overlays])
+    image = absolute(reverse("api:chart-svg", args=[project.slug, pk]))
+    return show(
+        request,
+        access,
+        "series",
+        series=found,
+        log=query.choice(request, "scale", ("linear", "log")) == "log",
+        overlays=overlays,
+        relatives=relatives[: MOST_RELATIVES if len(overlays) < MOST_OVERLAYS else 0],
+        changes=query.paged(request, changes, 10),
+        recent=recent.order_by(*(f"-run__{field}" for field in HISTORY_ORDER)),
+        modes=unpack_floats(found.summary.modes).tolist() if hasattr(found, "summary") else [],
+        embed=f"![History]({image})",
+    )
+
+
+@project_page(Can.VIEW)
+def chart_data(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    found = get_object_or_404(tracked_series(access.project), pk=pk)
+    data = plot.encode(found, _overlays(request, access, found), private=access.can(PRIVATE))
+    return HttpResponse(data, "application/json")
+
+
+@project_page(post=Can.MAINTAIN)
+def archive(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    found = get_object_or_404(tracked_series(access.project), pk=pk)
+    set_archived(found, request.POST.get("archived") == "true")
+    messages.success(
+        request, "The series is archived." if found.archived else "It is active again."
+    )
+    return redirect("web:series", access.project.slug, pk)
+
+
+@project_page(Can.MAINTAIN, post=Can.MAINTAIN)
+def merge(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    tracked = tracked_series(access.project)
+    old = get_object_or_404(tracked, pk=pk)
+    if request.method == "POST":
+        if not (new := tracked.filter(pk__in=query.numbers(request.POST, "into")).first()):
+            raise InvalidInput("choose the series that has the new name", "into")
+        merge_series(old, new)
+        messages.success(request, "The two histories are one now, and will be analysed again.")
+        return redirect("web:series", access.project.slug, new.pk)
+    others = tracked.filter(track=old.track_id, unit=old.unit).exclude(pk=pk)
+    # The new name is usually among the newest series.
+    page = query.paged(request, search(others, query.text(request, "q")).order_by("-pk"), 20)
+    return show(request, access, "merge", series=old, page=page)
+
+
+def _all_series(access: Access) -> QuerySet[Series]:
+    return Series.objects.filter(track__project=access.project).select_related("track", "summary")
+
+
+def _history_of(candidate: Series) -> Series | None:
+    track = candidate.track
+    tracks = track.project.tracks.filter(suite=track.suite, environment=track.environment)
+    return Series.objects.filter(track__in=tracks.exclude(branch=""), key=candidate.key).first()
+
+
+def _overlays(request: HttpRequest, access: Access, main: Series) -> list[Series]:
+    ids = [pk for pk in query.numbers(request.GET, "overlay") if pk != main.pk]
+    if len(ids) > MOST_OVERLAYS:
+        raise InvalidInput(f"a chart takes at most {MOST_OVERLAYS} other series", "overlay")
+    found = tracked_series(access.project).filter(unit=main.unit).in_bulk(ids)
+    if missing := [pk for pk in ids if pk not in found]:
+        raise InvalidInput(f"the project has no series {missing[0]} in the same unit", "overlay")
+    return [found[pk] for pk in ids]
+
+
+def _relatives(access: Access, main: Series) -> QuerySet[Series]:
+    """The same case elsewhere, and then the same benchmark with other params."""
+    same = tracked_series(access.project).filter(
+        Q(key=main.key) | Q(track=main.track_id, name=main.name, metric=main.metric),
+        track__suite=main.track.suite,
+        unit=main.unit,
+        archived=False,
+    )
+    elsewhere = same.exclude(pk=main.pk).alias(here=Q(track=main.track_id))
+    return elsewhere.order_by("here", "track__environment", "label")
