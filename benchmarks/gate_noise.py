@@ -16,10 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-from perfdb.stats.gate import Trial, judge
+from perfdb.stats.gate import LONGEST_HISTORY, Trial, judge
 
 SHORTEST_HISTORY = 20
-LONGEST_HISTORY = 100
 SIZES = (3, 4, 6, 8, 12, 20)
 LEAST_REGRESSION = 0.03
 

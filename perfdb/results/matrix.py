@@ -26,6 +26,8 @@ def to_matrix(runs: Sequence[Packed], series_ids: Sequence[int] | Ids) -> Floats
 def measured_ids(runs: Sequence[Packed]) -> Ids:
     """The series that any of the runs measured, ascending."""
     distinct = {bytes(ids) for ids, _ in runs}
+    if len(distinct) == 1:
+        return unpack_ids(distinct.pop())
     return np.unique(np.concatenate([unpack_ids(ids) for ids in distinct | {b""}]))
 
 

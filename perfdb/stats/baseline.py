@@ -86,6 +86,8 @@ def _level(history: Floats, width: Floats) -> tuple[Floats, Floats]:
 
 def _residuals(history: Floats) -> Floats:
     """Each point's distance from a smooth line that follows steps, but no spike or burst."""
+    # Single precision halves the time, and is ample once the level has been taken off.
+    history = (history - history[:, :1]).astype(np.float32)
     near = rows.median_of_five(history, 1)
     wide = rows.median_of_five(near, 2)
     # The line follows the noise a little, which leaves normal residuals narrower by this factor.
@@ -95,4 +97,4 @@ def _residuals(history: Floats) -> Floats:
         stepped = rows.mean(level**2) > 25 * rows.mean(np.sort(residuals[short] ** 2))
         stepped &= rows.count(residuals[short]) >= 5
         residuals[short] = np.where(stepped[:, None], residuals[short], level)
-    return excess(residuals)
+    return excess(residuals.astype(np.float64))

@@ -17,6 +17,8 @@ from perfdb.stats.rows import Flags, Floats, Ints
 
 Verdict = Literal["worse", "better", "same", "changed", "inconclusive"]
 
+# How many runs of the base branch the noise is learned from.
+LONGEST_HISTORY = 100
 # The degrees of freedom that a noise estimate needs: five runs of the base branch give them.
 LEAST_FREEDOM = 4
 # The chance that a whole unchanged run fails, and that it is held back for another run.
@@ -51,7 +53,8 @@ class Trial:
     floor: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, as that makes one four times as slow to build.
+@dataclass(slots=True)
 class Judgement:
     verdict: Verdict
     before: float
@@ -88,20 +91,30 @@ def judge(trials: Sequence[Trial]) -> list[Judgement]:
     """Judge all series of one comparison. Pass them together: their number sets the bar."""
     if not trials:
         return []
-    history = rows.pad([trial.history for trial in trials])
-    before = rows.pad([trial.before for trial in trials])
-    after = rows.pad([trial.after for trial in trials])
+    return judge_rows(
+        rows.pad([trial.history for trial in trials]),
+        rows.pad([trial.before for trial in trials]),
+        rows.pad([trial.after for trial in trials]),
+        [trial.better for trial in trials],
+        np.array([trial.floor for trial in trials]),
+    )
+
+
+def judge_rows(
+    history: Floats, before: Floats, after: Floats, directions: Sequence[str | None], floors: Floats
+) -> list[Judgement]:
+    """The same for trials that are the rows of matrices, padded on the right with NaN."""
     scale = noise.Scale.of(np.hstack([history, before, after]))
     seen = _weigh(scale.apply(history), scale.apply(before), scale.apply(after))
 
     old, new = rows.median(before), rows.median(after)
-    worth = np.abs(new - old) >= np.array([trial.floor for trial in trials])
+    worth = np.abs(new - old) >= floors
     worth &= np.maximum(seen.from_level, seen.from_base) >= noise.least_size(seen.width)
-    better = np.array([trial.better or "" for trial in trials])
+    better = np.array([direction or "" for direction in directions])
     harmful = np.where(seen.rising, better == "lower", better == "higher")
     outcomes = _outcomes(seen, worth, harmful, directed=better != "")
 
-    widths = np.minimum(seen.width, WIDEST) * scale.unit(np.arange(len(trials)), old)
+    widths = np.minimum(seen.width, WIDEST) * scale.unit(np.arange(len(old)), old)
     margins = widths * _student(1.96, seen.freedom)
     margins *= np.sqrt(1 / _effective(rows.count(before)) + 1 / _effective(rows.count(after)))
     figures = np.column_stack([old, new, new - old - margins, new - old + margins, widths])

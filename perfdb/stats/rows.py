@@ -27,6 +27,21 @@ def pad(series: Sequence[Floats]) -> Floats:
     return matrix
 
 
+def stack(matrices: Sequence[Floats]) -> Floats:
+    """Matrices with NaN anywhere, one under another, with each row's values moved to its left."""
+    width = max(max(matrix.shape[1] for matrix in matrices), 1)
+    stacked = np.full((sum(map(len, matrices)), width), np.nan)
+    first = 0
+    for matrix in matrices:
+        stacked[first : first + len(matrix), : matrix.shape[1]] = matrix
+        first += len(matrix)
+    gaps = stacked != stacked
+    if (ragged := np.flatnonzero(gaps.any(axis=1))).size:
+        order = np.argsort(gaps[ragged], axis=1, kind="stable")
+        stacked[ragged] = np.take_along_axis(stacked[ragged], order, axis=1)
+    return stacked
+
+
 def count(matrix: Floats) -> Ints:
     counts: Ints = (matrix == matrix).view(np.uint8).sum(axis=1, dtype=np.uint32).astype(np.intp)
     return counts

@@ -8,6 +8,7 @@ import numpy as np
 from django.utils import timezone
 
 from perfdb.measure.display import format_case, relative_change
+from perfdb.measure.document import Better
 from perfdb.measure.measurements import unit_clash
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
@@ -21,15 +22,19 @@ from perfdb.results.models import Failure, Rule, Run, Track
 from perfdb.results.packing import Floats
 from perfdb.results.rules import Policy, matches, policy_at
 from perfdb.results.systems import public_text
-from perfdb.stats.gate import Judgement, Trial, judge
+from perfdb.stats.gate import Judgement, judge_rows
+from perfdb.stats.rows import stack
 
 NO_POLICY = Policy()
 
 
 @dataclass
 class Findings:
-    shared: list[tuple[Track, Facts, int, Policy]] = field(default_factory=list)
-    trials: list[Trial] = field(default_factory=list)
+    shared: list[tuple[Track, Facts, int, Better | None, Policy]] = field(default_factory=list)
+    """One for each row of the three lists of matrices, in which each suite has its own."""
+    histories: list[Floats] = field(default_factory=list)
+    befores: list[Floats] = field(default_factory=list)
+    afters: list[Floats] = field(default_factory=list)
     missing: list[Unpaired] = field(default_factory=list)
     new: list[Unpaired] = field(default_factory=list)
     failed: list[Failed] = field(default_factory=list)
@@ -62,9 +67,7 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
     findings = Findings()
     for evidence in gather(project, sides.pairs):
         _pair_up(evidence, rules, findings)
-    judgements = judge(findings.trials)
-    rows = [_row(*each, judged) for each, judged in zip(findings.shared, judgements, strict=True)]
-    rows.sort(key=worst_first)
+    rows = sorted(_judge(findings), key=worst_first)
     before = [run for pair in sides.pairs for run in pair.before]
     after = [run for pair in sides.pairs for run in pair.after]
     apply_acceptances(project, after, rows, findings.failed)
@@ -132,40 +135,47 @@ def _add_trials(
     findings: Findings,
 ) -> None:
     history_ids = [evidence.history_ids.get(was.key, 0) for was, _ in pairs]
-    histories = _present(to_matrix(evidence.history, history_ids))
-    befores = _present(to_matrix(evidence.before.runs, [was.id for was, _ in pairs]))
-    afters = _present(to_matrix(evidence.after.runs, [now.id for _, now in pairs]))
-    for (was, now), history_id, history, before, after in zip(
-        pairs, history_ids, histories, befores, afters, strict=True
-    ):
-        policy = _policy(rules, track, was.name, was.params, was.metric)
-        series = was if was.better else was._replace(better=now.better)
-        findings.shared.append((track, series, history_id or was.id, policy))
-        noise = history if len(history) else before
-        findings.trials.append(Trial(noise, before, after, series.better, policy.floor(before[0])))
-
-
-def _present(matrix: Floats) -> list[Floats]:
-    gaps = np.isnan(matrix)
-    return (
-        [row[~gap] for row, gap in zip(matrix, gaps, strict=True)] if gaps.any() else list(matrix)
+    before = to_matrix(evidence.before.runs, [was.id for was, _ in pairs])
+    findings.histories.append(
+        to_matrix(evidence.history, history_ids) if evidence.history else before
     )
+    findings.befores.append(before)
+    findings.afters.append(to_matrix(evidence.after.runs, [now.id for _, now in pairs]))
+    for (was, now), history_id in zip(pairs, history_ids, strict=True):
+        policy = _policy(rules, track, was.name, was.params, was.metric) if rules else NO_POLICY
+        findings.shared.append((track, was, history_id or was.id, was.better or now.better, policy))
+
+
+def _judge(findings: Findings) -> list[Row]:
+    if not findings.shared:
+        return []
+    history, before, after = map(stack, (findings.histories, findings.befores, findings.afters))
+    # A series that the tracked branch lacks has only the base's own runs to show its noise.
+    if (unknown := np.isnan(history[:, 0])).any():
+        history = stack([np.hstack([history, np.where(unknown[:, None], before, np.nan)])])
+    *_, directions, policies = zip(*findings.shared, strict=True)
+    floors = [
+        policy.floor(level) if policy is not NO_POLICY else 0.0
+        for policy, level in zip(policies, before[:, 0].tolist(), strict=True)
+    ]
+    judgements = judge_rows(history, before, after, directions, np.array(floors))
+    return [_row(*each, judged) for each, judged in zip(findings.shared, judgements, strict=True)]
 
 
 def _policy(
     rules: list[Rule], track: Track, name: str, params: dict[str, str], metric: str
 ) -> Policy:
-    if not rules:
-        return NO_POLICY
     case = format_case(name, params)
     matching = [rule for rule in rules if matches(rule.pattern, track.suite, name, case, metric)]
     return policy_at(matching, timezone.now())
 
 
 def _unpaired(track: Track, series: list[Facts], runs: list[Packed]) -> Iterator[Unpaired]:
-    for each, values in zip(series, _present(to_matrix(runs, [s.id for s in series])), strict=True):
-        where = (track.suite, track.environment)
-        value = float(np.median(values))
+    if not series:
+        return
+    values = np.nanmedian(to_matrix(runs, [each.id for each in series]), axis=1).tolist()
+    where = (track.suite, track.environment)
+    for each, value in zip(series, values, strict=True):
         yield Unpaired(each.id, *where, each.name, each.params, each.metric, each.unit, value)
 
 
@@ -200,26 +210,24 @@ def _failures(evidence: Evidence, track: Track, rules: list[Rule]) -> Iterator[F
         )
 
 
-def _row(track: Track, series: Facts, series_id: int, policy: Policy, judged: Judgement) -> Row:
-    before = judged.before
-
-    def fraction(difference: float | None) -> float | None:
-        return None if difference is None else relative_change(before, before + difference)
-
+def _row(
+    track: Track, series: Facts, pk: int, better: Better | None, policy: Policy, judged: Judgement
+) -> Row:
+    before, low, high = judged.before, judged.low, judged.high
     return Row(
-        series=series_id,
+        series=pk,
         suite=track.suite,
         environment=track.environment,
         name=series.name,
         params=series.params,
         metric=series.metric,
         unit=series.unit,
-        better=series.better,
+        better=better,
         before=before,
         after=judged.after,
         change=relative_change(before, judged.after),
-        low=fraction(judged.low),
-        high=fraction(judged.high),
+        low=low / abs(before) if low is not None and before else None,
+        high=high / abs(before) if high is not None and before else None,
         verdict=judged.verdict,
         doubtful=judged.doubtful,
         accepted=bool(policy.muted),

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from django.db.models import Q, QuerySet
+import msgspec
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from perfdb.measure.document import Better
 from perfdb.projects.models import Project
@@ -14,22 +16,21 @@ from perfdb.results.gate.sides import Pair
 from perfdb.results.matrix import PACKED, Packed, measured_ids
 from perfdb.results.models import HISTORY_ORDER, NEWEST_FIRST, Failure, Run, Series
 from perfdb.results.ordering import earlier_than
+from perfdb.stats.gate import LONGEST_HISTORY
 
-NOISE_RUNS = 100
 
-
-class Facts(NamedTuple):
+class Facts(msgspec.Struct, gc=False):
     """A series, without the cost of a model instance."""
 
     id: int
     key: int
     case_key: int
     name: str
-    params: dict[str, str]
     metric: str
     unit: str
     better: Better | None
     archived: bool
+    params: dict[str, str]
 
 
 @dataclass
@@ -65,8 +66,7 @@ def gather(project: Project, pairs: Sequence[Pair]) -> list[Evidence]:
         by_track[track].append(tuple(order))
 
     measured = measured_ids([packed[pk] for pk in runs]).tolist()
-    rows = Series.objects.filter(among("id", measured)).values_list(*Facts._fields)
-    facts = {row[0]: Facts._make(row) for row in fetch_rows(rows)}
+    facts = _load_facts(measured)
     failures = defaultdict(list)
     for failure in Failure.objects.filter(among("run", runs)).order_by("-run"):
         failures[failure.run_id].append(failure)
@@ -84,6 +84,13 @@ def gather(project: Project, pairs: Sequence[Pair]) -> list[Evidence]:
         evidence.append(Evidence(pair, side(pair.before), side(pair.after), history, {}))
     _find_history_ids(evidence, references)
     return evidence
+
+
+def _load_facts(ids: list[int]) -> dict[int, Facts]:
+    # As text, since the drivers decode JSON row by row in Python.
+    columns = [*Facts.__struct_fields__[:-1], Cast("params", TextField())]
+    rows = fetch_rows(Series.objects.filter(among("id", ids)).values_list(*columns))
+    return {row[0]: Facts(*row[:-1], msgspec.json.decode(row[-1])) for row in rows}  # type: ignore[call-arg]
 
 
 def _ids(condition: Q) -> QuerySet[Run, Any]:
@@ -112,7 +119,7 @@ def _window(pair: Pair, track: int) -> Q:
     runs = Run.objects.filter(track=track, exclusion=None)
     if base.track_id == track:
         runs = runs.filter(earlier_than(base.order))
-    return Q(pk__in=runs.order_by(*NEWEST_FIRST).values("id")[:NOISE_RUNS])
+    return Q(pk__in=runs.order_by(*NEWEST_FIRST).values("id")[:LONGEST_HISTORY])
 
 
 def _find_history_ids(evidence: list[Evidence], references: list[int | None]) -> None:
