@@ -1,25 +1,28 @@
 from django.contrib.auth.views import LogoutView
-from django.http import HttpResponse
 from django.urls import include, path
 
 from perfdb.web.views import (
     accounts,
     alerts,
+    badge,
     benchmarks,
+    comparisons,
+    fleet,
     overview,
+    people,
+    policy,
+    runs,
+    schedules,
     series,
+    settings,
+    subscriptions,
 )
 
 app_name = "web"
 
-
-def todo(request, **kwargs):  # type: ignore
-    return HttpResponse(status=501)
-
-
 of_project = [
     path("", overview.overview, name="overview"),
-    path("badge.svg", todo, name="badge"),
+    path("badge.svg", badge.badge, name="badge"),
     path("alerts/", alerts.inbox, name="alerts"),
     path("alerts/triage/", alerts.apply_triage, name="triage"),
     path("alerts/<int:pk>/", alerts.alert, name="alert"),
@@ -28,41 +31,43 @@ of_project = [
     path("series/<int:pk>/chart.json", series.chart_data, name="chart-data"),
     path("series/<int:pk>/archive/", series.archive, name="archive"),
     path("series/<int:pk>/merge/", series.merge, name="merge"),
-    path("runs/", todo, name="runs"),
-    path("runs/<int:pk>/", todo, name="run"),
-    path("runs/<int:pk>/comparison/", todo, name="comparison"),
-    path("runs/<int:pk>/accept/", todo, name="accept"),
-    path("compare/", todo, name="compare"),
-    path("fleet/", todo, name="fleet"),
-    path("fleet/jobs/<int:pk>/", todo, name="job"),
-    path("fleet/jobs/<int:pk>/cancel/", todo, name="cancel-job"),
-    path("fleet/workers/<int:pk>/remove/", todo, name="remove-worker"),
-    path("fleet/schedules/new/", todo, name="new-schedule"),
-    path("fleet/schedules/<int:pk>/", todo, name="schedule"),
-    path("fleet/schedules/<int:pk>/run/", todo, name="run-schedule"),
-    path("fleet/schedules/<int:pk>/remove/", todo, name="remove-schedule"),
-    path("settings/", todo, name="settings"),
-    path("settings/members/", todo, name="members"),
-    path("settings/members/<int:pk>/link/", todo, name="invite"),
-    path("settings/members/<int:pk>/remove/", todo, name="remove-member"),
-    path("settings/tokens/", todo, name="tokens"),
-    path("settings/tokens/<int:pk>/revoke/", todo, name="revoke-token"),
-    path("settings/rules/", todo, name="rules"),
-    path("settings/rules/<int:pk>/remove/", todo, name="remove-rule"),
-    path("settings/exclusions/", todo, name="exclusions"),
-    path("settings/exclusions/<int:pk>/undo/", todo, name="undo-exclusion"),
-    path("settings/subscriptions/", todo, name="subscriptions"),
-    path("settings/subscriptions/<int:pk>/remove/", todo, name="remove-subscription"),
+    path("runs/", runs.runs, name="runs"),
+    path("runs/<int:pk>/", runs.run, name="run"),
+    path("runs/<int:pk>/comparison/", comparisons.of_run, name="comparison"),
+    path("runs/<int:pk>/accept/", comparisons.accept_run, name="accept"),
+    path("compare/", comparisons.chosen, name="compare"),
+    path("fleet/", fleet.fleet, name="fleet"),
+    path("fleet/jobs/<int:pk>/", fleet.job, name="job"),
+    path("fleet/jobs/<int:pk>/cancel/", fleet.cancel_job, name="cancel-job"),
+    path("fleet/workers/<int:pk>/remove/", fleet.remove_worker, name="remove-worker"),
+    path("fleet/schedules/new/", schedules.edit, name="new-schedule"),
+    path("fleet/schedules/<int:pk>/", schedules.edit, name="schedule"),
+    path("fleet/schedules/<int:pk>/run/", schedules.run, name="run-schedule"),
+    path("fleet/schedules/<int:pk>/remove/", schedules.remove, name="remove-schedule"),
+    path("settings/", settings.general, name="settings"),
+    path("settings/members/", people.members, name="members"),
+    path("settings/members/<int:pk>/link/", people.invite, name="invite"),
+    path("settings/members/<int:pk>/remove/", people.remove_member, name="remove-member"),
+    path("settings/tokens/", people.tokens, name="tokens"),
+    path("settings/tokens/<int:pk>/revoke/", people.revoke, name="revoke-token"),
+    path("settings/rules/", policy.rules, name="rules"),
+    path("settings/rules/<int:pk>/remove/", policy.remove_rule, name="remove-rule"),
+    path("settings/exclusions/", policy.exclusions, name="exclusions"),
+    path("settings/exclusions/<int:pk>/undo/", policy.undo, name="undo-exclusion"),
+    path("settings/subscriptions/", subscriptions.subscriptions, name="subscriptions"),
+    path(
+        "settings/subscriptions/<int:pk>/remove/", subscriptions.remove, name="remove-subscription"
+    ),
 ]
 
 urlpatterns = [
     path("", overview.projects, name="projects"),
-    path("new/", todo, name="new-project"),
+    path("new/", settings.new_project, name="new-project"),
     path("sign-in/", accounts.SignIn.as_view(), name="sign-in"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("password/", accounts.ChangePassword.as_view(), name="change-password"),
     path("password/reset/", accounts.ResetPassword.as_view(), name="reset-password"),
     path("password/set/<uidb64>/<token>/", accounts.SetPassword.as_view(), name="set-password"),
-    path("unsubscribe/<slug:secret>/", todo, name="unsubscribe"),
+    path("unsubscribe/<slug:secret>/", subscriptions.unsubscribe, name="unsubscribe"),
     path("p/<slug:slug>/", include(of_project)),
 ]

@@ -16,6 +16,7 @@ from django.utils.safestring import mark_safe
 from perfdb.alerts.models import Change
 from perfdb.charts.ratios import RatioAxis
 from perfdb.charts.sparklines import sparkline
+from perfdb.jobs.models import Job
 from perfdb.measure import display
 from perfdb.projects.links import absolute, commit_url
 from perfdb.projects.models import Project
@@ -193,3 +194,25 @@ def first_commands(project: Project) -> dict[str, str]:
 @register.filter
 def joined(key: str, text: str) -> str:
     return f"{key}={text}"
+
+
+@register.simple_tag(takes_context=True)
+def pill(
+    context: Context, label: str, name: str, option: str, chosen: str, count: int | None = None
+) -> str:
+    """A link that sets the parameter `name` to `option`, for a `nav.pills`."""
+    return format_html(
+        '<a href="{}" aria-current="{}">{} <span>{}</span></a>',
+        link(context, name, option),
+        str(option == chosen).lower(),
+        label.capitalize(),
+        "" if count is None else f"{count:,}",
+    )
+
+
+@register.filter
+def took(job: Job) -> str:
+    if not (job.started_at and job.ended_at):
+        return NOTHING
+    minutes, seconds = divmod(round((job.ended_at - job.started_at).total_seconds()), 60)
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"

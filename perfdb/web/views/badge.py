@@ -1,0 +1,28 @@
+"""A project's status as an image, for its README."""
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+
+from perfdb.alerts.models import Alert
+from perfdb.alerts.reading import standing_alerts
+from perfdb.projects.access import Access, Can
+from perfdb.web.access import project_page
+
+LABEL_WIDTH = 50
+LETTER_WIDTH = 6
+
+
+@project_page(Can.VIEW)
+def badge(request: HttpRequest, access: Access) -> HttpResponseBase:
+    count = standing_alerts(access.project).filter(state__in=Alert.UNRESOLVED).count()
+    if count:
+        status, colour = f"{count:,} regression{pluralize(count)}", "#c0342b"
+    elif access.project.tracks.exclude(branch="").exists():
+        status, colour = "no regressions", "#17794b"
+    else:
+        status, colour = "no runs", "#66708a"
+    length = len(status) * LETTER_WIDTH
+    sizes = {"length": length, "start": LABEL_WIDTH + 7, "width": LABEL_WIDTH + length + 14}
+    context = {"status": status, "colour": colour, "label_width": LABEL_WIDTH, **sizes}
+    return render(request, "web/badge.svg", context, "image/svg+xml")

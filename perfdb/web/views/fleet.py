@@ -1,0 +1,73 @@
+"""Workers, schedules and jobs. The public sees states and times, and no names of hosts."""
+
+from django.contrib import messages
+from django.db.models import Count, Prefetch
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+
+from perfdb.jobs.expected import expected_runs
+from perfdb.jobs.leases import cancel
+from perfdb.jobs.models import Job
+from perfdb.projects.access import Access, Can
+from perfdb.web import downloads, query
+from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.forms import go_back
+
+# For each table, the columns for anyone and those for members.
+COLUMNS = {
+    "jobs": (
+        "id kind suite device environment state attempts created_at started_at ended_at",
+        "worker_id error",
+    ),
+    "workers": ("id environment hardware online last_seen_at", "name hostname tags"),
+    "schedules": ("id name cron time_zone suites size device enabled next_due_at", "subject tags"),
+}
+
+
+@project_page(Can.VIEW)
+def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
+    project = access.project
+    state = query.choice(request, "state", ("", *Job.State.values))
+    jobs = project.jobs.select_related("worker", "slot__schedule")
+    jobs = jobs.filter(state=state) if state else jobs
+    workers = project.workers.order_by("environment", "pk")
+    if downloads.wanted(request):
+        table = query.choice(request, "table", COLUMNS)
+        names = " ".join(COLUMNS[table][: 2 if access.can(PRIVATE) else 1]).split()
+        rows = getattr(project, table) if table != "jobs" else jobs
+        name = f"{project.slug}-{table}"
+        return downloads.download(request, name, rows.order_by("-pk"), downloads.plain(*names))
+    running = Prefetch("jobs", Job.objects.filter(state=Job.State.RUNNING), "running")
+    live = project.jobs.filter(state__in=Job.LIVE).values_list("state").annotate(Count("pk"))
+    counts = dict(live)
+    return show(
+        request,
+        access,
+        "fleet",
+        workers=workers.prefetch_related(running),
+        expected=expected_runs(project),
+        page=query.newest(request, jobs, 25),
+        state=state,
+        states=[(name, label, counts.get(name)) for name, label in Job.State.choices],
+    )
+
+
+@project_page(PRIVATE)
+def job(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    jobs = access.project.jobs.select_related("worker", "slot__schedule", "output")
+    found = get_object_or_404(jobs, pk=pk)
+    return show(request, access, "job", job=found, runs=found.runs.order_by("pk")[:100])
+
+
+@project_page(post=Can.MAINTAIN)
+def cancel_job(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    cancel(get_object_or_404(access.project.jobs, pk=pk))
+    messages.success(request, f"Job {pk} is cancelled.")
+    return go_back(request, "web:fleet", access.project.slug)
+
+
+@project_page(post=Can.ADMINISTER)
+def remove_worker(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    get_object_or_404(access.project.workers, pk=pk).delete()
+    messages.success(request, "The worker is removed. It comes back if it registers again.")
+    return redirect("web:fleet", access.project.slug)

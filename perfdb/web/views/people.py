@@ -1,0 +1,101 @@
+"""A project's members and tokens."""
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.cache import never_cache
+
+from perfdb.projects.access import Access, Can
+from perfdb.projects.members import add_member
+from perfdb.projects.models import Member, Role, Scope, Token
+from perfdb.projects.tokens import create_token, revoke_token
+from perfdb.web.access import project_page, show
+from perfdb.web.forms import posted, saved
+from perfdb.web.views.accounts import password_link
+
+admins_page = project_page(Can.ADMINISTER, post=Can.ADMINISTER)
+admins_action = project_page(post=Can.ADMINISTER)
+
+
+class MemberForm(forms.Form):
+    user = forms.CharField(
+        label="User name or email",
+        max_length=254,
+        help_text="An unknown address gets a new account.",
+    )
+    role = forms.ChoiceField(
+        choices=Role.choices,
+        initial=Role.MAINTAINER,
+        help_text="Viewers read. Maintainers also triage. Admins can run code on the workers.",
+    )
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=200, required=False, help_text="Where it will be used.")
+    scope = forms.ChoiceField(
+        choices=Scope.choices,
+        initial=Scope.UPLOAD,
+        help_text="Upload is for CI, and worker for perfdb worker.",
+    )
+
+
+@admins_page
+def members(request: HttpRequest, access: Access) -> HttpResponseBase:
+    form = MemberForm(posted(request))
+    if saved(form, lambda: add_member(access.project, *form.cleaned_data.values())):
+        messages.success(request, "The member is saved.")
+        return redirect("web:members", access.project.slug)
+    listed = access.project.members.select_related("user").order_by("user__username")
+    return show(request, access, "settings/members", form=form, members=listed, roles=Role.choices)
+
+
+@never_cache
+@admins_action
+def invite(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    user = get_object_or_404(access.project.members, pk=pk).user
+    if not _may_hand_out_link(request.user, user):  # type: ignore[arg-type]
+        raise PermissionDenied(
+            "This account is in use, or belongs to other projects too. "
+            "Its owner can ask for a link on the sign-in page."
+        )
+    return show(request, access, "settings/invite", invited=user, link=password_link(user))
+
+
+def _may_hand_out_link(admin: User, user: User) -> bool:
+    """Whoever holds the link can take over the account, so it must give the admin nothing new."""
+    administered = Member.objects.filter(user=admin, role=Role.ADMIN).values("project")
+    elsewhere = user.memberships.exclude(project__in=administered)
+    return admin.is_superuser or not (user.last_login or user.is_superuser or elsewhere.exists())
+
+
+@admins_action
+def remove_member(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    member = get_object_or_404(access.project.members, pk=pk)
+    member.delete()
+    messages.success(request, f"{member.user.username} is no longer a member.")
+    if member.user == request.user:
+        return redirect("web:projects")
+    return redirect("web:members", access.project.slug)
+
+
+@never_cache
+@admins_page
+def tokens(request: HttpRequest, access: Access) -> HttpResponseBase:
+    form, secret = TokenForm(posted(request)), None
+    if form.is_valid():
+        # Shown in this answer: a redirect would have to keep the secret in a cookie or a session.
+        form, (_, secret) = TokenForm(), create_token(access.project, **form.cleaned_data)
+    listed = Token.objects.filter(project=access.project).alias(live=Q(revoked_at=None))
+    listed = listed.order_by("-live", "-pk")
+    return show(request, access, "settings/tokens", form=form, tokens=listed, secret=secret)
+
+
+@admins_action
+def revoke(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    revoke_token(get_object_or_404(access.project.tokens, pk=pk))
+    messages.success(request, "The token is revoked.")
+    return redirect("web:tokens", access.project.slug)

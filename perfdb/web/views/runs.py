@@ -1,0 +1,133 @@
+"""The list of runs, and what one run holds."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from perfdb.jobs.models import JobOutput
+from perfdb.measure.document import Entry
+from perfdb.projects.access import Access, Can
+from perfdb.results.bulk import among
+from perfdb.results.gate.sides import revisions_named
+from perfdb.results.history import search
+from perfdb.results.models import Result, Run, Series
+from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
+from perfdb.results.systems import public_system, public_text
+from perfdb.web import downloads, query
+from perfdb.web.access import PRIVATE, PRIVATE_RUNS, project_page, show
+from perfdb.web.views.benchmarks import track_choices
+
+MOST_FACTS = 400
+
+RUN_COLUMNS = downloads.plain(
+    *("id", "kind", "track.suite", "track.environment", "branch", "commit", "base"),
+    *("pull_request", "started_at", "hardware", "result_count", "failure_count"),
+)
+RESULT_COLUMNS = downloads.plain(
+    *("series_id", "series.name", "series.params", "series.metric", "series.unit", "value")
+)
+
+
+class Measured(NamedTuple):
+    result: Result
+    samples: list[float]
+    note: Entry | None
+    """On the first row of its case only."""
+
+    @property
+    def extras(self) -> list[tuple[str, str]]:
+        return _facts(self.note.extras) if self.note else []
+
+
+@project_page(Can.VIEW_RUNS)
+def runs(request: HttpRequest, access: Access) -> HttpResponseBase:
+    project = access.project
+    found = query.narrowed(
+        request,
+        project.runs.select_related("track", "revision"),
+        suite="track__suite",
+        environment="track__environment",
+    )
+    if kind := query.choice(request, "kind", ("", "history", "candidate")):
+        found = (found.exclude if kind == "history" else found.filter)(track__branch="")
+    if commit := query.text(request, "commit"):
+        found = found.filter(revision__in=revisions_named(project, commit))
+    if downloads.wanted(request):
+        columns = RUN_COLUMNS | ({"hostname": "hostname"} if access.can(PRIVATE_RUNS) else {})
+        return downloads.download(request, f"{project.slug}-runs", found.order_by("-pk"), columns)
+    page = query.newest(request, found)
+    return show(request, access, "runs", page=page, kind=kind, choices=track_choices(project))
+
+
+@project_page(Can.VIEW_RUNS)
+def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    private = access.can(PRIVATE_RUNS)
+    related = ("track", "revision", "detail", "packed", "exclusion")
+    found = get_object_or_404(access.project.runs.select_related(*related), pk=pk)
+    ids = unpack_ids(found.packed.series_ids).tolist()
+    series = search(Series.objects.filter(among("id", ids)), query.text(request, "q"))
+    failures = found.failures.order_by("kind", "name", "pk")
+    if downloads.wanted(request):
+        name = f"{access.project.slug}-run-{pk}"
+        if query.choice(request, "table", ("results", "failures")) == "results":
+            return downloads.download(request, name, _results(found, series), RESULT_COLUMNS)
+        columns: downloads.Columns = {
+            **downloads.plain("kind", "name", "params", "metric"),
+            "reason": "reason" if private else lambda failure: public_text(failure.reason),
+        }
+        return downloads.download(request, f"{name}-failures", failures, columns)
+
+    page = query.paged(request, series.order_by("label", "pk").values_list("pk", flat=True), 100)
+    job = found.jobs.first() if access.can(PRIVATE) else None
+    system = found.detail.system if private else public_system(found.detail.system)
+    return show(
+        request,
+        access,
+        "run",
+        run=found,
+        page=page,
+        rows=list(_measured(found, Series.objects.filter(pk__in=list(page)))),
+        failures=query.paged(request, failures, 20, "failures"),
+        system=_facts(system),
+        log=found.detail.log if private else "",
+        job=job,
+        traced=job and JobOutput.objects.filter(job=job, trace__isnull=False).exists(),
+    )
+
+
+def _results(run: Run, series: QuerySet[Series]) -> QuerySet[Result]:
+    results = Result.objects.filter(run=run, series__in=series).select_related("series")
+    return results.order_by("series__label", "series")
+
+
+def _measured(run: Run, series: QuerySet[Series]) -> Iterator[Measured]:
+    results = list(_results(run, series))
+    names = {result.series.name for result in results}
+    notes = {
+        case_key(note.name, {key: str(value) for key, value in note.params.items()}): note
+        for note in unpack_notes(run.detail.notes)
+        if note.name in names
+    }
+    for result in results:
+        samples = unpack_floats(result.samples).tolist()
+        yield Measured(result, sorted(samples), notes.pop(result.series.case_key, None))
+
+
+def _facts(tree: dict[str, Any]) -> list[tuple[str, str]]:
+    """Nested values by their dotted paths."""
+    return list(islice(_leaves(tree, ""), MOST_FACTS))
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key in sorted(value):
+            yield from _leaves(value[key], f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        for index, item in enumerate(value):
+            yield from _leaves(item, f"{path}[{index}]")
+    elif value not in (None, []):
+        yield path, ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,88 @@
+"""Writing schedules, and firing them by hand."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import pluralize
+
+from perfdb.jobs.models import Schedule
+from perfdb.jobs.schedules import run_now, save_schedule
+from perfdb.measure.orders import BUILT_IN_SUITES, Subject
+from perfdb.projects.access import Access, Can
+from perfdb.web.access import project_page, show
+from perfdb.web.forms import Names, posted, saved
+
+SUBJECTS = {
+    "installed": "The worker's own torch",
+    "pip": "A pip requirement",
+    "git": "A git repository with a perfdb.toml",
+}
+
+
+class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
+    suites = Names(help_text=f"Separated by commas. Built in: {', '.join(BUILT_IN_SUITES)}.")
+    environments = Names(required=False, help_text="One job for each. With none, any worker.")
+    tags = Names(required=False, help_text="A worker must have all of them.")
+    subject_kind = forms.ChoiceField(label="Under test", choices=SUBJECTS)
+    subject_location = forms.CharField(
+        label="Requirement or repository", required=False, max_length=500
+    )
+    subject_ref = forms.CharField(
+        label="Git branch or tag", required=False, max_length=200, help_text="Else its default."
+    )
+    subject_index_url = forms.CharField(
+        label="Package index", required=False, max_length=500, help_text="Else pip's default."
+    )
+    field_order = [
+        *("name", "cron", "time_zone", "suites", "size", "device", "subject_kind"),
+        *("subject_location", "subject_ref", "subject_index_url", "environments", "tags"),
+        *("timeout_minutes", "grace_minutes"),
+    ]
+
+    class Meta:
+        model = Schedule
+        exclude = ["project", "subject", "next_due_at"]
+        labels = {"cron": "When", "profile": "Profile each case"}
+        help_texts = {
+            "cron": "A cron expression: 0 2 * * * is 02:00 every night.",
+            "time_zone": "Such as UTC or Europe/Paris.",
+        }
+
+    def __init__(self, data: Any, schedule: Schedule) -> None:
+        subject = {f"subject_{name}": value for name, value in schedule.subject.items()}
+        super().__init__(data, instance=schedule, initial=subject)
+
+    def store(self) -> None:
+        subject = {
+            name: self.cleaned_data.get(f"subject_{name}") for name in Subject.__struct_fields__
+        }
+        self.instance.subject = {name: value for name, value in subject.items() if value}
+        save_schedule(self.instance)
+
+
+@project_page(Can.ADMINISTER, post=Can.ADMINISTER)
+def edit(request: HttpRequest, access: Access, pk: int | None = None) -> HttpResponseBase:
+    project = access.project
+    schedule = get_object_or_404(project.schedules, pk=pk) if pk else Schedule(project=project)
+    form = ScheduleForm(posted(request), schedule)
+    if saved(form, form.store):
+        messages.success(request, "The schedule is saved.")
+        return redirect("web:fleet", project.slug)
+    return show(request, access, "schedule", form=form, schedule=schedule)
+
+
+@project_page(post=Can.MAINTAIN)
+def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    count = run_now(get_object_or_404(access.project.schedules, pk=pk)).jobs.count()
+    messages.success(request, f"Queued {count} job{pluralize(count)}.")
+    return redirect("web:fleet", access.project.slug)
+
+
+@project_page(post=Can.ADMINISTER)
+def remove(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    get_object_or_404(access.project.schedules, pk=pk).delete()
+    messages.success(request, "The schedule is deleted. Its runs stay.")
+    return redirect("web:fleet", access.project.slug)

@@ -1,0 +1,72 @@
+"""Creating a project, and its own settings."""
+
+from copy import copy
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+
+from perfdb.projects.access import Access, Can
+from perfdb.projects.links import page_url
+from perfdb.projects.models import Project
+from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.forms import Names, WebAddress, posted, saved
+
+
+def _form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
+    if isinstance(field, models.URLField):
+        options["form_class"] = WebAddress
+    return field.formfield(**options)
+
+
+class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
+    """Every editable field, so that a new one appears here with no more work."""
+
+    tracked_branches = Names(
+        help_text="Names or glob patterns, separated by commas. Other branches are candidates."
+    )
+
+    class Meta:
+        model = Project
+        exclude = ["slug", "created_at"]
+        formfield_callback = _form_field
+        labels = {"repository_url": "Repository page"}
+        help_texts = {
+            "public": "Anyone may read it, except for its logs, host names and email addresses."
+        }
+
+
+class NewProjectForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        model = Project
+        fields = ["slug", "name", "public"]
+        help_texts = ProjectForm.Meta.help_texts | {
+            "slug": "Its name in addresses and commands. It cannot be changed."
+        }
+
+
+@login_required
+def new_project(request: HttpRequest) -> HttpResponse:
+    if not request.user.is_superuser:
+        raise PermissionDenied("Only a superuser can create a project.")
+    form = NewProjectForm(posted(request))
+    if saved(form, form.save):
+        return redirect("web:overview", form.instance.slug)
+    return render(request, "web/new_project.html", {"form": form})
+
+
+@project_page(PRIVATE, post=Can.ADMINISTER)
+def general(request: HttpRequest, access: Access) -> HttpResponseBase:
+    slug = access.project.slug
+    # A form writes to its instance even when it is refused, and the page's frame shows the project.
+    form = ProjectForm(posted(request), instance=copy(access.project))
+    if saved(form, form.save):
+        messages.success(request, "The settings are saved.")
+        return redirect("web:settings", slug)
+    badge = f"[![perfdb]({page_url('badge', slug)})]({page_url('overview', slug)})"
+    return show(request, access, "settings/general", form=form, badge=badge)

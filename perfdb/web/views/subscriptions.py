@@ -1,0 +1,69 @@
+"""Who is emailed. Members subscribe themselves, and admins any address."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
+
+from perfdb.notify.models import Subscription
+from perfdb.projects.access import Access, Can
+from perfdb.projects.models import Member
+from perfdb.web import query
+from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.forms import Percent, posted, saved
+
+
+class SubscriptionForm(forms.ModelForm):  # type: ignore[type-arg]
+    min_size = Percent(label="Smallest change, in percent")
+
+    class Meta:
+        model = Subscription
+        fields = ["email", "pattern", "min_size", "digest", "notices"]
+        labels = {"digest": "Daily digest", "notices": "Missed runs"}
+
+
+@project_page(PRIVATE, post=PRIVATE)
+def subscriptions(request: HttpRequest, access: Access) -> HttpResponseBase:
+    project = access.project
+    own_address = getattr(request.user, "email", "")
+    form = SubscriptionForm(
+        posted(request), instance=Subscription(project=project), initial={"email": own_address}
+    )
+    form.fields["email"].disabled = not access.can(Can.ADMINISTER)
+
+    def subscribe() -> None:
+        holders = Member.objects.filter(project=project, user__email__iexact=form.instance.email)
+        form.instance.member = holders.filter(user=request.user.pk).first() or holders.first()
+        form.save()
+
+    if saved(form, subscribe):
+        messages.success(request, f"{form.instance.email} is subscribed.")
+        return redirect("web:subscriptions", project.slug)
+    page = query.paged(request, _within_reach(request, access).order_by("email", "pk"))
+    return show(request, access, "settings/subscriptions", form=form, page=page)
+
+
+@project_page(post=PRIVATE)
+def remove(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+    get_object_or_404(_within_reach(request, access), pk=pk).delete()
+    messages.success(request, "The subscription has ended.")
+    return redirect("web:subscriptions", access.project.slug)
+
+
+# Mail programs post here with no cookie (RFC 8058), so the secret stands in for a CSRF token.
+@csrf_exempt
+@require_http_methods(["GET", "HEAD", "POST"])
+def unsubscribe(request: HttpRequest, secret: str) -> HttpResponse:
+    """A GET only asks, since mail scanners follow every link."""
+    found = Subscription.objects.filter(secret=secret).select_related("project")
+    if request.method == "POST":
+        found.delete()
+    return render(request, "web/accounts/unsubscribe.html", {"subscription": found.first()})
+
+
+def _within_reach(request: HttpRequest, access: Access) -> QuerySet[Subscription]:
+    every = access.project.subscriptions.all()
+    return every if access.can(Can.ADMINISTER) else every.filter(member__user=request.user.pk or 0)
