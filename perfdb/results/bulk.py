@@ -5,12 +5,10 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
-import msgspec
 import psycopg
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
 from django.db.models import F, Lookup, QuerySet
-from psycopg.types.json import set_json_loads
 
 Row = Sequence[Any]
 
@@ -49,7 +47,6 @@ def fetch_rows(rows: QuerySet[Any, Any]) -> list[Any]:
         return []
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        set_json_loads(msgspec.json.decode, cursor)
         return cursor.execute(statement, parameters, binary=True).fetchall()
 
 

@@ -10,6 +10,7 @@ from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
 from perfdb.measure.measurements import unit_clash
+from perfdb.measure.sizes import check_cases, check_entries
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
@@ -76,8 +77,8 @@ def ingest(project: Project, upload: Upload) -> Receipt:
 def _draft(documents: Sequence[RunDocument]) -> list[Draft]:
     if not documents:
         raise InvalidInput("there is no run in this upload", "body")
-    if len(documents) > limits.RUNS:
-        raise TooLarge(f"more than the limit of {limits.RUNS:,} runs", "body")
+    check_entries([document.entries for document in documents])
+    check_cases(documents)
     now, drafts, results = timezone.now(), [], 0
     for document in documents:
         drafts.append(Draft.of(document, now))
