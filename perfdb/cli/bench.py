@@ -78,7 +78,7 @@ def bench(
     names = suites or list(local_suites(folder)) or BUILT_IN_SUITES
     targets = [find_local(name, folder) for name in dict.fromkeys(names)]
     placement = Placement(size.value, device.value)
-    selection = Selection(case or (), tag or (), _params(param or []))
+    selection = Selection(case or (), tag or (), parse_params(param or []))
     for path in filter(None, (output, trace)):
         _check_writable(path)
     console = Console()
@@ -154,7 +154,7 @@ def _progress_bar(suite: str) -> Iterator[Progress]:
         yield advance
 
 
-def _params(pairs: list[str]) -> dict[str, list[str]]:
+def parse_params(pairs: list[str]) -> dict[str, list[str]]:
     wanted: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")

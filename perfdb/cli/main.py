@@ -24,6 +24,8 @@ COMMANDS = {
     "check": "check:check",
     "compare": "compare:compare",
     "detect": "detect:detect",
+    "ab": "ab:ab",
+    "bisect": "bisect:bisect",
 }
 
 # These hand every argument on, --help included.

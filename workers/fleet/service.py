@@ -13,8 +13,9 @@ from perfdb.client.api import Client, Refused, Unreachable
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.protocol import Registered, Registration
-from perfdb.queues.apps import RUN_JOB, WORKER_FLAGS, make_app, worker_queue
-from perfdb.queues.folder import data_folder
+from perfdb.queues.apps import RUN_JOB, make_app, worker_queue
+from perfdb.queues.consuming import consume
+from perfdb.queues.folder import data_folder, note_alive
 from workers.fleet.jobs import JobRunner
 from workers.fleet.spool import Spool
 
@@ -55,6 +56,8 @@ def serve(client: Client, registration: Registration) -> None:
                 spool.flush()
                 if announce().id != registered.id:
                     log.error("this worker was deleted, and gets no jobs until it is restarted")
+                else:
+                    note_alive()
             except (Unreachable, Refused) as error:
                 log.warning("%s", error)
             time.sleep(registered.lease_seconds / BEATS_A_LEASE)
@@ -63,10 +66,7 @@ def serve(client: Client, registration: Registration) -> None:
     devices = ", ".join(device.model or device.kind for device in registration.devices)
     log.info("working for %s, as environment %s: %s", project, registered.environment, devices)
     # A spare thread answers wake-ups for jobs that are gone while every device is busy.
-    threads = f"--concurrency={len(registration.devices) + 1}"
-    app.start(
-        ["--quiet", "worker", *WORKER_FLAGS, threads, f"--queues={worker_queue(registered.id)}"]
-    )
+    consume(app, worker_queue(registered.id), threads=len(registration.devices) + 1)
 
 
 def _find_project(client: Client) -> str:

@@ -15,9 +15,9 @@ import traceback
 from collections.abc import Generator
 from typing import Any
 
-from workers.harness import memory, numerics, runtime
+from workers.harness import cores, memory, numerics, runtime
 from workers.harness.cases import Case, Skip, Work, cases_in
-from workers.harness.timing import time_block
+from workers.harness.timing import Block, time_block
 
 
 class WrongAnswer(Exception):
@@ -91,6 +91,14 @@ class Server:
         if self._device == "cuda":
             return list(time_block(self._ready(), calls, runtime.loaded_torch().cuda.synchronize))
         return list(time_block(self._ready(), calls))
+
+    def works_alone(self, calls: int) -> bool:
+        return cores.works_alone(lambda: Block(calls, *self.time(calls)[1:]))
+
+    def pin(self, core: int | None) -> int:
+        core, release = cores.pin(core)
+        self._cleanup.callback(release)
+        return core
 
     def check(self) -> None:
         fault = numerics.fault_of(self._ready()) if self._ready().check_finite else None

@@ -122,6 +122,14 @@ class Child:
     def time(self, calls: int) -> Block:
         return Block(*self._ask("time", calls=calls))
 
+    def works_alone(self, calls: int) -> bool:
+        """Make some calls, and say whether one thread did all of their work."""
+        return bool(self._ask("works_alone", calls=calls))
+
+    def pin(self, core: int | None) -> int:
+        """Keep the case on this core, or on its present one, until it is torn down."""
+        return int(self._ask("pin", core=core))
+
     def check(self) -> None:
         """Make an untimed call, and fail if its output holds NaN or infinity."""
         self._ask("check")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from perfdb.client.git import describe_commit
 from perfdb.measure.errors import InvalidInput, PerfdbError
+from perfdb.measure.experiments import FULL_HASH
 from workers.processes import environment
 from workers.processes.log import printable
 from workers.processes.supervisor import CommandFailed, Supervisor
@@ -16,7 +17,6 @@ from workers.subjects.target import OWN_PYTHON, BuildFailed, Placement, Target
 
 # Enough for both ends of a bisection and every step of it.
 KEEP = 12
-FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # The remote's HEAD, kept apart from its branches.
 DEFAULT = "refs/perfdb/default"
 
@@ -40,7 +40,7 @@ class Repository:
             _check_word(ref, "ref")
         with locked(self._home / "fetch.lock", self._supervisor):
             if not (self.mirror / "objects").exists():
-                self._git("git init", "init", "--quiet", "--bare")
+                self.git("git init", "init", "--quiet", "--bare")
             refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
             if from_head := re.fullmatch(r"(?:HEAD([~^].*)?)?", ref):
                 refspecs.append(f"+HEAD:{DEFAULT}")
@@ -49,13 +49,13 @@ class Repository:
                 return self._require(DEFAULT + (from_head[1] or ""), ref), None
             # Before branches, so that one named like a hash cannot stand in for that commit.
             if FULL_HASH.fullmatch(ref):
-                if self._find(ref) is None:
+                if self.find(ref) is None:
                     # A commit on no branch, such as a pull request's, must be asked for by name.
                     with contextlib.suppress(CommandFailed):
                         self._fetch("--", self.location, ref)
                 return self._require(ref, ref), None
             branch = ref.removeprefix("refs/heads/")
-            listed = self._git("git", "for-each-ref", "--format=%(refname)", "refs/heads")
+            listed = self.git("git", "for-each-ref", "--format=%(refname)", "refs/heads")
             if f"refs/heads/{branch}" in listed.splitlines():
                 return self._require(f"refs/heads/{branch}", ref), branch
             return self._require(ref, ref), None
@@ -71,7 +71,10 @@ class Repository:
 
         def make(folder: Path) -> None:
             self._write_files(commit, folder)
-            build(Target(suite, config, folder), placement, self._supervisor)
+            try:
+                build(Target(suite, config, folder), placement, self._supervisor)
+            except BuildFailed as error:
+                raise BuildFailed(f"at commit {commit[:12]}, {error}") from None
 
         recipe = (config.build, config.env, placement.device) if config.build else None
         folder = self._home / "checkouts" / key_of(commit, recipe)
@@ -79,13 +82,17 @@ class Repository:
             described = describe_commit(self.mirror, commit)
             yield Target(suite, config, folder, commit=described, branch=branch)
 
-    def _config(self, commit: str, suite: str) -> SuiteConfig:
+    def suites(self, commit: str) -> dict[str, SuiteConfig]:
+        """Those of a commit that has been fetched. Raises BuildFailed."""
         try:
-            suites = read_suites(self._git("git", "cat-file", "blob", f"{commit}:{FILE_NAME}"))
+            return read_suites(self.git("git", "cat-file", "blob", f"{commit}:{FILE_NAME}"))
         except CommandFailed:
             raise BuildFailed(f"commit {commit[:12]} has no {FILE_NAME}") from None
         except InvalidInput as error:
             raise BuildFailed(f"at commit {commit[:12]}, {error}") from None
+
+    def _config(self, commit: str, suite: str) -> SuiteConfig:
+        suites = self.suites(commit)
         if suite not in suites:
             known = ", ".join(suites)
             raise BuildFailed(f"unknown suite {suite!r}: at {commit[:12]}, {FILE_NAME} has {known}")
@@ -108,23 +115,23 @@ class Repository:
     def _fetch(self, *arguments: str) -> None:
         # Checkouts borrow the mirror's objects, so none may be collected.
         options = ["--quiet", "--no-auto-gc", "--update-shallow", "--no-recurse-submodules"]
-        self._git(f"fetching {self.location} failed: git", "fetch", *options, *arguments)
+        self.git(f"fetching {self.location} failed: git", "fetch", *options, *arguments)
 
-    def _find(self, revision: str) -> str | None:
+    def find(self, revision: str) -> str | None:
         options = ["--quiet", "--verify", "--end-of-options"]
         try:
-            found = self._git("git", "rev-parse", *options, f"{revision}^{{commit}}").strip()
+            found = self.git("git", "rev-parse", *options, f"{revision}^{{commit}}").strip()
         except CommandFailed:
             return None
         return found if FULL_HASH.fullmatch(found) else None
 
     def _require(self, revision: str, shown: str) -> str:
-        commit = self._find(revision)
+        commit = self.find(revision)
         if commit is None:
             raise PerfdbError(printable(f"{self.location} has no branch, tag or commit {shown!r}"))
         return commit
 
-    def _git(self, what: str, *arguments: str) -> str:
+    def git(self, what: str, *arguments: str) -> str:
         command = ["git", f"--git-dir={self.mirror}", *arguments]
         return self._supervisor.output(what, command, environment.for_fetching())
 

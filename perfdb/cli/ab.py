@@ -1,0 +1,104 @@
+"""`perfdb ab`: two revisions side by side, with no server."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from perfdb.cli import experiments as flags
+from perfdb.cli.bench import Device, Size
+from perfdb.cli.terminal import plain, print_table
+from perfdb.measure.display import format_case, format_value
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.experiments import FAILS, Level, Row
+from perfdb.measure.orders import BUILT_IN_SUITES, Subject
+from workers.experiments.comparison import Comparison
+from workers.experiments.local import compare_suites, open_repository, worst_row
+from workers.experiments.revisions import Revisions
+from workers.processes.supervisor import Supervisor
+from workers.subjects.target import Placement
+
+JSON_FIELDS = ("name", "params", "metric", "ratio", "low", "high", "verdict")
+
+
+def ab(
+    revisions: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="REPO OLD NEW",
+            help="A git repository with a perfdb.toml, as a folder or URL, and two of its commits.",
+        ),
+    ],
+    pip: Annotated[
+        bool,
+        typer.Option(
+            "--pip", help="Give no REPO: OLD and NEW are pip requirements, for the built-in suites."
+        ),
+    ] = False,
+    suites: flags.Suites = None,
+    cases: flags.Cases = None,
+    params: flags.Params = None,
+    metrics: flags.Metrics = None,
+    size: flags.SizeFlag = Size.smoke,
+    device: flags.DeviceFlag = Device.cpu,
+    budget: flags.Budget = flags.BUDGET,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Measure two revisions in turns, until each ratio of new to old is settled."""
+    if len(revisions) != (2 if pip else 3):
+        raise InvalidInput("give REPO OLD NEW, or --pip and two requirements")
+    question, cache = flags.ask(cases, params, metrics, budget), flags.cache_folder()
+    placement, rows = Placement(size.value, device.value), []
+    with Supervisor() as supervisor:
+        if pip:
+            old, new = revisions
+            subjects = {each: Subject("pip", each) for each in revisions}
+            chosen = {
+                name: Revisions.of_releases(subjects, name, placement, cache, supervisor)
+                for name in suites or BUILT_IN_SUITES
+            }
+        else:
+            repository, (old, new) = open_repository(revisions[0], revisions[1:], cache, supervisor)
+            chosen = flags.suites_at(repository, new, suites, placement, supervisor)
+        for suite, comparison in compare_suites(chosen, old, new, question, flags.tell):
+            rows += comparison.rows
+            if not as_json:
+                _print(suite, comparison)
+                if (worst := worst_row(comparison.rows)) and worst.metric != FAILS:
+                    flags.print_ops(worst.label, chosen[suite].explain(old, new, worst))
+    if as_json:
+        print(json.dumps({"rows": [{f: getattr(row, f) for f in JSON_FIELDS} for row in rows]}))
+
+
+def _print(suite: str, comparison: Comparison) -> None:
+    print(f"\n{plain(suite)}")
+    print_table(
+        ["case", "metric", "old", "new", "new/old (95%)", "verdict"],
+        [
+            (
+                *(format_case(row.name, row.params), row.metric),
+                *(_level(row, row.old), _level(row, row.new), row.change),
+                f"{row.verdict}, {row.reason}",
+            )
+            for row in comparison.rows
+        ],
+        {"old", "new"},
+    )
+    if comparison.facts:
+        old, new = map(_flat, comparison.facts)
+        differing = [key for key in old | new if old.get(key) != new.get(key)]
+        if differing:
+            print("\nThe builds differ")
+            rows = [(key, old.get(key, "")[:60], new.get(key, "")[:60]) for key in differing]
+            print_table(["fact", "old", "new"], rows, set())
+
+
+def _level(row: Row, level: Level | None) -> str:
+    return "" if level is None or row.metric == FAILS else format_value(level.value, row.unit)
+
+
+def _flat(facts: dict[str, Any]) -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in facts.items():
+        flat |= _flat(value) if isinstance(value, dict) else {key: str(value)}
+    return flat

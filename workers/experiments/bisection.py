@@ -1,0 +1,164 @@
+"""Narrows a regression down to a commit, which must then be worse than its parent side by side.
+
+The search follows one line of descent, so that every commit on it holds all of the good one. If it
+ends at a merge, it goes on along the branch that was merged.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from perfdb.measure.display import short_commit
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.experiments import Bisection, Focus, Harm, Row, Step
+from workers.experiments.questions import Question
+from workers.experiments.revisions import Revisions
+from workers.processes.supervisor import OutOfTime
+from workers.subjects.ancestry import Ancestry
+from workers.subjects.target import BuildFailed
+
+# A commit that explains less of the whole change than this is not the culprit.
+LEAST_SHARE = 0.25
+SEARCHES = 2
+
+Side = Literal["good", "bad"]
+
+
+class Bisector:
+    """`steps` are comparisons made before, which are not repeated; `on_step` hears of new ones."""
+
+    def __init__(
+        self,
+        revisions: Revisions,
+        ancestry: Ancestry,
+        focus: Focus,
+        budget: float,
+        steps: Sequence[Step] = (),
+        on_step: Callable[[Step], None] = lambda step: None,
+    ) -> None:
+        self._revisions, self._ancestry = revisions, ancestry
+        self._focus, self._budget, self._on_step = focus, budget, on_step
+        self._steps = {(s.old, s.new, s.purpose, s.attempt): s for s in steps}
+        self._whole = 0.0
+
+    def run(self, good: str, bad: str) -> Bisection:
+        start = fork_point(self._ancestry, good, bad)
+        row = self._prove(start, bad)
+        if row is None:
+            raise BuildFailed(f"{short_commit(start)} or {short_commit(bad)} does not build")
+        if row.verdict != "worse" or row.harm is None:
+            return Bisection("not_reproduced", [], f"the ends are {_in_words(row)}", row)
+        self._whole = row.harm.size
+        self._focus = Focus(row.name, row.params, row.metric, min(self._whole, 1.0))
+        # The narrowest range so far whose ends were compared directly.
+        self._proven = start, bad, row
+        try:
+            return self._narrow(start, bad, row)
+        except OutOfTime:
+            return self._range(*self._proven, "the time ran out")
+
+    def _narrow(self, good: str, bad: str, row: Row) -> Bisection:
+        """The two ends have been compared, and `row` says that `bad` is worse."""
+        line = self._ancestry.line(good, bad)
+        attempts = [0] * len(line)
+        for attempt in range(SEARCHES):
+            first, last = self._search(line, attempts, row.harm.size if row.harm else self._whole)
+            ends = (line[first], line[last])
+            proof = row if ends == (good, bad) else self._prove(*ends, attempt)
+            if proof and self._explains(proof):
+                self._proven = *ends, proof
+                if last - first > 1:
+                    reason = "the commits before the last do not build, or could not be told apart"
+                    return self._range(*ends, proof, reason)
+                return self._blame(*ends, proof)
+            # One of the two was put on the wrong side, or the change is gradual.
+            attempts[first] = attempts[last] = attempt + 1
+        return self._range(good, bad, row, "no one commit is clearly worse than its parent")
+
+    def _search(self, line: list[str], attempts: list[int], size: float) -> tuple[int, int]:
+        first, last = 0, len(line) - 1
+        skipped: set[int] = set()
+        while (middle := _next_to_try(first, last, skipped)) is not None:
+            side = self._place(line[0], line[middle], size, attempts[middle])
+            if side is None:
+                skipped.add(middle)
+            else:
+                first, last = (middle, last) if side == "good" else (first, middle)
+        return first, last
+
+    def _blame(self, parent: str, commit: str, row: Row) -> Bisection:
+        doubt = False
+        for tip in self._ancestry.merged_by(parent, commit):
+            fork = self._ancestry.merge_base(parent, tip)
+            proof = self._prove(fork, tip) if fork else None
+            if fork and proof and self._explains(proof):
+                self._proven = fork, tip, proof
+                return self._narrow(fork, tip, proof)
+            doubt |= proof is None or proof.verdict == "inconclusive"
+        if doubt:
+            return self._range(parent, commit, row, "the merged branch could not be judged alone")
+        return Bisection(
+            "commit", [self._ancestry.describe(commit)], "it is worse than its parent", row
+        )
+
+    def _range(self, good: str, bad: str, row: Row, reason: str) -> Bisection:
+        commits = self._ancestry.between(good, bad)
+        return Bisection("commit" if len(commits) == 1 else "range", commits, reason, row)
+
+    def _explains(self, row: Row) -> bool:
+        large = row.harm is not None and row.harm.size >= LEAST_SHARE * min(self._whole, 1.0)
+        return row.verdict == "worse" and large
+
+    def _prove(self, old: str, new: str, attempt: int = 0) -> Row | None:
+        question = Question([self._focus], budget=self._budget)
+        return self._compare(Step(old, new, "prove", None, attempt), question)
+
+    def _place(self, good: str, commit: str, size: float, attempt: int) -> Side | None:
+        focus = Focus(self._focus.name, self._focus.params, self._focus.metric, size / 2)
+        question = Question(
+            [focus], budget=self._budget, enough=lambda rows: bool(_side(rows[0].harm, size))
+        )
+        row = self._compare(Step(good, commit, "place", None, attempt), question)
+        return _side(row.harm, size) if row else None
+
+    def _compare(self, step: Step, question: Question) -> Row | None:
+        key = (step.old, step.new, step.purpose, step.attempt)
+        if key not in self._steps:
+            try:
+                (step.row,) = self._revisions.compare(step.old, step.new, question).rows
+            except BuildFailed:
+                if not self._whole:
+                    raise
+            self._steps[key] = step
+            self._on_step(step)
+        return self._steps[key].row
+
+
+def fork_point(ancestry: Ancestry, good: str, bad: str) -> str:
+    """`good` itself or, as in `git bisect`, where the two parted."""
+    fork = ancestry.merge_base(good, bad)
+    if fork is None:
+        raise InvalidInput("the two commits have no history in common")
+    if fork == bad != good:
+        raise InvalidInput("the bad commit comes before the good one; are they swapped?")
+    return fork
+
+
+def _side(harm: Harm | None, size: float) -> Side | None:
+    """The nearer end's, once the interval rules the other end out."""
+    if harm is None:
+        return None
+    if harm.size > size / 2:
+        return "bad" if harm.low > size / 5 else None
+    return "good" if harm.high < size * 4 / 5 else None
+
+
+def _next_to_try(first: int, last: int, skipped: set[int]) -> int | None:
+    """The middle of the longest stretch not yet tried: broken commits come in runs."""
+    runs = itertools.groupby(range(first + 1, last), key=skipped.__contains__)
+    longest = max((list(run) for is_skipped, run in runs if not is_skipped), key=len, default=None)
+    return longest[len(longest) // 2] if longest else None
+
+
+def _in_words(row: Row) -> str:
+    return f"{'the same' if row.verdict == 'same' else row.verdict}: {row.change}, {row.reason}"

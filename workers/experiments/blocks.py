@@ -1,0 +1,239 @@
+"""Rounds of a harness suite: two fresh interpreters take turns at short blocks of calls."""
+
+import contextlib
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+from typing import Any
+
+from perfdb.measure.experiments import FAILS
+from workers.experiments.questions import Case, Gap, Question, Reading
+from workers.harness.timing import Block
+from workers.processes.supervisor import Supervisor
+from workers.running.child import CaseFailed, CaseSkipped, Child, Variant, Workload
+from workers.running.sampling import UNTIMED_CALLS, warm_up
+from workers.subjects.target import Placement, Target
+from workers.sysinfo.host import cores_allowed
+
+SIDES = ("old", "new")
+BLOCK_SECONDS, WARM_UP_SECONDS = 0.004, 0.03
+# The cases are timed for a third as long as the processes took to start, each within these limits.
+# Fresh processes differ by more than a longer round would resolve.
+LEAST_SECONDS, MOST_SECONDS = 0.1, 1.0
+LEAST_PAIRS, MOST_PAIRS = 3, 200
+TIMED = {"wall_time", "cpu_time", "throughput"}
+
+# Its own, so that no seed set elsewhere can fix the order.
+chance = random.Random()
+
+
+@contextlib.contextmanager
+def fresh_pair(
+    targets: Sequence[Target], placement: Placement, supervisor: Supervisor
+) -> Iterator[list[Child]]:
+    """Started at once, since importing torch takes longer than most rounds."""
+    with ThreadPoolExecutor(2) as pool:
+        starts = {
+            side: pool.submit(Child, targets[side], placement, supervisor) for side in shuffled()
+        }
+    try:
+        yield [starts[side].result() for side in (0, 1)]
+    finally:
+        for start in starts.values():
+            if start.exception() is None:
+                start.result().close()
+
+
+def shuffled() -> list[int]:
+    return chance.sample((0, 1), 2)
+
+
+class BlockRounds:
+    """After a round, `facts` holds each side's software and build."""
+
+    def __init__(
+        self,
+        targets: Sequence[Target],
+        placement: Placement,
+        supervisor: Supervisor,
+        question: Question,
+    ) -> None:
+        self._pair = lambda: fresh_pair(targets, placement, supervisor)
+        self._question, self._device, self._log = question, placement.device, supervisor.log
+        self.facts: list[dict[str, dict[str, Any]]] = []
+        self.names: list[str] = []
+
+    def measure(self, wanted: Callable[[Case, str | None], bool]) -> Iterator[Reading | Gap]:
+        with contextlib.ExitStack() as stack:
+            began = time.monotonic()
+            children = stack.enter_context(self._pair())
+            cases = {c: v for c, v in self._cases(children).items() if wanted(c, None)}
+            share = (time.monotonic() - began) / 3 / max(len(cases), 1)
+            seconds = min(max(share, LEAST_SECONDS), MOST_SECONDS)
+            self.facts = self.facts or [child.facts() for child in children]
+            for case, variants in cases.items():
+                if reason := _why_not_comparable(variants):
+                    yield Gap(case, reason)
+                    continue
+                if not all(child.alive for child in children):
+                    stack.close()
+                    children = stack.enter_context(self._pair())
+                metrics = {m for m in (*TIMED, "peak_memory", FAILS) if wanted(case, m)}
+                yield from self._measure(case, children, variants, metrics, seconds)
+
+    def _cases(self, children: list[Child]) -> dict[Case, dict[int, Variant]]:
+        self.names = [variant.name for child in children for variant in child.variants]
+        cases: dict[Case, dict[int, Variant]] = {}
+        for side, child in enumerate(children):
+            for variant in child.variants:
+                case = Case.of(variant.name, variant.params)
+                if self._question.admits(case, variant.tags):
+                    cases.setdefault(case, {})[side] = variant
+        return cases
+
+    def _measure(
+        self,
+        case: Case,
+        children: list[Child],
+        variants: dict[int, Variant],
+        metrics: set[str],
+        seconds: float,
+    ) -> Iterator[Reading | Gap]:
+        sides = [Side(children[side], variants[side]) for side in (0, 1)]
+        try:
+            for side in shuffled():
+                sides[side].attempt(Side.make_ready)
+        except CaseSkipped as skip:
+            yield Gap(case, f"skipped: {skip}")
+            return
+        if metrics & TIMED:
+            _take_turns(sides, seconds)
+        for each in sides:
+            if FAILS in metrics:
+                each.attempt(lambda side: side.child.check())
+            if "peak_memory" in metrics:
+                each.attempt(Side.count_memory)
+            each.attempt(lambda side: side.child.tear_down())
+        old, new = sides
+        yield Reading(case, FAILS, "", "lower", float(bool(old.error)), float(bool(new.error)))
+        for name, each in zip(SIDES, sides, strict=True):
+            if each.error:
+                self._log.note(f"At the {name} revision: {each.error}")
+                yield Gap(case, f"it fails at the {name} revision")
+                # A CUDA error spoils every later call in its process.
+                if self._device == "cuda":
+                    each.child.close()
+        if not (old.error or new.error):
+            yield from _readings(case, old, new)
+
+
+class Side:
+    """One case in one process."""
+
+    workload: Workload
+
+    def __init__(self, child: Child, variant: Variant) -> None:
+        self.child, self.variant = child, variant
+        self.calls, self.most_pairs = 1, MOST_PAIRS
+        self.blocks: list[Block] = []
+        self.memory: int | None = None
+        self.alone, self.error = False, ""
+
+    def attempt(self, step: Callable[["Side"], object]) -> None:
+        try:
+            if not self.error:
+                step(self)
+        except CaseFailed as failure:
+            self.error = str(failure)
+
+    def make_ready(self) -> None:
+        self.workload = self.child.set_up(self.variant)
+        limit = self.workload.max_calls
+        allowed = math.inf if limit is None else limit - UNTIMED_CALLS
+        most = allowed if limit is None else max(1, allowed // 24)
+        self.calls = warm_up(self.child.time, WARM_UP_SECONDS, BLOCK_SECONDS, most)
+        self.most_pairs = int(min(MOST_PAIRS, allowed / self.calls - 5))
+        self.alone = self.most_pairs > 0 and self.child.works_alone(self.calls)
+
+    def time_block(self) -> None:
+        self.blocks.append(self.child.time(self.calls))
+
+    def count_memory(self) -> None:
+        self.memory = self.child.memory().call
+
+
+def _why_not_comparable(variants: dict[int, Variant]) -> str | None:
+    for side, name in enumerate(SIDES):
+        if side not in variants:
+            return f"the {name} revision has no such case"
+        if variants[side].skipped:
+            return f"skipped: {variants[side].skipped}"
+    if variants[0].version != variants[1].version:
+        return "its version changed, so the two workloads differ"
+    if variants[0].params["threads"] > max(1, cores_allowed()):
+        return "skipped: it needs more threads than this host allows"
+    return None
+
+
+def _take_turns(sides: list[Side], seconds: float) -> None:
+    old, new = sides
+    # Equal blocks, so that the cold start of each weighs the same on both sides.
+    old.calls = new.calls = min(old.calls, new.calls)
+    if old.alone and new.alone:
+        first, second = (sides[side] for side in shuffled())
+        first.attempt(lambda _: second.child.pin(first.child.pin(None)))
+    deadline = time.monotonic() + seconds
+    for done in range(max(1, min(old.most_pairs, new.most_pairs))):
+        if old.error or new.error or (done >= LEAST_PAIRS and time.monotonic() > deadline):
+            return
+        for side in shuffled():
+            sides[side].attempt(Side.time_block)
+
+
+def _readings(case: Case, old: Side, new: Side) -> Iterator[Reading]:
+    if old.blocks:
+        # The level stays as a suite's run would measure it, so that it compares with a history.
+        per_call = median(block.wall / block.calls for block in old.blocks)
+        new_per_call = per_call * _paired_ratio(*busy_times(old.blocks, new.blocks))
+        was, now = old.workload, new.workload
+        yield Reading(case, "wall_time", "s", "lower", per_call / was.per, new_per_call / now.per)
+        yield Reading(case, "cpu_time", "s", "lower", *_cpu_times(old, new))
+        if was.amount and now.amount and was.unit == now.unit and per_call:
+            rates = was.amount / per_call, now.amount / new_per_call
+            yield Reading(case, "throughput", f"{was.unit}/s", "higher", *rates)
+    if old.memory is not None and new.memory is not None:
+        yield Reading(case, "peak_memory", "B", "lower", old.memory, new.memory)
+
+
+def busy_times(*sides: list[Block]) -> list[list[float]]:
+    """Each block's wall time, less its wait for a core, which is the rest of the host's doing.
+
+    If the case keeps other threads busy they may be what it waits for, and nothing is taken off.
+    """
+
+    def own(block: Block) -> float:
+        return max(block.wall - block.queued, min(block.cpu, block.wall))
+
+    threaded = any(
+        sum(block.cpu for block in blocks) > 1.1 * sum(b.wall - b.queued for b in blocks)
+        for blocks in sides
+    )
+    return [[block.wall if threaded else own(block) for block in blocks] for blocks in sides]
+
+
+def _paired_ratio(old: list[float], new: list[float]) -> float:
+    pairs = zip(old, new, strict=True)
+    return math.exp(median(math.log(max(b, 1e-9) / max(a, 1e-9)) for a, b in pairs))
+
+
+def _cpu_times(old: Side, new: Side) -> tuple[float, float]:
+    was, now = ([b.cpu / b.calls / side.workload.per for b in side.blocks] for side in (old, new))
+    blocks = old.blocks + new.blocks
+    # Sandboxes count CPU time in ticks as long as a block, and there only the total means much.
+    if all(round(block.cpu * 1e3, 5).is_integer() for block in blocks):
+        return sum(was) / len(was), sum(now) / len(now)
+    ratio = _paired_ratio(*([block.cpu for block in side.blocks] for side in (old, new)))
+    return median(was), median(was) * ratio * old.workload.per / new.workload.per

@@ -1,0 +1,68 @@
+"""Which torch ops gained time or calls, from profiles of both sides."""
+
+from collections.abc import Sequence
+
+from perfdb.measure.document import OpTime
+from perfdb.measure.experiments import OpChange
+from workers.experiments.blocks import fresh_pair, shuffled
+from workers.experiments.questions import Case
+from workers.processes.supervisor import Supervisor
+from workers.running.child import CaseFailed, CaseSkipped
+from workers.running.sampling import warm_up
+from workers.subjects.target import Placement, Target
+
+PROFILES = 7
+MOST_CALLS = 10
+MOST_OPS = 10
+# Of the old side's total. An op that is called no more often must gain this, in every profile.
+LEAST_GAIN = 0.02
+
+Profile = dict[str, OpTime]
+
+
+def explain(
+    targets: Sequence[Target], placement: Placement, supervisor: Supervisor, case: Case
+) -> list[OpChange]:
+    """Empty for a command, and for a case that runs no torch op or cannot be profiled."""
+    if any(target.config.command for target in targets):
+        return []
+    profiles: list[list[Profile]] = [[], []]
+    with fresh_pair(targets, placement, supervisor) as children:
+        try:
+            calls, repeats = MOST_CALLS, PROFILES
+            for child in children:
+                found = [v for v in child.variants if Case.of(v.name, v.params) == case]
+                if not found:
+                    return []
+                if child.set_up(found[0]).max_calls:
+                    calls, repeats = 1, 3
+                    child.time(1)
+                else:
+                    calls = min(calls, warm_up(child.time, 0.03, 0.01))
+            for _ in range(repeats):
+                for side in shuffled():
+                    profiles[side].append({row.op: row for row in children[side].profile(calls)})
+        except (CaseFailed, CaseSkipped) as failure:
+            supervisor.log.note(f"No profile: {failure}")
+            return []
+    return op_changes(*profiles)
+
+
+def op_changes(old: list[Profile], new: list[Profile]) -> list[OpChange]:
+    """The largest gain first. An op's time is its least, as a disturbance only ever adds."""
+
+    def times(profiles: list[Profile], op: str) -> list[float]:
+        return sorted(each[op].self_time if op in each else 0.0 for each in profiles)
+
+    def count(profiles: list[Profile], op: str) -> float:
+        return min(each[op].count if op in each else 0.0 for each in profiles)
+
+    total = sum(times(old, op)[0] for op in old[0])
+    changes = []
+    for op, row in new[0].items():
+        was, now = times(old, op), times(new, op)
+        change = OpChange(op, count(old, op), count(new, op), was[0], now[0], row.source)
+        slower = now[0] > was[len(was) // 2] and now[0] - was[0] > LEAST_GAIN * total
+        if slower or change.new_count > change.old_count:
+            changes.append(change)
+    return sorted(changes, key=lambda each: each.old_time - each.new_time)[:MOST_OPS]

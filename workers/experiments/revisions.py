@@ -1,0 +1,64 @@
+"""Where the two sides of an experiment come from: commits of a repository, or pip releases."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from perfdb.measure.experiments import OpChange, Row
+from perfdb.measure.orders import Subject
+from workers.experiments.comparison import Comparison, compare
+from workers.experiments.explanation import explain
+from workers.experiments.questions import Case, Question
+from workers.processes.supervisor import Supervisor
+from workers.subjects.prepare import prepare
+from workers.subjects.repository import Repository
+from workers.subjects.target import Placement, Target
+
+Opener = Callable[[str], contextlib.AbstractContextManager[Target]]
+
+
+class Revisions:
+    """One suite, at whichever revisions are asked for. Both methods may raise BuildFailed."""
+
+    def __init__(self, opener: Opener, placement: Placement, supervisor: Supervisor) -> None:
+        self._open, self._placement, self._supervisor = opener, placement, supervisor
+
+    @classmethod
+    def of_repository(
+        cls, repository: Repository, suite: str, placement: Placement, supervisor: Supervisor
+    ) -> "Revisions":
+        return cls(
+            lambda commit: repository.checkout(commit, suite, placement), placement, supervisor
+        )
+
+    @classmethod
+    def of_releases(
+        cls,
+        subjects: Mapping[str, Subject],
+        suite: str,
+        placement: Placement,
+        cache: Path,
+        supervisor: Supervisor,
+    ) -> "Revisions":
+        def opener(name: str) -> contextlib.AbstractContextManager[Target]:
+            return prepare(subjects[name], suite, placement, cache, supervisor)
+
+        return cls(opener, placement, supervisor)
+
+    def compare(self, old: str, new: str, question: Question) -> Comparison:
+        self._supervisor.log.note(f"=== {old} against {new}")
+        with self._both(old, new) as targets:
+            comparison = compare(targets, self._placement, self._supervisor, question)
+        for row in comparison.rows:
+            self._supervisor.log.note(f"{row.label}: {row.change}, {row.verdict}: {row.reason}")
+        return comparison
+
+    def explain(self, old: str, new: str, row: Row) -> list[OpChange]:
+        with self._both(old, new) as targets:
+            case = Case.of(row.name, row.params)
+            return explain(targets, self._placement, self._supervisor, case)
+
+    @contextlib.contextmanager
+    def _both(self, old: str, new: str) -> Iterator[list[Target]]:
+        with self._open(old) as first, self._open(new) as second:
+            yield [first, second]
