@@ -35,7 +35,8 @@ class Draft:
             document, clamp(document.started_at or now, now), flat.measurements, keys, failures
         )
         for measurement in flat.measurements:
-            if reason := _broken_limit(measurement):
+            limited = measurement.min_value is not None or measurement.max_value is not None
+            if limited and (reason := _broken_limit(measurement)):
                 draft.fail(measurement, reason, Failure.Kind.LIMIT)
         return draft
 
@@ -79,15 +80,16 @@ class Draft:
         ]
         for entry in self.document.entries:
             notes = entry.warnings
-            if _is_bare(entry):
+            if not entry.samples and _is_bare(entry):
                 notes = [*notes, "has no wall_time, cpu_time, throughput, samples or metrics"]
-            found += [f"{format_case(entry.name, entry.params)}: {note}" for note in notes]
+            for note in notes:
+                found.append(f"{format_case(entry.name, entry.params)}: {note}")
         return found
 
 
 def _is_bare(entry: Entry) -> bool:
     told = (entry.wall_time, entry.cpu_time, entry.throughput, entry.error, entry.skipped)
-    return not entry.samples and not entry.metrics and all(value is None for value in told)
+    return not entry.metrics and all(value is None for value in told)
 
 
 def _limits(entry: Entry) -> list[Metric]:

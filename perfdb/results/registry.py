@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from django.conf import settings
+from msgspec import Struct
 
 from perfdb.measure.display import format_case
 from perfdb.measure.document import RunDocument
@@ -22,7 +22,7 @@ SeriesName = tuple[int, int, str]
 """Track id, key and variant."""
 
 
-class Known(NamedTuple):
+class Known(Struct, gc=False):
     id: int
     unit: str
     better: str | None
@@ -75,10 +75,12 @@ def find_series(
     project: Project, tracks: Sequence[Track], wanted: dict[SeriesName, Measurement]
 ) -> dict[SeriesName, Known]:
     """The series of each name. One that was merged answers with the series it was merged into."""
-    track_ids = {track.pk for track in tracks}
-    rows = Series.objects.filter(
-        among("key", {key for _, key, _ in wanted}), among("track", track_ids)
-    ).values_list("track", "key", "variant", "id", "merged_into", "unit", "better")
+    counts = {track.pk: track.series_count for track in tracks}
+    stored = Series.objects.filter(among("track", counts))
+    # An upload usually brings a whole suite, and then one scan beats a probe for each key.
+    if sum(counts.values()) > 2 * len(wanted):
+        stored = stored.filter(among("key", {key for _, key, _ in wanted}))
+    rows = stored.values_list("track", "key", "variant", "id", "merged_into", "unit", "better")
     known = {
         (track, key, variant): Known(merged_into or pk, unit, better)
         for track, key, variant, pk, merged_into, unit, better in fetch_rows(rows)

@@ -91,10 +91,11 @@ class Postgres(Server):
     def url(self, database="postgres"):
         return f"postgres://postgres@{HOST}:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, template="template1"):
+        """Empty, or a copy of the database at the URL `template`."""
         name = f"perfdb_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template.rpartition('/')[2]}")
         return self.url(name)
 
     def start(self):

@@ -1,0 +1,121 @@
+"""perfdb under gunicorn, with its analysis worker on Redis."""
+
+import json
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import psutil
+import psycopg
+
+from benchmarks.service import workload
+from tests.support.servers import wait_for
+from tests.support.service import Service
+
+RUNS_AN_IMPORT = 20
+
+
+class Perfdb:
+    def __init__(self, folder: Path, url: str, redis_url: str, token: str = "") -> None:
+        self.url = url
+        self.service = Service(
+            folder, DATABASE_URL=url, REDIS_URL=redis_url, PERFDB_TICK_SECONDS="60"
+        )
+        self.service.run("manage", "migrate")
+        self.token = token or self.service.new_project("bench", "admin")[0]
+        self.api = self.service.api("bench", self.token)
+        self.connection = psycopg.connect(url, autocommit=True)
+        self.service.start_server()
+
+    def close(self) -> None:
+        self.connection.close()
+        self.service.__exit__()
+
+    def fill(self, suite: int = 0, runs: int = workload.RUNS) -> None:
+        """Through the API, in batches, as `perfdb import` does."""
+        for first in range(0, runs, RUNS_AN_IMPORT):
+            batch = [workload.document(suite, n) for n in range(first, runs)[:RUNS_AN_IMPORT]]
+            self.api.send("runs/?import=true", batch)
+        self.settle()
+
+    def grow(self, results: int) -> None:
+        self.service.shell(f"from benchmarks.service.grow import grow; grow({results})")
+        self.settle()
+
+    def settle(self) -> None:
+        waiting = "SELECT 1 FROM results_run WHERE NOT analyzed UNION SELECT 1 FROM results_track WHERE stale"
+        wait_for(lambda: not self.connection.execute(waiting).fetchone(), "analysis", seconds=3600)
+        self.series = [each["id"] for each in self.api.list("series/", suite="suite-0")]
+        self.runs = sorted(each["id"] for each in self.api.list("runs/", suite="suite-0"))
+
+    def prepare(self, number: int, *, analysed: bool, suite: int = 0):
+        body = json.dumps(workload.document(suite, number))
+
+        def store() -> None:
+            response = self.api.post("runs/", content=body)
+            assert response.status_code == 201, response.text
+            done = "SELECT analyzed FROM results_run WHERE id = %s"
+            while (
+                analysed
+                and not self.connection.execute(done, [response.json()["id"]]).fetchone()[0]
+            ):
+                time.sleep(0.005)
+
+        return store
+
+    def history(self, index: int) -> None:
+        response = self.api.get(f"series/{self.series[index]}/history/")
+        assert response.status_code == 200 and response.content.count(b"commit") >= workload.RUNS
+
+    def compare(self, number: int) -> None:
+        before, after = (f"run:{self.runs[n]}" for n in (number - 1, number))
+        response = self.api.get("compare/", params={"before": before, "after": after})
+        assert response.status_code == 200 and response.content.count(b"metric") >= workload.SERIES
+
+    @contextmanager
+    def without_analysis(self):
+        self.service.stop("analysis")
+        yield
+        self.service.start("analysis")
+        self.settle()
+
+    def pages(self) -> dict[str, str]:
+        run, alert = self.runs[500], self.api.get("alerts/?limit=1").json()["results"][0]["id"]
+        paths = {
+            "overview": "",
+            "alerts": "alerts/",
+            "alert": f"alerts/{alert}/",
+            "benchmarks": "benchmarks/",
+            "benchmarks, searched": "benchmarks/?q=benchmark_77",
+            "series": f"series/{self.series[7]}/",
+            "series, chart data": f"series/{self.series[7]}/chart.json",
+            "runs": "runs/",
+            "run": f"runs/{run}/",
+            "comparison": f"runs/{run}/comparison/",
+            "fleet": "fleet/",
+            "settings": "settings/",
+        }
+        return {"projects": "/"} | {name: f"/p/bench/{path}" for name, path in paths.items()}
+
+    def prepare_page(self, name: str):
+        url = self.service.url + self.pages()[name]
+        return lambda _: lambda: self.api.get(url).raise_for_status()
+
+    def export(self) -> None:
+        with httpx.stream(
+            "GET",
+            f"{self.service.url}/api/v1/projects/bench/export/",
+            headers=self.api.headers,
+            timeout=600,
+        ) as response:
+            assert (
+                sum(map(len, response.raise_for_status().iter_raw()))
+                > 40 * workload.RUNS * workload.SERIES
+            )
+
+    def web_peak_bytes(self) -> int:
+        """The most that any web process has ever had resident."""
+        master = psutil.Process(self.service.processes["web"].pid)
+        reports = (Path(f"/proc/{p.pid}/status").read_text() for p in [master, *master.children()])
+        return max(int(text.partition("VmHWM:")[2].split()[0]) for text in reports) * 1024

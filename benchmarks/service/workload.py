@@ -1,0 +1,55 @@
+"""The runs that every contender stores: 1,000 benchmarks a suite, with 5 samples each."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import numpy as np
+
+SERIES = 1_000
+SAMPLES = 5
+RUNS = 1_000
+START = datetime(2024, 1, 1, tzinfo=UTC)
+NAMES = [f"module_{index // 20}.benchmark_{index}" for index in range(SERIES)]
+
+
+@cache
+def levels(suite: int, period: int) -> np.ndarray:
+    """Every fiftieth commit moves 2% of the series by 10%, up or down."""
+    chance = np.random.default_rng([suite, period])
+    if period == 0:
+        return 10 ** chance.uniform(-6, -2, SERIES)
+    return levels(suite, period - 1) * chance.choice(
+        [1, 1.1, 1 / 1.1], SERIES, p=[0.98, 0.01, 0.01]
+    )
+
+
+def samples(suite: int, number: int) -> np.ndarray:
+    """A row for each series. Runs differ by 1%, and a run's samples by 1% more."""
+    chance = np.random.default_rng([suite, number, 1])
+    value = levels(suite, number // 50) * chance.normal(1, 0.01, SERIES)
+    return value[:, None] * chance.normal(1, 0.01, (SERIES, SAMPLES))
+
+
+def commit_time(number: int) -> datetime:
+    return START + timedelta(hours=number)
+
+
+def commit_id(number: int) -> str:
+    return f"{number * 2654435761 % 2**32:08x}" * 5
+
+
+def document(suite: int, number: int) -> dict:
+    return {
+        "suite": f"suite-{suite}",
+        "branch": "main",
+        "commit": {
+            "id": commit_id(number),
+            "parents": [commit_id(number - 1)],
+            "time": commit_time(number).isoformat(),
+        },
+        "started_at": commit_time(number).isoformat(),
+        "entries": [
+            {"name": name, "samples": row}
+            for name, row in zip(NAMES, samples(suite, number).tolist(), strict=True)
+        ],
+    }
