@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 WIDTH, HEIGHT, MARGIN = 120, 32, 3
-# Without a least range, a series that is flat to a thousandth would look wild.
-LEAST_RANGE = 0.04
+# Without a least range, a series that is flat to within a percent would look wild.
+LEAST_RANGE = 0.15
 
 
 def sparkline(values: Sequence[float], step: int | None = None) -> str:

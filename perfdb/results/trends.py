@@ -96,7 +96,7 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
 
 
 def biggest_movers(trends: Sequence[Trend], count: int) -> list[Mover]:
-    """Series that moved by more than their noise, the largest ratio first."""
+    """Series that moved by more than their noise, the largest change first."""
     moves = sorted((move for trend in trends for move in trend.moves), reverse=True)[:CANDIDATES]
     listed = Series.objects.filter(among("id", [m.series_id for m in moves]), archived=False)
     found = {series.pk: series for series in listed.select_related("track", "summary")}
@@ -170,9 +170,9 @@ def _moves(ids: list[int], before: Floats, after: Floats) -> list[Move]:
         return []
     old, new = before[:, 0], after[:, -1]
     with np.errstate(all="ignore"):
-        sizes = np.abs(np.log(new / old))
-    # A move from zero, to it or across it has no ratio, and ranks with a doubling.
-    sizes = np.where(np.isfinite(sizes), sizes, np.log(2))
+        sizes = np.abs((new - old) / old)
+    # A move from zero has no ratio, and ranks with a doubling.
+    sizes = np.where(np.isfinite(sizes), sizes, 1.0)
     sizes[np.isnan(old) | np.isnan(new) | (old == new)] = 0
     top = np.argsort(-sizes)[:CANDIDATES]
     return [Move(float(sizes[i]), ids[i], float(old[i]), float(new[i])) for i in top if sizes[i]]

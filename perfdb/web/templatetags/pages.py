@@ -43,7 +43,7 @@ def value(number: float | None, unit: str) -> str:
 
 @register.filter
 def percent(fraction: float | None, sign: str = "") -> str:
-    return f"{fraction:{sign}.1%}" if isinstance(fraction, int | float) else NOTHING
+    return f"{fraction:{sign}.1%}".replace("-", "−") if isinstance(fraction, float) else NOTHING
 
 
 @register.filter

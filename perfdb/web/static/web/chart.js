@@ -108,7 +108,7 @@
         yanchor: "bottom",
         yshift: row * 15,
         showarrow: false,
-        text: `<b>${plain(change.text)}</b>${word}`,
+        text: `<b>${plain(change.text.replace("-", "−"))}</b>${word}`,
         font: { color: toneOf(change), size: 11.5 },
       };
     });
@@ -125,6 +125,14 @@
     if (log) [low, high] = [Math.log10(low), Math.log10(high)];
     const margin = Math.max((high - low) * 0.12, log ? 0.005 : Math.abs(high) * 0.01) || 1;
     return [low - margin, high + margin];
+  }
+
+  // Plotly's own choice labels every digit, and leaves most of them without their unit.
+  function logTicks([low, high] = [0, 0]) {
+    if (high - low < 0.8 || high - low > 4) return {};
+    const powers = Array.from({ length: 6 }, (_, i) => 10 ** (Math.floor(low) + i));
+    const tickvals = powers.flatMap((power) => [power, 2 * power, 5 * power]);
+    return { tickvals, ticktext: tickvals.map((y) => `${plain(cut(amount(y), 16))} `) };
   }
 
   // A zoom is kept as the ids of its first and last run, which outlast new points.
@@ -156,6 +164,7 @@
     const count = Math.min(end - first + 1, narrow() ? 3 : 8);
     const ticks = [...new Set(Array.from({ length: count }, (_, i) => Math.floor(first + ((i + 0.5) * (end - first + 1)) / count)))];
     const marked = data.failures.length + data.systems.length > 0;
+    const heights = heightRange(range);
     unzoom.hidden = !zoom;
     const traces = [
       ...data.lines.map((line, index) => values(line, index, end - first + 1)),
@@ -186,12 +195,12 @@
       },
       yaxis: {
         type: log ? "log" : "linear",
-        range: heightRange(range),
+        range: heights,
+        ...(log ? logTicks(heights) : {}),
         domain: [marked ? 0.08 : 0, 1],
         fixedrange: true,
         ticksuffix: data.unit.length <= 8 ? ` ${plain(data.unit)} ` : " ",
         title: { text: data.unit.length > 8 ? plain(cut(data.unit, 40)) : "" },
-        minorloglabels: "complete",
         exponentformat: "SI",
         minexponent: 6,
         gridcolor: colour("rule"),

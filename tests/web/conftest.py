@@ -1,0 +1,132 @@
+from typing import NamedTuple
+
+import pytest
+from django.contrib.auth.models import User
+from django.core.cache import cache
+from django.test import Client
+
+from perfdb.jobs.models import Schedule, Worker
+from perfdb.jobs.schedules import run_now, save_schedule, settle_slots
+from perfdb.projects.models import Member
+from perfdb.results.models import Series
+from tests.support.runs import noisy, run
+
+SYSTEM = {"hostname": "secret-host", "software": {"driver": "1"}}
+FAILURE = {"error": "it broke\nsecret-traceback"}
+
+
+class Pages(NamedTuple):
+    public: list[str]
+    data: list[str]
+    members: list[str]
+    admins: list[str]
+
+    @property
+    def html(self):
+        return [*self.public, *self.members, *self.admins]
+
+
+@pytest.fixture(autouse=True)
+def fresh_cache():
+    cache.clear()
+
+
+@pytest.fixture
+def member(project):
+    """Makes a member with a role, and gives a client that is signed in as them."""
+
+    def make(role, name=None):
+        name = name or role
+        user = User.objects.create_user(name, f"{name}@example.com", "correct horse")
+        Member.objects.create(project=project, user=user, role=role)
+        client = Client()
+        client.force_login(user)
+        return client
+
+    return make
+
+
+@pytest.fixture
+def admin(member):
+    return member("admin")
+
+
+@pytest.fixture
+def regression(api):
+    """The alert of a series that steps up by 30% at c21."""
+    api.post_history(noisy(1.0, 1.3))
+    (alert,) = api.alerts()
+    return alert
+
+
+@pytest.fixture
+def furnish(api, project):
+    """Fills the project with some of everything, and gives the paths of its pages.
+
+    Called again with a larger `size`, it adds more of everything.
+    """
+
+    def fill(size=1, name="bench", **fields):
+        fields = {"system": SYSTEM, "log": "a line of the log"} | fields
+        for suite in range(size):
+            names = [f"{name}{number or ''}" for number in range(2 * size)]
+            where = fields | {"suite": f"{name[:20]}-{size}-{suite}"}
+            history = [dict.fromkeys(names, value) for value in noisy(1.0, 1.3)]
+            history[5][name] = FAILURE
+            documents = [run(n, values, **where) for n, values in enumerate(history, 1)]
+            for document in documents[20:]:
+                document["system"] = SYSTEM | {"software": {"driver": "2"}, "own": "secret-path"}
+                document["commit"]["author"] = "Committer <committer@example.com>"
+            api.post_run(documents)
+            values = dict.fromkeys(names[1:], 2.0) | {name: FAILURE, f"new {name}": 1.0}
+            candidate = api.post_run(run(99, values, **where | {"branch": "work", "base": "c40"}))
+            _add_fleet(project, f"{name[:20]}-{size}-{suite}")
+        alert = project.alerts.filter(kind="regression", withdrawn=False).latest("rank")
+        api.send(f"alerts/{alert.pk}/", {"comment": "ask committer@example.com"}, "PATCH")
+        api.send("rules/", {"pattern": name, "relative_floor": 0.01})
+        api.send("subscriptions/", {"email": f"reader{size}@example.com"})
+        api.send("exclusions/", {"run_ids": [project.runs.filter(commit="c2").latest("pk").pk]})
+        series = Series.objects.filter(name=name, track=alert.worst.series.track).get().pk
+        return _pages(project, alert.pk, series, candidate["id"])
+
+    return fill
+
+
+def _add_fleet(project, name):
+    worker = Worker.objects.create(project=project, name=f"secret-host-{name}", environment="cpu")
+    subject = {"kind": "git", "location": "https://example.com/secret-repository"}
+    schedule = save_schedule(Schedule(project=project, name=name, suites=["a"], subject=subject))
+    run_now(schedule).jobs.update(state="failed", error="secret-error", worker=worker)
+    settle_slots()
+    run_now(schedule)
+
+
+def _pages(project, alert, series, candidate):
+    tables = {
+        "": ("trends", "movers"),
+        "alerts/": ("",),
+        f"alerts/{alert}/": ("",),
+        "benchmarks/": ("",),
+        f"series/{series}/": ("history", "changes"),
+        "runs/": ("",),
+        f"runs/{candidate}/": ("results", "failures"),
+        f"runs/{candidate}/comparison/": ("rows", "failed", "missing", "new"),
+        "compare/?before=c5&after=c30": ("rows",),
+        "fleet/": ("jobs", "workers", "schedules"),
+    }
+    root = f"/p/{project.slug}/"
+    downloads = [
+        f"{root}{path}{'&' if '?' in path else '?'}format={kind}&table={table}"
+        for path, names in tables.items()
+        for table in names
+        for kind in ("csv", "json")
+    ]
+    settings = [f"settings/{name}" for name in ("", "rules/", "exclusions/", "subscriptions/")]
+    admins = ["settings/members/", "settings/tokens/", f"series/{series}/merge/"]
+    admins += ["fleet/schedules/new/", f"fleet/schedules/{project.schedules.first().pk}/"]
+    return Pages(
+        [root + path for path in tables],
+        [*downloads, f"{root}series/{series}/chart.json", f"{root}badge.svg"],
+        [root + path for path in (*settings, f"fleet/jobs/{project.jobs.first().pk}/")],
+        [root + path for path in admins],
+    )

@@ -1,0 +1,88 @@
+import re
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+from django.utils import timezone
+
+from perfdb.projects.models import Member, Project
+from perfdb.web.models import Attempt
+
+NEW_PASSWORD = {"new_password1": "a long new phrase", "new_password2": "a long new phrase"}
+
+
+def sign_in(name, password="correct horse", address="10.0.0.1", **fields):
+    form = {"username": name, "password": password, **fields}
+    return Client(REMOTE_ADDR=address).post("/sign-in/", form)
+
+
+def set_password(link):
+    client = Client()
+    return client.post(client.get(link).url, NEW_PASSWORD)
+
+
+@pytest.mark.parametrize("name", ["admin", " Admin ", "ADMIN@example.com"])
+def test_signing_in_takes_a_name_or_an_address(admin, name):
+    assert sign_in(name, next="/p/demo/").url == "/p/demo/"
+
+
+def test_signing_in_never_leads_to_another_site(admin):
+    assert sign_in("admin", next="https://example.com/").url == "/"
+
+
+def test_guessing_is_limited_without_locking_the_owner_out(admin):
+    names = ["admin", "ADMIN", "admin@example.com", "Admin", "admin"]
+    assert [sign_in(name, "wrong").status_code for name in names] == [200] * 5
+    refused = sign_in("admin")
+    assert (refused.status_code, refused["Retry-After"]) == (429, "900")
+    assert sign_in("admin", address="10.0.0.2").status_code == 302
+    Attempt.objects.update(made_at=timezone.now() - timedelta(minutes=16))
+    assert sign_in("admin").status_code == 302
+
+
+def test_one_address_cannot_try_every_account(db):
+    statuses = [sign_in(f"user{number}").status_code for number in range(51)]
+    assert statuses == [200] * 50 + [429]
+
+
+def test_a_reset_link_is_built_from_the_services_address(admin, client, mailoutbox, settings):
+    settings.PERFDB_URL = "http://localhost:8123"
+    client.post("/password/reset/", {"email": "admin@example.com"})
+    link = re.search(r"http://localhost:8123(\S+)", mailoutbox[0].body)[1]
+    assert set_password(link).url == "/"
+    assert sign_in("admin", NEW_PASSWORD["new_password1"]).status_code == 302
+    assert b"no longer works" in client.get(link).content
+
+
+def test_reset_messages_are_limited(admin, client, mailoutbox):
+    answers = [client.post("/password/reset/", {"email": "admin@example.com"}) for _ in range(6)]
+    assert (len(mailoutbox), answers[-1].status_code) == (5, 429)
+
+
+def test_changing_the_password_needs_the_old_one(admin):
+    assert admin.post("/password/", NEW_PASSWORD | {"old_password": "wrong"}).status_code == 200
+    assert admin.post("/password/", NEW_PASSWORD | {"old_password": "correct horse"}).url == "/"
+    assert sign_in("admin").status_code == 200
+
+
+def invite(admin, who):
+    admin.post("/p/demo/settings/members/", {"user": who, "role": "viewer"})
+    member = Member.objects.filter(project__slug="demo").latest("pk")
+    return admin.post(f"/p/demo/settings/members/{member.pk}/link/")
+
+
+def test_an_admin_hands_a_new_member_a_link(admin):
+    set_password(invite(admin, "new@example.com").context["link"])
+    assert sign_in("new@example.com", NEW_PASSWORD["new_password1"]).status_code == 302
+
+
+@pytest.mark.parametrize("kind", ["in use", "superuser", "member elsewhere"])
+def test_an_admin_gets_no_link_to_an_account_that_holds_more(admin, kind):
+    last_login = timezone.now() if kind == "in use" else None
+    user = User.objects.create(
+        username="u", is_superuser=kind == "superuser", last_login=last_login
+    )
+    if kind == "member elsewhere":
+        Member.objects.create(project=Project.objects.create(slug="other"), user=user, role="admin")
+    assert invite(admin, "u").status_code == 403

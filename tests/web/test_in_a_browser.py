@@ -1,0 +1,156 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.runs import noisy, run
+
+PHONE = {"width": 375, "height": 700}
+
+
+@pytest.fixture
+def open_page(chromium, live_server, settings, monkeypatch, project):
+    """Opens a page in a browser profile of its own. Any error in a console fails the test."""
+    settings.PERFDB_URL = live_server.url
+    # Playwright keeps an event loop running, which Django mistakes for asynchronous code.
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    errors = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+
+        def new_page(signed_in_as=None, **options):
+            context = browser.new_context(base_url=live_server.url, **options)
+            if signed_in_as:
+                session = signed_in_as.cookies["sessionid"].value
+                context.add_cookies(
+                    [{"name": "sessionid", "value": session, "url": live_server.url}]
+                )
+            page = context.new_page()
+            page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+            page.on("pageerror", lambda error: errors.append(error.message))
+            return page
+
+        yield new_page
+        browser.close()
+    assert errors == []
+
+
+expect.set_options(timeout=20_000)
+
+
+def check_accessibility(page):
+    violations = Axe().run(page).response["violations"]
+    serious = [each for each in violations if each["impact"] in ("serious", "critical")]
+    assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == [], page.url
+
+
+def drawn_points(page):
+    expect(page.locator("#chart .scatterlayer .trace").first).to_be_attached()
+    return page.locator("#chart .scatterlayer .trace").first.locator(".point")
+
+
+def middle(locator):
+    locator.scroll_into_view_if_needed()
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_the_sheriffs_morning(open_page, api, member, regression):
+    member("maintainer", "sheriff")
+    page = open_page()
+    page.goto("/p/demo/")
+    check_accessibility(page)
+    page.get_by_label("User name or email").fill("sheriff@example.com")
+    page.get_by_label("Password").fill("correct horse")
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_role("heading", name="Alert inbox")).to_be_visible()
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("worse bench wall_time")
+    page.get_by_role("link", name="bench wall_time").click()
+    page.mouse.move(*middle(drawn_points(page).nth(20)))
+    expect(page.locator(".hovertext")).to_contain_text("c21")
+    expect(page.locator(".annotation")).to_contain_text("worse")
+
+    page.get_by_role("link", name="Alert #").click()
+    page.get_by_role("button", name="Assign to me").click()
+    expect(page.get_by_text("assigned to sheriff").first).to_be_visible()
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.get_by_text("State: Acknowledged")).to_be_visible()
+    assert [(each["state"], each["assignee"]) for each in api.alerts()] == [
+        ("acknowledged", "sheriff")
+    ]
+
+    page.goto("/p/demo/alerts/")
+    page.get_by_label("Select all alerts").check()
+    page.get_by_role("button", name="False alarm").click()
+    expect(page.get_by_text("No alerts here")).to_be_visible()
+
+
+def test_the_authors_way_from_the_gate_to_a_run(open_page, api, member):
+    api.post_history([{"slow": value, "same": 1.0} for value in noisy(1.0)])
+    candidate = api.post_run(run(99, {"slow": 1.5, "same": 1.0}, branch="work", base="c20"))
+    page = open_page(member("viewer"))
+    page.goto(api.get(f"runs/{candidate['id']}/comparison/")["url"])
+    expect(page.locator(".verdict")).to_contain_text("Regression")
+    page.locator("tbody").get_by_role("link").first.click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("slow")
+
+    points, runs = drawn_points(page), [point["run"] for point in api.history("slow")]
+    (left, height), (right, _) = middle(points.nth(4)), middle(points.nth(9))
+    page.mouse.move(left - 8, height)
+    page.mouse.down()
+    page.mouse.move(right + 8, height, steps=4)
+    page.mouse.up()
+    page.wait_for_url(f"**/?from={runs[4]}&to={runs[9]}")
+    page.get_by_role("link", name="Log", exact=True).click()
+    page.wait_for_url(f"**/?scale=log&from={runs[4]}&to={runs[9]}")
+    expect(page.get_by_role("button", name="Reset zoom")).to_be_visible()
+    place = middle(drawn_points(page).nth(6))
+    page.mouse.move(*place)
+    expect(page.locator(".hovertext")).to_contain_text("c7")
+    page.mouse.click(*place)
+    page.wait_for_url(f"**/runs/{runs[6]}/")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("<img src=x>", {"color_scheme": "light"}),
+        ("長x" * 250, {"color_scheme": "dark", "viewport": PHONE}),
+    ],
+    ids=["light desktop", "dark phone"],
+)
+def test_every_page_is_accessible_and_fits(open_page, furnish, admin, name, options):
+    page = open_page(admin, **options)
+    for path in ["/", *furnish(name=name).html]:
+        page.goto(path)
+        if page.locator("#chart").count():
+            drawn_points(page)
+        assert page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0, path
+        check_accessibility(page)
+
+
+def test_a_lone_zero_draws_and_its_hover_stays_text(open_page, api, admin):
+    text = '<b>a</b> $x_$ <a href="/">b</a> %{y}'
+    api.post_run(run(1, 0.0, commit={"id": "<i>c</i>", "message": text}))
+    page = open_page(admin)
+    page.goto(f"{api.series()['url']}?scale=log")
+    expect(drawn_points(page)).to_have_count(1)
+    page.locator("#chart").press("End")
+    expect(page.locator(".hovertext")).to_contain_text(text)
+    expect(page.locator("#chart-reading")).to_contain_text("0 s at <i>c</i>")
+
+
+def test_without_javascript_the_series_page_shows_an_image(open_page, api, admin, regression):
+    page = open_page(admin, java_script_enabled=False)
+    with page.expect_response("**/chart.png") as image:
+        page.goto(api.series()["url"])
+    assert image.value.headers["content-type"] == "image/png"
+    expect(page.get_by_alt_text("history")).to_be_visible()
+
+
+def test_the_api_reference_works_under_the_security_policy(open_page):
+    page = open_page()
+    page.goto("/api/docs/")
+    expect(page.get_by_text("/api/v1/token/")).to_be_visible()

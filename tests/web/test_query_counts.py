@@ -1,0 +1,27 @@
+from django.core.cache import cache
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+
+def count_queries(client, paths):
+    counts = []
+    for path in paths:
+        cache.clear()
+        with CaptureQueriesContext(connection) as queries:
+            response = client.get(path)
+            response.getvalue()
+        assert response.status_code == 200, path
+        counts.append(len(queries))
+    return counts
+
+
+def test_no_page_takes_more_queries_for_more_data(furnish, member, admin):
+    pages = furnish()
+    few = count_queries(admin, ["/", *pages.html, *pages.data])
+    pages = furnish(size=4)
+    for number in range(3):
+        member("viewer", f"viewer{number}")
+    paths = ["/", *pages.html, *pages.data]
+    many = count_queries(admin, paths)
+    assert dict(zip(paths, many, strict=True)) == dict(zip(paths, few, strict=True))
+    assert max(many) <= 25
