@@ -25,14 +25,19 @@ def add_member(project: Project, who: str, role: str) -> Member:
     return Member.objects.update_or_create(project=project, user=user, defaults={"role": role})[0]
 
 
+def free_username(wanted: str) -> str:
+    name = wanted
+    while User.objects.filter(username__iexact=name).exists():
+        name = f"{wanted[:140]}-{get_random_string(4, '0123456789')}"
+    return name
+
+
 def _create_account(email: str) -> User:
     try:
         validate_email(email)
     except ValidationError:
         raise InvalidInput("no such user; give an email address to invite one", "user") from None
     # User names show on public pages, so they must not be addresses.
-    stem = name = email.partition("@")[0].lower()[:100]
-    while User.objects.filter(username__iexact=name).exists():
-        name = f"{stem}-{get_random_string(4, '0123456789')}"
+    name = free_username(email.partition("@")[0].lower()[:100])
     # Django sends no reset link to an account whose password is marked unusable.
     return User.objects.create_user(name, email, get_random_string(40))

@@ -1,7 +1,7 @@
 from fnmatch import fnmatchcase
 
 from django.conf import settings
-from django.core.validators import RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.utils import timezone
 
@@ -10,6 +10,15 @@ SLUG = r"[a-z0-9][a-z0-9_-]*"
 
 def usual_branches() -> list[str]:
     return ["main", "master"]
+
+
+def days_kept(effect: str) -> "models.IntegerField[int | None, int | None]":
+    return models.IntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(36_500)],
+        help_text=f"{effect} Left empty, all is kept.",
+    )
 
 
 class Project(models.Model):
@@ -37,6 +46,9 @@ class Project(models.Model):
     proof_wait_minutes = models.PositiveSmallIntegerField(
         default=60, help_text="The longest that an alert's email waits for its experiments."
     )
+    keep_samples_days = days_kept("Older results keep their values, and lose their samples.")
+    keep_logs_days = days_kept("Older logs and traces are deleted.")
+    keep_candidates_days = days_kept("Older candidate runs are deleted.")
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from perfdb.measure.document import Entry
 
@@ -44,14 +44,16 @@ def unpack_floats(stored: Stored | None) -> Floats:
 def pack_values(values: Mapping[int, float]) -> dict[str, bytes]:
     """The fields of `RunValues`, from values by series id."""
     ids = sorted(values)
-    # A suite's series are mostly made together, so their ids form a few unbroken stretches.
-    array = np.array(ids, np.int64)
+    numbers = pack_floats([values[series_id] for series_id in ids])
+    return {"series_ids": pack_ids(ids), "numbers": numbers}
+
+
+def pack_ids(ids: ArrayLike) -> bytes:
+    """Ascending ids. A suite's series are mostly made together, so they form a few stretches."""
+    array = np.asarray(ids, np.int64)
     starts = np.flatnonzero(np.diff(array, prepend=-1) != 1)
-    stretches = np.column_stack([array[starts], np.diff(starts, append=len(ids))])
-    return {
-        "series_ids": stretches.astype("<i4").tobytes(),
-        "numbers": pack_floats([values[series_id] for series_id in ids]),
-    }
+    stretches = np.column_stack([array[starts], np.diff(starts, append=len(array))])
+    return stretches.astype("<i4").tobytes()
 
 
 def unpack_ids(stored: Stored) -> Ids:

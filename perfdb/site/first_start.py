@@ -17,6 +17,7 @@ from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.orders import BUILT_IN_SUITES
 from perfdb.notify.models import Subscription
+from perfdb.projects.members import free_username
 from perfdb.projects.models import Installation, Project, Scope
 from perfdb.projects.tokens import create_token, find_token
 from perfdb.site.secrets import write_secret
@@ -27,6 +28,7 @@ ADMIN = "admin"
 
 @dataclass(frozen=True)
 class Welcome:
+    user: str
     password: str | None
     """None if the account was there already."""
     token: str
@@ -35,7 +37,7 @@ class Welcome:
         password = self.password or "(unchanged)"
         return (
             "First start. These are shown only this once:\n"
-            f"  user      {ADMIN}\n"
+            f"  user      {self.user}\n"
             f"  password  {password}\n"
             f"  token     {self.token}   (admin scope, project {PROJECT})"
         )
@@ -56,10 +58,11 @@ def set_up(size: str) -> Welcome | None:
     if Installation.objects.exists():
         return None
     Installation.objects.create(pk=1)
-    email, password = _admin_email(), None
-    if not User.objects.filter(username=ADMIN).exists():
-        password = get_random_string(20)
-        User.objects.create_superuser(ADMIN, email, password)
+    user, email, password = ADMIN, _admin_email(), None
+    if not User.objects.filter(username=ADMIN, is_superuser=True).exists():
+        # An imported project may have brought an ordinary account of this name.
+        user, password = free_username(ADMIN), get_random_string(20)
+        User.objects.create_superuser(user, email, password)
     project, _ = Project.objects.get_or_create(slug=PROJECT, defaults={"public": True})
     if email:
         Subscription.objects.create(project=project, email=email)
@@ -67,7 +70,7 @@ def set_up(size: str) -> Welcome | None:
         suites, device = list(BUILT_IN_SUITES), Schedule.Devices.ALL
         nightly = Schedule(project=project, name="nightly", suites=suites, size=size, device=device)
         run_now(save_schedule(nightly))
-    return Welcome(password, create_token(project, Scope.ADMIN, "first start")[1])
+    return Welcome(user, password, create_token(project, Scope.ADMIN, "first start")[1])
 
 
 def keep_worker_token(path: Path) -> bool:

@@ -1,11 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import BaseCommand
 
-from perfdb.projects.models import Project, Scope
+from perfdb.projects.models import Scope
 from perfdb.projects.tokens import create_token
-from perfdb.site.first_start import migrate
+from perfdb.site.management.arguments import find_project
 
 
 class Command(BaseCommand):
@@ -17,8 +17,4 @@ class Command(BaseCommand):
         parser.add_argument("--name", default="", help="What it is for.")
 
     def handle(self, *args: Any, slug: str, scope: str, name: str, **options: Any) -> None:
-        migrate(only_if_empty=True)
-        project = Project.objects.filter(slug=slug).first()
-        if project is None:
-            raise CommandError(f"there is no project {slug!r}")
-        self.stdout.write(create_token(project, scope, name[:200])[1])
+        self.stdout.write(create_token(find_project(slug), scope, name[:200])[1])
