@@ -1,8 +1,5 @@
-FROM python:3.12-slim AS server
-# git lets workers check out the repositories that they measure.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends git \
-    && rm -rf /var/lib/apt/lists/*
+# The version of Python for which constraints.txt is made.
+FROM python:3.11-slim AS server
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
     && useradd --create-home perfdb \
@@ -13,5 +10,9 @@ USER perfdb
 
 FROM server AS worker
 USER root
+# To check out and build the repositories that it measures.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends build-essential git openssh-client \
+    && rm -rf /var/lib/apt/lists/*
 RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[torch]"
 USER perfdb

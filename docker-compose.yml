@@ -3,6 +3,19 @@ name: perfdb
 
 x-redis-url: &redis-url redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
 
+x-checks: &checks
+  interval: 15s
+  timeout: 10s
+  retries: 5
+  start_period: 30s
+
+# Beat touches this file when it has sent a tick, the analysis worker when it has swept, and a
+# benchmark worker when the service has answered its heartbeat.
+x-alive: &alive
+  <<: *checks
+  start_period: 2m
+  test: [CMD-SHELL, "find /tmp/alive -mmin -5 | grep -q ."]
+
 x-service: &service
   build: {context: ., target: server}
   init: true
@@ -16,7 +29,12 @@ x-service: &service
     PERFDB_ADMIN_EMAIL: ${PERFDB_ADMIN_EMAIL:-}
     PERFDB_FROM_EMAIL: ${PERFDB_FROM_EMAIL:-}
     PERFDB_PROXIES: ${PERFDB_PROXIES:-}
-    PERFDB_EXTRA_HOSTS: web
+    PERFDB_EXTRA_HOSTS: web,${PERFDB_EXTRA_HOSTS:-}
+    PERFDB_SERIES_LIMIT: ${PERFDB_SERIES_LIMIT:-}
+    PERFDB_REQUESTS_PER_MINUTE: ${PERFDB_REQUESTS_PER_MINUTE:-}
+    PERFDB_LOG_FORMAT: ${PERFDB_LOG_FORMAT:-}
+    PERFDB_LOG_LEVEL: ${PERFDB_LOG_LEVEL:-}
+    PERFDB_ALIVE_FILE: /tmp/alive
   volumes: [service:/data]
   depends_on:
     setup: {condition: service_completed_successfully}
@@ -25,6 +43,8 @@ x-service: &service
 # Workers run the code under test, so they get neither the database's password nor the secret key.
 x-worker-variables: &worker-variables
   PERFDB_URL: http://web:8000
+  PERFDB_LOG_FORMAT: ${PERFDB_LOG_FORMAT:-}
+  PERFDB_ALIVE_FILE: /tmp/alive
   REDIS_URL: *redis-url
 
 x-worker: &worker
@@ -34,14 +54,9 @@ x-worker: &worker
   # Time to hand a running job back, and room for DataLoader's worker processes.
   stop_grace_period: 1m
   shm_size: 2gb
+  healthcheck: *alive
   depends_on:
     web: {condition: service_healthy}
-
-x-checks: &checks
-  interval: 15s
-  timeout: 10s
-  retries: 5
-  start_period: 30s
 
 services:
   setup:
@@ -58,20 +73,17 @@ services:
     ports: ["${PERFDB_PUBLISH:-127.0.0.1:8000}:8000"]
     healthcheck:
       <<: *checks
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
 
   analysis:
     <<: *service
     command: [perfdb, serve, analysis]
-    # It touches this file on every tick, which shows that beat and Redis work as well.
-    healthcheck:
-      <<: *checks
-      start_period: 2m
-      test: [CMD-SHELL, "find /data/last-tick -mmin -5 | grep -q ."]
+    healthcheck: *alive
 
   beat:
     <<: *service
     command: [perfdb, serve, beat]
+    healthcheck: *alive
 
   cpu-worker:
     <<: *worker

@@ -15,7 +15,7 @@ from typing import Self
 from perfdb.measure.errors import PerfdbError
 
 PR_SET_PDEATHSIG = 1
-STOP_SECONDS = 8
+STOP_SECONDS = 4
 # A child that dies this often, each time this soon after its start, will never work.
 MOST_QUICK_DEATHS, QUICK_SECONDS = 5, 10
 

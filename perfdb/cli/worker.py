@@ -1,4 +1,4 @@
-import logging
+import logging.config
 import os
 import socket
 from pathlib import Path
@@ -29,11 +29,11 @@ def worker(
     """Run benchmark jobs on this host's devices, for the project of PERFDB_TOKEN."""
     from perfdb.client.api import Client
     from perfdb.measure.protocol import Registration
+    from perfdb.queues.logs import logging_config
     from workers.fleet.devices import find_devices
     from workers.fleet.service import serve
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("workers").setLevel(logging.INFO)
+    logging.config.dictConfig(logging_config())
     if token_file:
         os.environ["PERFDB_TOKEN"] = token_file.read_text(encoding="utf-8")
     hostname = socket.gethostname()

@@ -1,6 +1,8 @@
 """Messages to Celery. Losing one only delays its work until the next sweep."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 
 from celery import Celery
@@ -9,6 +11,12 @@ from django.db import transaction
 from perfdb.queues.apps import SERVICE_QUEUE, make_app
 
 log = logging.getLogger(__name__)
+
+Message = tuple[str, tuple[int, ...], str]
+
+# A thread of its own sends them, so that no upload waits for a broker that hangs.
+_thread = ThreadPoolExecutor(1, "wakeups")
+_waiting: dict[Message, bool] = {}
 
 
 @cache
@@ -19,11 +27,21 @@ def sender() -> Celery:
 def wake(task: str, *ids: int, queue: str = SERVICE_QUEUE) -> None:
     """Send the message once the present transaction has committed."""
 
-    def send() -> None:
-        try:
-            sender().send_task(task, ids, queue=queue, ignore_result=True)
-        except Exception as error:
-            # The work is committed, so a broker fault of any kind must not fail the request.
-            log.warning("could not send %s, so a sweep will: %s", task, type(error).__name__)
+    def hand_over() -> None:
+        _waiting[task, ids, queue] = True
+        # The thread takes no more work once the process is ending.
+        with suppress(RuntimeError):
+            _thread.submit(_send, (task, ids, queue))
 
-    transaction.on_commit(send)
+    transaction.on_commit(hand_over)
+
+
+def _send(message: Message) -> None:
+    task, ids, queue = message
+    try:
+        if _waiting.pop(message, False):
+            sender().send_task(task, ids, queue=queue, ignore_result=True)
+    except Exception as error:
+        log.warning("could not send %s, so a sweep will: %s", task, type(error).__name__)
+        # Each of the others would wait as long, and fail alike.
+        _waiting.clear()

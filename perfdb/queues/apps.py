@@ -12,11 +12,9 @@ SERVICE_QUEUE = "perfdb.service"
 
 ANALYZE = "perfdb.analyze"
 DELIVER = "perfdb.deliver"
+PROVE = "perfdb.prove"
 TICK = "perfdb.tick"
 RUN_JOB = "perfdb.run_job"
-
-# Threads suffice, as benchmarks run in interpreters of their own. Workers need not know each other.
-WORKER_FLAGS = ["--pool=threads", "--without-gossip", "--without-mingle", "--without-heartbeat"]
 
 
 @setup_logging.connect
@@ -51,7 +49,11 @@ def make_app(name: str, *, patient: bool = True) -> Celery:
 def _broker(patient: bool) -> dict[str, Any]:
     if url := os.environ.get("REDIS_URL"):
         options: dict[str, Any] = {
-            "visibility_timeout": int(os.environ.get("PERFDB_VISIBILITY_TIMEOUT", "3600"))
+            "visibility_timeout": int(os.environ.get("PERFDB_VISIBILITY_TIMEOUT", "3600")),
+            # Else a broker that hangs, or a host that vanishes, would be waited on for ever.
+            "socket_connect_timeout": 5,
+            "socket_timeout": 10,
+            "socket_keepalive": True,
         }
         if not patient:
             options |= {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}

@@ -10,3 +10,9 @@ def data_folder() -> Path:
     folder = Path(os.environ.get("PERFDB_DATA") or user_data_path("perfdb")).expanduser().resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+def note_alive() -> None:
+    """Touch PERFDB_ALIVE_FILE, for health checks: a Celery process has no port to probe."""
+    if path := os.environ.get("PERFDB_ALIVE_FILE"):
+        Path(path).touch()

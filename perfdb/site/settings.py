@@ -148,7 +148,7 @@ USE_I18N = False
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "perfdb.api.access.BearerToken",
-        "rest_framework.authentication.SessionAuthentication",
+        "perfdb.api.access.Session",
     ],
     "DEFAULT_PARSER_CLASSES": ["perfdb.api.wire.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["perfdb.api.wire.JsonRenderer"],

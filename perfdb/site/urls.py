@@ -1,16 +1,14 @@
-from django.http import HttpRequest, JsonResponse
 from django.urls import include, path
-from django.views.decorators.http import require_safe
 
+from perfdb.site import middleware, probes
 
-@require_safe
-def healthz(request: HttpRequest) -> JsonResponse:
-    """The web process is alive. It says nothing of the database."""
-    return JsonResponse({"status": "ok"})
-
+handler400 = middleware.bad_request
+handler500 = middleware.server_error
 
 urlpatterns = [
-    path("healthz", healthz),
+    path("healthz", probes.healthz),
+    path("readyz", probes.readyz),
+    path("metrics", probes.metrics),
     path("api/", include("perfdb.api.urls")),
     path("", include("perfdb.web.urls")),
 ]

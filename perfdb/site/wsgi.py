@@ -1,7 +1,6 @@
 """The WSGI application."""
 
 import contextlib
-import gc
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -9,14 +8,13 @@ from typing import Any
 from django.core.wsgi import get_wsgi_application
 
 from perfdb.site import use_settings
+from perfdb.site.memory import tune_memory
 
 DRAIN_SECONDS = 10
 
 use_settings()
 django_application = get_wsgi_application()
-# An upload makes tens of thousands of objects and no cycles. At the default threshold of 700 the
-# collector would run all the way through it.
-gc.set_threshold(50_000)
+tune_memory()
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:

@@ -31,8 +31,14 @@ def test_no_secret_has_a_default_and_workers_get_only_the_brokers():
         assert set(SERVICES[name]["environment"]) == {
             "PERFDB_URL",
             "REDIS_URL",
+            "PERFDB_LOG_FORMAT",
+            "PERFDB_ALIVE_FILE",
             "PERFDB_WORKER_NAME",
         }
+
+
+def test_every_process_that_keeps_running_has_a_health_check():
+    assert {name for name, s in SERVICES.items() if "healthcheck" not in s} == {"setup", "mail"}
 
 
 def test_the_migrations_match_the_models(db):

@@ -40,7 +40,7 @@ def test_one_command_measures_torch_and_ctrl_c_stops_every_process(embedded):
     family = up.children(recursive=True)
     assert embedded.stop("up", signal.SIGINT) == 0
     wait_for(lambda: not alive(family), "every process to end", seconds=20)
-    assert "Traceback" not in embedded.log("up")
+    assert not re.search("Traceback|Warning|WARNING|ERROR|shutdown", embedded.log("up"))
 
 
 @pytest.mark.processes
@@ -72,7 +72,7 @@ def test_an_oversized_or_chunked_body_gets_its_refusal_through_gunicorn(service)
     service.start("web", "serve", "web", f"--bind={HOST}:{service.port}", "--processes=1")
     service.wait_for_web()
 
-    assert api.post("runs/", content=b" " * 40 * 2**20).status_code == 413
+    assert api.post("runs/", content=b" " * 129 * 2**20).status_code == 413
     assert api.post("runs/", content=iter([b'{"entries": []}'])).status_code == 411
     with socket.create_connection((HOST, service.port)) as raw:
         head = "POST /api/v1/projects/demo/runs/ HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99"

@@ -22,6 +22,8 @@ class Service:
         self.url = f"http://{HOST}:{self.port}"
         self.variables = {
             **{k: v for k, v in os.environ.items() if k != "DJANGO_SETTINGS_MODULE"},
+            # Never the database, broker or mail server that the shell points at.
+            **dict.fromkeys(("DATABASE_URL", "REDIS_URL", "EMAIL_URL"), ""),
             "PERFDB_DATA": str(self.folder / "data"),
             "PERFDB_URL": self.url,
             "PERFDB_TICK_SECONDS": "1",
