@@ -1,12 +1,14 @@
 """Who is asking, and how often."""
 
+import copy
 import time
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.core.cache import cache
-from rest_framework.authentication import BaseAuthentication
+from django.http import QueryDict
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
@@ -34,6 +36,15 @@ class BearerToken(BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+class Session(SessionAuthentication):
+    def enforce_csrf(self, request: Request) -> None:
+        """The token must come in its header. DRF would parse the whole body to look for it there,
+        before anyone has checked its size, or that the visitor may send one."""
+        bodiless: Any = copy.copy(request._request)
+        bodiless.POST = QueryDict()
+        super().enforce_csrf(bodiless)
 
 
 class RequestRate(BaseThrottle):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.core.exceptions import TooManyFieldsSent
 from django.http import HttpRequest, JsonResponse, UnreadablePostError
 from django.views.decorators.csrf import csrf_exempt
 from msgspec import Struct
@@ -10,7 +10,6 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from perfdb.measure import limits
 from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
 
 
@@ -31,9 +30,7 @@ STATUSES = {Conflict: 409, LengthRequired: 411, TooLarge: 413, WrongMediaType: 4
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, RequestDataTooBig):
-        error = TooLarge(f"larger than the limit of {limits.BODY_BYTES:,} bytes", "body")
-    elif isinstance(error, UnreadablePostError):
+    if isinstance(error, UnreadablePostError):
         error = InvalidInput("the connection broke before all of it arrived", "body")
     elif isinstance(error, TooManyFieldsSent):
         error = InvalidInput("too many parameters", "query")

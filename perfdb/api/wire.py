@@ -12,20 +12,26 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.api.errors import LengthRequired
+from perfdb.measure import limits
 from perfdb.measure.codec import check_text, convert, load_json
-from perfdb.measure.errors import InvalidInput
+from perfdb.measure.errors import InvalidInput, TooLarge
 from perfdb.projects.links import absolute
 
 T = TypeVar("T")
 
 
-def read_body(request: Request) -> bytes:
-    """All of the body, within the size limit."""
+def check_length(request: Request, most: int) -> None:
+    """Before any of the body is read."""
     stated = request.META.get("CONTENT_LENGTH") or ""
     if not stated.isdecimal() and "HTTP_TRANSFER_ENCODING" in request.META:
         # Django would read a chunked body as an empty one.
         raise LengthRequired("send the body with its length, not in chunks", "Content-Length")
-    body = request._request.body
+    if stated.isdecimal() and int(stated) > most:
+        raise TooLarge(f"larger than the limit of {most // limits.MIB} MiB", "body")
+
+
+def read_body(request: Request) -> bytes:
+    stated, body = request.META.get("CONTENT_LENGTH") or "", request._request.body
     if stated.isdecimal() and len(body) < int(stated):
         raise InvalidInput("it ended before its stated length", "body")
     return body

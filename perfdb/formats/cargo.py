@@ -5,6 +5,7 @@ import re
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.sizes import check_entry_count
 
 NUMBER = r"\d[\d,]{0,30}(?:\.\d{1,30})?"
 AMOUNT = rf"({NUMBER}) {{1,3}}([^\s\]]{{1,20}})"
@@ -85,6 +86,7 @@ class Log:
             name, {} if self.first_seen.setdefault(name, where) == where else {"in": where}
         )
         self.entries.append(entry)
+        check_entry_count(len(self.entries))
         self.running = None
         return entry
 

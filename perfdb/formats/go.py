@@ -15,6 +15,7 @@ from perfdb.formats.fields import facts, sampled
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Better, Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.sizes import check_entry_count, check_result_count
 
 MARKER = re.compile(
     r"^(?:goos: \w+ *$|[ \t]*Benchmark\S*[ \t]+\d+[ \t]+\S+ \S+/|--- FAIL: Benchmark"
@@ -34,6 +35,8 @@ NAME_AFTER_OUTPUT = re.compile(r"Benchmark(?![a-z])\S{0,300}(?= {0,300}\t)")
 # An iteration count and a first value, laid out as Go does it. A log's "12 ns/op" is not.
 LATE_NUMBERS = re.compile(r"(?<!\d)\d{1,10}(?:\t *| {2,20})[\d.]{1,20} \S")
 CPU_COUNT = re.compile(r"-\d+$")
+# Far more than any result takes. The rest of such a line is the benchmark's own output.
+LINE_CHARS = 100_000
 STANDARD_UNITS = ("ns/op", "MB/s", "B/op", "allocs/op")
 
 Case = tuple[str, str]
@@ -46,6 +49,7 @@ class Log:
         self.settings: dict[str, str] = {}
         self.directions: dict[str, Better] = {}
         self.samples: dict[Case, dict[str, list[float]]] = {}
+        self.results = 0
         self.iterations: dict[Case, int] = {}
         self.outcomes: dict[Case, Entry] = {}
         # A benchmark's own output can come between its name and its numbers.
@@ -102,8 +106,11 @@ class Log:
         if pairs:
             case = (self.settings.get("pkg", ""), name)
             self.iterations.setdefault(case, int(words[0]))
+            by_unit = self.samples.setdefault(case, {})
             for value, unit in pairs:
-                self.samples.setdefault(case, {}).setdefault(unit, []).append(value)
+                self.results += unit not in by_unit
+                by_unit.setdefault(unit, []).append(value)
+            check_result_count(self.results)
         return bool(pairs)
 
     def _end(self, name: str, error: str | None) -> None:
@@ -118,11 +125,13 @@ def recognises(text: str) -> bool:
 
 def read(text: str, options: ReadOptions) -> list[RunDocument]:
     lines = _unwrap_events(text).split("\n")
+    lines = [line[:LINE_CHARS] for line in lines]
     if _is_cut(lines[-1].split()):
         raise InvalidInput("the file ends in the middle of a result", f"line {len(lines)}")
     log = Log()
     for line in lines:
         log.take(line)
+        check_entry_count(len(log.samples) + len(log.unplaced))
     log.end_package(log.settings.get("pkg", ""))
     finished = any(line.startswith(("PASS", "ok ", "FAIL")) for line in lines)
     if not (log.samples or log.outcomes or finished):

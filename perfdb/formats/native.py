@@ -5,9 +5,11 @@ from typing import Any
 import msgspec
 
 from perfdb.formats.options import ReadOptions
+from perfdb.measure import limits
 from perfdb.measure.codec import check_storable, to_document
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.sizes import check_entries, check_json
 from perfdb.measure.times import to_utc
 
 DECODER: msgspec.json.Decoder[RunDocument | list[RunDocument]] = msgspec.json.Decoder(
@@ -15,9 +17,17 @@ DECODER: msgspec.json.Decoder[RunDocument | list[RunDocument]] = msgspec.json.De
 )
 
 
+class Outline(msgspec.Struct):
+    """A document whose entries are only counted."""
+
+    entries: list[msgspec.Raw]
+
+
 def decode(data: bytes) -> list[RunDocument] | None:
     """Well-formed documents in one pass, or None. `read` takes the rest, and explains refusals."""
     try:
+        if len(data) > limits.ENTRIES and data.lstrip()[:1] in (b"{", b"["):
+            _check_size(data)
         decoded = DECODER.decode(data)
         documents = decoded if isinstance(decoded, list) else [decoded]
         for document in documents:
@@ -31,6 +41,13 @@ def decode(data: bytes) -> list[RunDocument] | None:
     return documents or None
 
 
+def _check_size(data: bytes) -> None:
+    check_json(data)
+    if data.count(b"{") > limits.ENTRIES:
+        outlines: Any = msgspec.json.decode(data, type=Outline | list[Outline])
+        check_entries([o.entries for o in (outlines if isinstance(outlines, list) else [outlines])])
+
+
 def recognises(data: Any) -> bool:
     """True also of broken documents, which `read` then refuses by naming the field."""
     first = data[0] if isinstance(data, list) and data else data
@@ -40,6 +57,8 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
+    runs = data if isinstance(data, list) else [data]
+    check_entries([run.get("entries") for run in runs if isinstance(run, dict)])
     if not isinstance(data, list):
         return [to_document(data)]
     if not data:

@@ -17,6 +17,7 @@ from perfdb.measure import limits
 from perfdb.measure.codec import TOO_DEEP, check_storable, convert
 from perfdb.measure.document import Entry, RunDocument
 from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.sizes import check_entries
 from perfdb.measure.units import parse_unit
 
 DEFAULTS = ReadOptions()
@@ -57,8 +58,7 @@ def _read(source: Source, options: ReadOptions) -> list[RunDocument]:
         file_format = "perfdb"
     else:
         file_format, runs = read_source(source, options)
-    if len(runs) > limits.RUNS:
-        raise TooLarge(f"more than the limit of {limits.RUNS:,} runs")
+    check_entries([run.entries for run in runs])
     if file_format != "perfdb":
         return [_finish(run, options) for run in runs]
     if options.unit or options.better:

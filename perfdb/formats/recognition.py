@@ -23,8 +23,10 @@ from perfdb.formats import (
 )
 from perfdb.formats.options import CHOICES, ReadOptions
 from perfdb.formats.source import Source
+from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.sizes import check_result_count
 
 TENSORFLOW_TEXT = re.compile(
     r"^[ \t]*(?:(?:entry|entries|machine_configuration) *:?\s?[{<]|target: *\")", re.MULTILINE
@@ -88,6 +90,9 @@ def read_source(source: Source, options: ReadOptions) -> tuple[str, list[RunDocu
     """The format's name and the file's runs."""
     wanted = options.file_format
     maybe_binary = wanted in (None, "tensorflow") and source.data.startswith(TENSORFLOW_TAGS)
+    if maybe_binary and CONTROL_BYTES.search(source.data[:100_000]):
+        _tensorflow().check_size(source.data)
+    maybe_binary &= len(source.data) <= limits.PROTOBUF_BYTES
     if maybe_binary and (runs := _tensorflow().read_binary(source.data, options)):
         return "tensorflow", runs
     refusal = None
@@ -97,8 +102,15 @@ def read_source(source: Source, options: ReadOptions) -> tuple[str, list[RunDocu
         try:
             data = source.parsed
         except InvalidInput as error:
+            if len(source.data) > limits.TEXT_BYTES:
+                raise
             refusal = error
         else:
+            if len(source.data) > limits.TEXT_BYTES:
+                text_readers = []
+            # Every tool lists its results at the top of its file, or one level down.
+            for part in data.values() if isinstance(data, dict) else [data]:
+                check_result_count(len(part) if isinstance(part, list) else 0)
             for reader in json_readers:
                 if wanted or reader.recognises(data):
                     return reader.file_format, reader.read(data, options)

@@ -31,6 +31,9 @@ class Source:
         """With Unix line ends and plain spaces, and without a terminal's colour codes."""
         from charset_normalizer import from_bytes
 
+        if len(self.data) > limits.TEXT_BYTES:
+            size = f"{limits.TEXT_BYTES // limits.MIB} MiB"
+            raise TooLarge(f"larger than the limit of {size} for a file that is not JSON")
         # The threshold is off: benchmark logs are too messy for a test of how natural text is.
         decoded = from_bytes(
             self.data, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False

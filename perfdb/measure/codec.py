@@ -10,6 +10,7 @@ import msgspec
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.sizes import check_json
 from perfdb.measure.times import parse_time
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ TOO_DEEP = f"nested more than {limits.NESTING} levels deep"
 
 def load_json(text: str | bytes) -> Any:
     """Parse JSON, allowing the bare NaN and Infinity that benchmark tools write."""
+    check_json(text)
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

@@ -79,6 +79,9 @@ def flatten(document: RunDocument) -> Flattened:
                 first.samples = list(first.samples or [first.value])
                 repeated[key] = first
             first.samples += measured.samples or [measured.value]
+            if len(first.samples) > limits.SAMPLES:
+                reason = f"its repeats hold more than the limit of {limits.SAMPLES:,} samples"
+                raise TooLarge(f"{entry.name!r}: {reason}", "entries")
         if len(found) + len(omissions) > limits.RESULTS:
             raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "entries")
     for pooled in repeated.values():

@@ -12,6 +12,9 @@ from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
 from perfdb.api.access import visitor
+from perfdb.api.strictness import StrictTypes, check_types
+from perfdb.api.wire import check_length
+from perfdb.measure import limits
 from perfdb.measure.codec import check_text
 from perfdb.projects.access import BY_ROLE, BY_SCOPE, Access, Can, find_access
 from perfdb.projects.models import Project, Token
@@ -37,9 +40,11 @@ def text_parameters(**described: str) -> list[OpenApiParameter]:
     return [OpenApiParameter(name, str, description=text) for name, text in described.items()]
 
 
-class ProjectViewSet(GenericViewSet[Any]):
+class ProjectViewSet(StrictTypes, GenericViewSet[Any]):
     needs: ClassVar[dict[str, Can]] = {}
     """By action. One that is not listed is for admins alone."""
+    takes_runs: ClassVar[set[str]] = set()
+    """The actions whose body may be large."""
     lookup_value_regex = "[0-9]{1,18}"
     ordering: tuple[str, ...] = ("-id",)
     http_method_names = ["get", "head", "post", "patch", "delete"]
@@ -50,6 +55,8 @@ class ProjectViewSet(GenericViewSet[Any]):
         if self.action:
             self.access = authorize(request, self.kwargs["slug"], need)
         check_text(dict(request.query_params))
+        large = self.action in self.takes_runs
+        check_length(request, limits.BODY_BYTES if large else limits.REQUEST_BYTES)
 
     @property
     def project(self) -> Project:
@@ -76,6 +83,7 @@ class ProjectViewSet(GenericViewSet[Any]):
 
     def valid(self, kind: type[BaseSerializer[Any]]) -> Any:
         serializer = kind(data=self.request.data)
+        check_types(serializer, self.request.data)
         serializer.is_valid(raise_exception=True)
         return serializer.validated_data
 

@@ -12,7 +12,10 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
 from perfdb.api.access import visitor
+from perfdb.api.strictness import StrictTypes
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
+from perfdb.api.wire import check_length
+from perfdb.measure import limits
 from perfdb.projects.access import Can, visible_projects
 from perfdb.projects.links import page_url
 from perfdb.projects.members import add_member
@@ -41,6 +44,7 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
 
 
 class Projects(
+    StrictTypes,
     mixins.ListModelMixin,
     mixins.CreateModelMixin,
     mixins.RetrieveModelMixin,
@@ -58,6 +62,7 @@ class Projects(
     def check_permissions(self, request: Request) -> None:
         if self.action == "create" and not request.user.is_superuser:
             self.permission_denied(request, "Only a superuser can create a project.")
+        check_length(request, limits.REQUEST_BYTES)
 
     def get_queryset(self) -> QuerySet[Project]:
         return visible_projects(visitor(self.request))

@@ -114,6 +114,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
         ("list", "retrieve", "comparison", "document", "test_results"), Can.VIEW_RUNS
     )
     needs |= {"create": Can.UPLOAD, "accept": Can.MAINTAIN}
+    takes_runs = {"create"}
 
     def filter_queryset(self, runs: Any) -> Any:
         fields = {"suite": "track__suite", "environment": "track__environment"}

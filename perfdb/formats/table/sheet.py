@@ -49,6 +49,9 @@ def read_sheet(text: str) -> Sheet:
         reason = "no header row with a column such as name, value, commit or date was found"
         raise InvalidInput(reason, "line 1")
     separator, header = found
+    # A row is split whole, so one endless row must be refused before that.
+    if text.count(separator) > CELLS:
+        raise TooLarge(f"more than the limit of {CELLS:,} cells")
     width = len(header.cells)
     rows = []
     for row in _rows(text, separator, strict=True):

@@ -16,13 +16,21 @@ from perfdb.formats.fields import facts, moment
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.tensorflow.schema import POOL, new_message
 from perfdb.formats.tensorflow.system import describe_system
+from perfdb.measure import limits
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
-from perfdb.measure.errors import InvalidInput
+from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.sizes import check_entry_count
 
 GPU_SUFFIX = re.compile(r"\|((?:Tesla|NVIDIA)_\w+)$")
 RESULTS_FIELD = re.compile(r"^[ \t]*(?:entries *:?\s?[{<]|target:)", re.MULTILINE)
 # What a benchmark prints to stdout is mixed with the logging of TensorFlow and its test runner.
 PRINTED_ENTRY = re.compile(r"^entry \{\n(?:[ \t].*\n)*(?:\}$)?", re.MULTILINE)
+
+
+def check_size(message: str | bytes) -> None:
+    if len(message) > limits.PROTOBUF_BYTES:
+        size = f"{limits.PROTOBUF_BYTES // limits.MIB} MiB"
+        raise TooLarge(f"larger than the limit of {size} for a protocol buffer")
 
 
 def read_binary(data: bytes, options: ReadOptions) -> list[RunDocument]:
@@ -32,6 +40,7 @@ def read_binary(data: bytes, options: ReadOptions) -> list[RunDocument]:
         with suppress(DecodeError, UnicodeError):
             message.ParseFromString(data)
             entries = _as_results(message).entries.entry
+            check_entry_count(len(entries))
             if entries and all(entry.name and entry.name.isprintable() for entry in entries):
                 return _to_runs(message, options)
     return []
@@ -53,8 +62,11 @@ def read_json(data: Any, options: ReadOptions) -> list[RunDocument]:
 def read_text(text: str, options: ReadOptions) -> list[RunDocument]:
     whole = RESULTS_FIELD.search(text)
     message = new_message("TestResults" if whole else "BenchmarkEntries")
+    text = text if whole else _without_logging(text)
+    check_size(text)
+    check_entry_count(len(re.findall(r"\bentry *:?\s?[{<]", text)))
     try:
-        text_format.Parse(text if whole else _without_logging(text), message, descriptor_pool=POOL)
+        text_format.Parse(text, message, descriptor_pool=POOL)
     except text_format.ParseError as error:
         reason = "not valid in TensorFlow's text format; the file may be cut short"
         raise InvalidInput(reason, f"line {error.GetLine() or text.count(chr(10)) + 1}") from None
