@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from perfdb.stats import noise, rows
 from perfdb.stats.noise import Density
@@ -11,8 +12,13 @@ from perfdb.stats.rows import Flags, Floats, Ints
 # The running median follows any level that lasts longer than this; what is shorter is noise.
 REACH = 5
 LEVELS = 24
+# A level that is left again within fewer points was a burst.
+SHORTEST_EXCURSION = 4
+PLATEAU_WIDTHS = 6
 # The standard score at which a stretch of so many points earns a row a closer look.
 SCREEN = {3: 3.7, 5: 3.7, 8: 3.7, 16: 4, 32: 4, 64: 4}
+# In fewer points a step widens the spread that it is measured by, and hides itself.
+SHORTEST_SCREENED = 48
 RECENT = 12
 
 
@@ -53,7 +59,7 @@ def restless(centred: Floats, widths: Floats) -> Flags:
     spread = np.sqrt(rows.mean(scores**2)).clip(0.8)
     sums = np.zeros((centred.shape[1] + 1, len(centred)), dtype=np.float32)
     np.cumsum(rows.zeroed(scores).T, axis=0, out=sums[1:])
-    strays = np.zeros(len(centred), dtype=bool)
+    strays = sizes < SHORTEST_SCREENED
     for span, score in SCREEN.items():
         furthest = np.abs(sums[span:] - sums[:-span]).max(axis=0, initial=0)
         chance = spread * np.sqrt(span * np.maximum(1 - span / sizes, 0.5))
@@ -73,10 +79,31 @@ def propose(scaled: Floats) -> tuple[Flags, Density]:
     # The newest points are on trial, so they may not teach the noise that they are judged by.
     taught = np.maximum(sizes - REACH, np.minimum(sizes - 2, 2 * REACH))
     past = np.arange(scaled.shape[1]) < taught[:, None]
-    density = Density.learn(np.where(past, scaled - smooth, np.nan))
+    residuals = scaled - smooth
+    density = Density.learn(np.where(past & ~_plateaus(residuals), residuals, np.nan))
     cuts = _best_path(scaled, _levels(scaled, smooth), density)
     _cut_fresh_jumps(cuts, scaled, density)
     return cuts, density
+
+
+def _plateaus(residuals: Floats) -> Flags:
+    """Far-off levels too brief for the running median, in rows that are otherwise quiet.
+
+    Learned as noise, a regression that was soon reverted would explain itself away.
+    """
+    sizes = rows.count(residuals)
+    # From neighbours' differences, which a level of any length leaves alone.
+    usual = np.maximum(1.05 * rows.median(np.abs(np.diff(residuals))), noise.LEAST_WIDTH)[:, None]
+    found = np.zeros(residuals.shape, dtype=bool)
+    beyond = np.arange(residuals.shape[1]) >= sizes[:, None]
+    for side in (residuals > PLATEAU_WIDTHS * usual, residuals < -PLATEAU_WIDTHS * usual):
+        # A stretch that reaches the newest point may yet go on.
+        lasting = np.pad(side | beyond, ((0, 0), (0, SHORTEST_EXCURSION - 1)), constant_values=True)
+        starts = sliding_window_view(lasting, SHORTEST_EXCURSION, axis=1).all(axis=2)
+        starts = np.pad(starts, ((0, 0), (SHORTEST_EXCURSION - 1, 0)))
+        found |= side & sliding_window_view(starts, SHORTEST_EXCURSION, axis=1).any(axis=2)
+    once = found.sum(axis=1) <= np.minimum(2 * REACH, sizes // 2)
+    return np.asarray(found & once[:, None])
 
 
 def _levels(scaled: Floats, smooth: Floats) -> Floats:

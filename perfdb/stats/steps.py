@@ -7,7 +7,7 @@ import numpy as np
 from perfdb.stats import noise, rows
 from perfdb.stats.noise import Density
 from perfdb.stats.rows import Flags, Floats, Ints
-from perfdb.stats.segments import Segments
+from perfdb.stats.segments import SHORTEST_EXCURSION, Segments
 
 # The log likelihood ratio that a step of two points needs. One point alone cannot reach it.
 LEAST_EVIDENCE = 13
@@ -17,7 +17,6 @@ LEAST_RANK_SCORE = 3
 LEAST_DOMINANCE = 0.6
 # Ranks are compared, and a step's place is sought, within this many points on each side.
 SIDE = 48
-SHORTEST_EXCURSION = 4
 # Correlated noise does not move this many widths at once, or this many in one staircase.
 ABRUPT_WIDTHS = 9
 STAIRCASE_WIDTHS = 12

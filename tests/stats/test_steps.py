@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from perfdb.stats.detection import detect
+from perfdb.stats.detection import Tail, detect, detect_tails, rewind
 
 
 def indices(values):
@@ -89,3 +89,18 @@ def test_a_step_of_the_size_called_detectable_is_found(levels, noise):
         size = 1.1 * detect(past).detectable
         found += len(indices(np.append(past, levels((100 + size, 40), noise=noise)))) == 1
     assert found >= 16
+
+
+@pytest.mark.parametrize("before", [6, 8, 10, 12, 14, 16, 30, 50])
+def test_a_clear_step_in_a_young_series_stays_found_as_points_arrive(levels, before):
+    values = levels((100, before), (130, 20))
+    tails = [Tail(values[:end], rewind(0)) for end in range(before + 2, len(values) + 1)]
+    assert {tuple(c.index for c in each.changes) for each in detect_tails(tails)} == {(before,)}
+
+
+@pytest.mark.parametrize("length", [4, 5])
+@pytest.mark.parametrize("before", [12, 20])
+def test_a_regression_that_is_soon_reverted_is_not_learned_as_noise(levels, before, length):
+    values = levels((100, before), (130, length), (100, 10))
+    for end in range(before + length + 2, len(values) + 1):
+        assert indices(values[:end]) == [before, before + length]
