@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from perfdb.alerts.grouping import regroup
 from perfdb.alerts.models import Change
+from perfdb.alerts.proof.flow import follow
 from perfdb.alerts.reconcile import Edit
 from perfdb.alerts.suspects import Places
 from perfdb.alerts.weighing import weigh
@@ -51,6 +52,7 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     # After runs were put in another order, a range can move though none of its ends has changed.
     affected = changes if also else altered + created
     alerts = regroup(project, affected, {change.pk for change in news}, places)
+    follow(project, alerts)
     if any(alert.mail_due for alert in alerts):
         wake(DELIVER)
 

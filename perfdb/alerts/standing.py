@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from perfdb.alerts.models import Alert, Change, Event
+from perfdb.alerts.models import Alert, Change, Event, Proof
 from perfdb.alerts.suspects import Places, Suspects
 from perfdb.measure.display import relative_change
 
@@ -44,16 +44,18 @@ def update_standing(
     # Both grow slowly, so that neither one wild series nor a thousand faint ones tops the list.
     alert.rank = math.log1p(100 * min(alert.size, 10)) * (1 + math.log10(alert.breadth))
     alert.mail_due = alert.announce_at is not None
-    yield from _follow_outcome(alert, left)
+    yield from follow_outcome(alert, left)
 
 
-def _follow_outcome(alert: Alert, left: Sequence[Change]) -> Iterator[Event]:
+def follow_outcome(alert: Alert, left: Sequence[Change]) -> Iterator[Event]:
     """Only a new outcome moves the state, so a person who reopens an alert is not overruled."""
     acceptance = left[0].acceptance if left and all(c.acceptance_id for c in left) else None
     if not left:
         outcome, why = Alert.State.FIXED, "every series has recovered"
     elif acceptance:
         outcome, why = Alert.State.ACCEPTED, f"{acceptance.actor}, at the gate: {acceptance.reason}"
+    elif alert.proof == Proof.NOT_REPRODUCED:
+        outcome, why = Alert.State.FALSE_ALARM, "an experiment did not reproduce it"
     else:
         outcome, why = Alert.State.OPEN, "it holds a regression that is neither over nor accepted"
     if outcome == alert.outcome:

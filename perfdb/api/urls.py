@@ -4,7 +4,17 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.routers import SimpleRouter
 
 from perfdb.api.errors import no_such_route
-from perfdb.api.views import alerts, fleet, policy, projects, runs, schedules, series
+from perfdb.api.views import (
+    alerts,
+    experiments,
+    export,
+    fleet,
+    policy,
+    projects,
+    runs,
+    schedules,
+    series,
+)
 
 app_name = "api"
 
@@ -12,6 +22,7 @@ of_project = SimpleRouter()
 for prefix, views in {
     "alerts": alerts.Alerts,
     "exclusions": policy.Exclusions,
+    "experiments": experiments.Experiments,
     "jobs": fleet.Jobs,
     "members": projects.Members,
     "notices": schedules.Notices,
@@ -30,6 +41,7 @@ top.register("projects", projects.Projects, basename="projects")
 
 project_routes = [
     *of_project.urls,
+    path("export/", export.Export.as_view({"get": "export"}), name="export"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
     path("series/<int:pk>/chart.png", series.SeriesViews.as_view({"get": "png"}), name="chart-png"),
     path("series/<int:pk>/chart.svg", series.SeriesViews.as_view({"get": "svg"}), name="chart-svg"),

@@ -10,11 +10,13 @@ from django.utils import timezone
 from perfdb.jobs.models import Job, Worker
 from perfdb.projects.locks import locked
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import RUN_JOB, worker_queue
+from perfdb.queues.apps import PROVE, RUN_JOB, worker_queue
 
 MOST_ATTEMPTS = 3
 # A job that started in time may wait this long for another worker, even past its deadline.
 RETRY_GRACE = timedelta(hours=1)
+# An experiment waits this long for the host that saw the step, while that host is online.
+PREFERENCE = timedelta(minutes=15)
 
 
 def serves(worker: Worker, device: str, tags: Iterable[str], environment: str) -> bool:
@@ -27,6 +29,21 @@ def serves(worker: Worker, device: str, tags: Iterable[str], environment: str) -
 
 def can_run(worker: Worker, job: Job) -> bool:
     return serves(worker, job.device, job.tags, job.environment)
+
+
+def may_take(worker: Worker, job: Job, queued: Iterable[Job]) -> bool:
+    """An experiment gives way to any suite that could have its device."""
+    if not can_run(worker, job):
+        return False
+    if job.kind == Job.Kind.SUITE:
+        return True
+    suites = (each for each in queued if each.kind == Job.Kind.SUITE and each.device == job.device)
+    if any(can_run(worker, each) for each in suites):
+        return False
+    preferred = job.preferred_worker
+    if preferred is None or preferred == worker or timezone.now() - job.created_at > PREFERENCE:
+        return True
+    return not (preferred.online and can_run(preferred, job))
 
 
 def free_devices(worker: Worker, live: Iterable[Job]) -> list[dict[str, Any]]:
@@ -43,21 +60,25 @@ def offer_jobs(project_id: int, workers: Iterable[Worker] | None = None) -> None
     for worker in workers or Worker.objects.filter(project=project_id):
         free = [device["kind"] for device in free_devices(worker, live)] if worker.online else []
         for job in queued:
-            if job.device in free and can_run(worker, job):
+            if job.device in free and may_take(worker, job, queued):
                 free.remove(job.device)
                 wake(RUN_JOB, job.pk, queue=worker_queue(worker.pk))
 
 
 def end_job(job: Job, state: str, error: str = "") -> None:
+    job.seconds += job.seconds_running
     job.state, job.error = state, error
     job.ended_at, job.lease_ends_at = timezone.now(), None
     job.save()
+    if job.kind == Job.Kind.EXPERIMENT:
+        wake(PROVE)
 
 
 def retry_job(job: Job, error: str) -> None:
     if job.attempts >= MOST_ATTEMPTS:
         end_job(job, Job.State.FAILED, f"gave up after {job.attempts} attempts: {error}")
         return
+    job.seconds += job.seconds_running
     job.state, job.error, job.lease_ends_at = Job.State.QUEUED, error, None
     job.expires_at = max(job.expires_at, timezone.now() + RETRY_GRACE)
     job.save()

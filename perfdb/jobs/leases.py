@@ -1,17 +1,23 @@
 """A job's life on a worker: claimed, renewed, and reported or cancelled."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
+import msgspec
 from django.conf import settings
 from django.utils import timezone
 
-from perfdb.jobs.dispatch import can_run, end_job, free_devices, offer_jobs, retry_job
+from perfdb.jobs.dispatch import can_run, end_job, free_devices, may_take, offer_jobs, retry_job
+from perfdb.jobs.experiments import BUDGET_SPENT, LEAST_SECONDS, seconds_left
 from perfdb.jobs.models import Job, JobOutput, Worker
 from perfdb.measure import limits
-from perfdb.measure.codec import to_document
+from perfdb.measure.codec import convert, to_document
 from perfdb.measure.errors import Conflict, InvalidInput
+from perfdb.measure.experiments import ExperimentOrder, Step
 from perfdb.measure.protocol import DeviceInfo, JobReport, Lease, Renewal
+from perfdb.measure.sizes import check_entries
 from perfdb.projects.locks import locked
+from perfdb.projects.models import Project
 from perfdb.results.ingest import Upload, ingest
 
 
@@ -23,13 +29,17 @@ def claim(job: Job, worker_id: int) -> Lease | None:
         free = free_devices(worker, worker.jobs.filter(state=Job.State.RUNNING))
         device = next((each for each in free if each["kind"] == job.device), None)
         lease = None
-        if job.state == Job.State.QUEUED and device and can_run(worker, job):
+        queued = project.jobs.filter(state=Job.State.QUEUED)
+        free_to_take = job.state == Job.State.QUEUED and device and may_take(worker, job, queued)
+        if device and free_to_take and (order := _order_within_budget(project, job)):
             job.state, job.worker, job.device_id = Job.State.RUNNING, worker, device["id"]
             job.attempts += 1
             job.started_at, job.lease_ends_at = timezone.now(), _lease_end()
             job.save()
             seconds = settings.PERFDB_LEASE_SECONDS
-            lease = Lease(job.pk, job.kind, job.order, job.attempts, DeviceInfo(**device), seconds)
+            lease = Lease(job.pk, job.kind, order, job.attempts, DeviceInfo(**device), seconds)
+            if job.kind == Job.Kind.EXPERIMENT:
+                lease.steps = convert(job.output.steps, list[Step])
         else:
             offer_jobs(project.pk, [worker])
     return lease
@@ -42,11 +52,16 @@ def renew(job: Job, renewal: Renewal) -> None:
     with locked(job.project_id):
         if not held.update(lease_ends_at=_lease_end()):
             raise Conflict(f"the lease is lost: the job is {job.state}", "attempt")
+        if renewal.steps:
+            JobOutput.objects.filter(job=job).update(steps=msgspec.to_builtins(renewal.steps))
 
 
 def finish(job: Job, report: JobReport) -> None:
-    """Runs count even from a lapsed lease, since they were measured all the same. A failure counts
-    only from the present one. A report that comes twice changes nothing."""
+    """Runs and findings count even from a lapsed lease, since they were measured all the same. A
+    failure counts only from the present one. A report that comes twice changes nothing."""
+    if report.runs if job.kind == Job.Kind.EXPERIMENT else report.finding:
+        raise InvalidInput("a suite reports runs, and an experiment a finding", "runs")
+    check_entries([data.get("entries") for data in report.runs])
     documents = [to_document(data, f"runs[{index}]") for index, data in enumerate(report.runs)]
     with locked(job.project_id) as project:
         worker = _worker(job, report.worker)
@@ -54,12 +69,19 @@ def finish(job: Job, report: JobReport) -> None:
         if report.attempt > job.attempts or not can_run(worker, job):
             raise Conflict("this worker never held the job", "attempt")
         current = job.state == Job.State.RUNNING and job.attempts == report.attempt
-        if job.state in (Job.State.DONE, Job.State.CANCELLED) or not (documents or current):
+        # An experiment that was given up has been judged already.
+        in_time = report.finding is not None and job.state in Job.LIVE
+        if job.state in (Job.State.DONE, Job.State.CANCELLED):
+            return
+        if not (documents or in_time or current):
             return
         if documents:
             for document in documents:
                 document.environment = worker.environment
             job.runs.set(ingest(project, Upload(documents)).runs)
+            job.worker = worker
+            end_job(job, Job.State.DONE)
+        elif report.finding:
             job.worker = worker
             end_job(job, Job.State.DONE)
         elif report.released:
@@ -79,6 +101,17 @@ def cancel(job: Job) -> None:
         end_job(job, Job.State.CANCELLED)
 
 
+def _order_within_budget(project: Project, job: Job) -> dict[str, Any] | None:
+    """An experiment may take what is left of the day's budget, and is missed if nothing is."""
+    if job.kind == Job.Kind.SUITE:
+        return dict(job.order)
+    left = seconds_left(project)
+    if left < LEAST_SECONDS:
+        end_job(job, Job.State.MISSED, BUDGET_SPENT)
+        return None
+    return {**job.order, "timeout": min(convert(job.order, ExperimentOrder).timeout, left)}
+
+
 def _worker(job: Job, worker_id: int) -> Worker:
     if worker := Worker.objects.filter(project=job.project_id, pk=worker_id).first():
         return worker
@@ -94,5 +127,5 @@ def _keep_output(job: Job, report: JobReport) -> None:
     if report.log:
         heading = f"\n--- attempt {report.attempt} ---\n" if output.log else ""
         output.log = (output.log + heading + report.log)[-limits.LOG_CHARS :]
-    output.trace = report.trace
+    output.trace, output.finding = report.trace, msgspec.to_builtins(report.finding)
     output.save()

@@ -159,6 +159,13 @@ class Job(models.Model):
     def suite(self) -> str:
         return str(self.order.get("suite", ""))
 
+    @property
+    def seconds_running(self) -> float:
+        """Of the present attempt."""
+        if self.state != self.State.RUNNING or self.started_at is None:
+            return 0.0
+        return (timezone.now() - self.started_at).total_seconds()
+
 
 class JobOutput(models.Model):
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="output")

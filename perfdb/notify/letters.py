@@ -8,6 +8,7 @@ from django.template.loader import render_to_string
 
 from perfdb.alerts import reading
 from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.proof.reading import evidence_of_alert
 from perfdb.charts.history import draw
 from perfdb.measure.display import format_value, short_commit
 from perfdb.notify.models import Message
@@ -66,10 +67,24 @@ def _story(message: Message) -> dict[str, Any]:
     changes, suspects = reading.worst_changes(alert), reading.suspect_revisions(alert)
     good, bad = alert.last_good.commit if alert.last_good else "", alert.first_bad.commit
     label = "Failure" if alert.kind == Alert.Kind.FAILURE else "Regression"
-    at = f" at {short_commit(bad)}" if bad else ""
+    evidence = evidence_of_alert(alert)
+    found = evidence.bisection if evidence.bisection and evidence.bisection.commits else None
+    blamed = found.commits[0].id if found and found.outcome == "commit" else bad
+    at = f" at {short_commit(blamed)}" if blamed else ""
+    verdict = f" ({evidence.label.lower()})"
+    title = _one_line(reading.title(alert), TITLE_CHARS - len(f"{label}{at}: {verdict}"))
     return {
         "kind": message.kind,
-        "subject": f"{label}{at}: {reading.title(alert)}",
+        "subject": f"{label}{at}: {title}{verdict}",
+        "evidence": evidence,
+        "culprits": [
+            {
+                "commit": each,
+                "id": short_commit(each.id),
+                "url": commit_url(message.project, each.id),
+            }
+            for each in (found.commits[-MOST_SUSPECTS:] if found else ())
+        ],
         "title": reading.title(alert),
         "alert": alert,
         "url": page_url("alert", slug, alert.pk),
@@ -109,8 +124,8 @@ def _attach_chart(story: dict[str, Any]) -> MIMEImage:
     return image
 
 
-def _one_line(text: str) -> str:
+def _one_line(text: str, most: int = TITLE_CHARS) -> str:
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     # A name must not pass for an encoded word, which a mail reader would decode.
     line = line.replace("=?", "= ?")
-    return line if len(line) <= TITLE_CHARS else line[: TITLE_CHARS - 1] + "…"
+    return line if len(line) <= most else line[: max(most - 1, 0)] + "…"

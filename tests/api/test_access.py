@@ -8,9 +8,11 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
+from perfdb.alerts.models import Alert
 from perfdb.jobs.models import Notice
 from perfdb.projects.models import Member, Project
 from perfdb.projects.tokens import find_token
+from tests.support.experiments import add_experiment
 from tests.support.runs import Api, noisy, run
 
 ADMINS = {"admin token", "admin"}
@@ -33,6 +35,10 @@ ROUTES = {
     "GET exclusions-list": READERS,
     "POST exclusions-list": MAINTAINERS,
     "DELETE exclusions-detail": MAINTAINERS,
+    "GET experiments-list": (READERS, PUBLIC),
+    "POST experiments-list": MAINTAINERS,
+    "GET experiments-detail": (READERS, PUBLIC),
+    "GET export": ADMINS,
     "GET jobs-list": READERS,
     "GET jobs-detail": READERS,
     "GET jobs-log": READERS,
@@ -125,6 +131,7 @@ def rows(api):
     attempt = {"worker": ids["workers"], "attempt": 1}
     api.send(f"jobs/{ids['jobs']}/claim/", attempt)
     api.send(f"jobs/{ids['jobs']}/report/", attempt | {"error": "secret-log", "trace": "AAAA"})
+    ids["experiments"] = add_experiment(Alert.objects.get(pk=ids["alerts"]), "secret-host").pk
     Notice.objects.create(schedule_id=ids["schedules"], reason="secret-log")
     return ids
 

@@ -11,9 +11,11 @@ import msgspec
 from perfdb.client.api import Client, Refused, Unreachable
 from perfdb.measure.codec import UNSTORABLE, convert
 from perfdb.measure.errors import PerfdbError
+from perfdb.measure.experiments import ExperimentOrder, Step
 from perfdb.measure.orders import SuiteOrder
 from perfdb.measure.protocol import JobReport, Lease
 from workers.execute import Stopped, execute
+from workers.experiments.orders import conduct
 from workers.fleet.spool import Spool
 
 log = logging.getLogger(__name__)
@@ -83,6 +85,21 @@ class JobRunner:
 
     def _carry_out(self, lease: Lease, stop: threading.Event, report: JobReport) -> None:
         gpu_uuid = lease.device.id if lease.device.kind == "cuda" else None
+        if lease.kind == "experiment":
+
+            def keep(step: Step) -> None:
+                lease.steps.append(step)
+                self._renew_once(lease, stop)
+
+            report.finding, report.log = conduct(
+                convert(lease.order, ExperimentOrder),
+                cache=self.cache,
+                gpu_uuid=gpu_uuid,
+                stop=stop,
+                steps=list(lease.steps),
+                on_step=keep,
+            )
+            return
         order = convert(lease.order, SuiteOrder)
         outcome = execute(order, cache=self.cache, gpu_uuid=gpu_uuid, stop=stop)
         report.runs = msgspec.to_builtins(outcome.documents)
@@ -90,15 +107,19 @@ class JobRunner:
 
     def _renew(self, lease: Lease, stop: threading.Event) -> None:
         while not stop.wait(lease.seconds / RENEWALS_A_LEASE):
-            try:
-                self._post(lease.job, "renew", attempt=lease.attempt)
-            except Refused:
-                stop.set()
-            except Unreachable as error:
-                # The measurement goes on: if nobody else has run the job by then, it still counts.
-                log.warning("job %s: the lease was not renewed: %s", lease.job, error)
+            self._renew_once(lease, stop)
 
-    def _post(self, job_id: int, step: str, **fields: int) -> object:
+    def _renew_once(self, lease: Lease, stop: threading.Event) -> None:
+        try:
+            steps = msgspec.to_builtins(lease.steps)
+            self._post(lease.job, "renew", attempt=lease.attempt, steps=steps)
+        except Refused:
+            stop.set()
+        except Unreachable as error:
+            # The measurement goes on: if nobody else has run the job by then, it still counts.
+            log.warning("job %s: the lease was not renewed: %s", lease.job, error)
+
+    def _post(self, job_id: int, step: str, **fields: object) -> object:
         body = {"worker": self.worker_id, **fields}
         return self.client.request(
             "POST", f"{self.jobs_path}{job_id}/{step}/", json=body, attempts=1

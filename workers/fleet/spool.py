@@ -55,7 +55,7 @@ class Spool:
                 "the report of job %s was refused, and is kept as %s: %s", job_id, kept, error
             )
             sent = json.loads(body)
-            if sent["runs"]:
+            if sent["runs"] or sent.get("finding"):
                 reason = f"the service refused the run: {error}"
                 self.put(job_id, JobReport(sent["worker"], sent["attempt"], error=reason))
         else:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import mixins, serializers
@@ -10,6 +11,7 @@ from rest_framework.response import Response
 
 from perfdb.alerts import reading
 from perfdb.alerts.models import Alert, Change, Event
+from perfdb.alerts.proof.reading import evidence_of_alert
 from perfdb.alerts.triage import triage
 from perfdb.api.views.base import ProjectViewSet, text_parameters
 from perfdb.projects.access import Can
@@ -54,7 +56,8 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
     class Meta:
         model = Alert
         fields = [
-            *("id", "url", "title", "kind", "state", "proof", "last_good", "first_bad"),
+            *("id", "url", "title", "kind", "state", "proof", "proof_reason"),
+            *("last_good", "first_bad"),
             *("last_good_run", "first_bad_run", "same_revision", "size", "breadth", "recovered"),
             *("assignee", "link", "withdrawn", "merged_into", "created_at", "changes"),
         ]
@@ -91,9 +94,18 @@ class AlertDetailSerializer(AlertSerializer):
     suspects = serializers.SerializerMethodField()
     system_differences = serializers.SerializerMethodField()
     events = EventSerializer(many=True)
+    evidence = serializers.SerializerMethodField(
+        help_text="From its experiments: `rows`, `bisection` and `ops`; and a `command` to repeat."
+    )
 
     class Meta(AlertSerializer.Meta):
         fields = [*AlertSerializer.Meta.fields, "suspects", "system_differences", "events"]
+        fields += ["evidence"]
+
+    def get_evidence(self, alert: Alert) -> dict[str, Any]:
+        evidence = evidence_of_alert(alert)
+        parts = ("rows", "bisection", "ops", "command")
+        return {part: msgspec.to_builtins(getattr(evidence, part)) for part in parts}
 
     def get_suspects(self, alert: Alert) -> list[str]:
         return [revision.commit for revision in reading.suspect_revisions(alert)]

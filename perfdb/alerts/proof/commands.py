@@ -1,0 +1,46 @@
+"""The command that repeats an experiment on a laptop. It names no repository: run it in a clone."""
+
+import shlex
+
+from perfdb.alerts.models import Alert
+from perfdb.alerts.proof.planning import focus_of, measuring_job
+from perfdb.measure.codec import convert
+from perfdb.measure.experiments import ExperimentOrder
+from perfdb.measure.orders import SuiteOrder
+
+
+def command_for_alert(alert: Alert) -> str:
+    """For an alert that has no experiment, and perhaps could have none."""
+    if alert.worst is None:
+        return ""
+    series, new = alert.worst.series, alert.first_bad.commit
+    old = (alert.last_good and alert.last_good.commit) or new
+    job = measuring_job(series, alert.worst.first_bad_id)
+    suite = convert(job.order, SuiteOrder) if job else SuiteOrder(series.track.suite)
+    order = ExperimentOrder(
+        "confirm", suite.suite, suite.subject, old, new, [focus_of(alert.worst)]
+    )
+    order.size, order.device = suite.size, suite.device
+    return command_for(order, old, new, releases=job is not None and suite.subject.kind != "git")
+
+
+def command_for(order: ExperimentOrder, old: str, new: str, *, releases: bool) -> str:
+    flags = [f"--case={name}" for name in dict.fromkeys(each.name for each in order.focus)]
+    placed = {"size": order.size, "device": order.device}
+    if len(order.focus) == 1:
+        params = order.focus[0].params.items()
+        flags += [f"--param={key}={value}" for key, value in params if placed.get(key) != value]
+    flags += [f"--{key}={value}" for key, value in placed.items() if value not in ("smoke", "cpu")]
+    if old == new or not new:
+        command, operands = "bench", [order.suite]
+    else:
+        flags.insert(0, f"--suite={order.suite}")
+        command, operands = "ab", [".", old, new]
+        if releases:
+            # An index names a release without its build, such as +cu130.
+            versions = (each.partition("@")[0].partition("+")[0] for each in (old, new))
+            flags, operands = ["--pip", *flags], [f"torch=={version}" for version in versions]
+    ending = ["--"] * any(operand.startswith("-") for operand in operands)
+    words = ["perfdb", command, *flags, *ending, *operands]
+    # A control character could act on the terminal that it is pasted into.
+    return shlex.join("".join(c if c.isprintable() else "?" for c in word) for word in words)

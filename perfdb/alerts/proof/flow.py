@@ -1,0 +1,178 @@
+"""An alert's way from opening to email: confirm, then bisect. Every step can be repeated."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+from msgspec.structs import replace
+
+from perfdb.alerts.models import Alert, Event, Experiment, Proof
+from perfdb.alerts.proof.planning import Plan, plan_for_alert
+from perfdb.alerts.proof.records import finding_of, order_of, with_jobs
+from perfdb.alerts.proof.reopening import why_reopen
+from perfdb.alerts.proof.starting import start
+from perfdb.alerts.proof.verdicts import judge
+from perfdb.alerts.standing import follow_outcome
+from perfdb.alerts.suspects import Places
+from perfdb.jobs.dispatch import end_job
+from perfdb.jobs.models import Job
+from perfdb.measure.display import short_commit
+from perfdb.measure.errors import Conflict
+from perfdb.measure.experiments import Step
+from perfdb.projects.locks import locked
+from perfdb.projects.models import Project
+from perfdb.projects.wakeups import wake
+from perfdb.queues.apps import DELIVER
+from perfdb.results.bulk import among
+
+# An alert whose range keeps moving is not chased for ever.
+MOST_CONFIRMS = 3
+UNDER_WAY = "its experiment has not finished"
+
+
+def follow(project: Project, alerts: Sequence[Alert]) -> None:
+    """Take the next step for alerts that an analysis has touched. Hold the project's lock."""
+    experiments = defaultdict(list)
+    for each in with_jobs(Experiment.objects.filter(among("alert", [a.pk for a in alerts]))):
+        experiments[each.alert_id].append(each)
+    for alert in alerts:
+        if experiments[alert.pk] or (alert.announce_at and not alert.proof_reason):
+            _advance(project, alert, experiments[alert.pk])
+
+
+def sweep() -> None:
+    """Judge the experiments that have ended, and look again at what was not reproduced."""
+    ended = Experiment.objects.filter(settled=False).exclude(job__state__in=Job.LIVE)
+    for pk, project_id in list(ended.order_by("id").values_list("id", "project")):
+        with locked(project_id) as project:
+            for experiment in with_jobs(ended.filter(pk=pk)):
+                _settle(project, experiment)
+    closed = Alert.objects.filter(
+        proof=Proof.NOT_REPRODUCED, outcome=Alert.State.FALSE_ALARM, withdrawn=False
+    )
+    for alert in closed.filter(decision__in=Alert.UNRESOLVED):
+        if reason := why_reopen(alert):
+            with locked(alert.project_id):
+                for fresh in closed.filter(pk=alert.pk):
+                    _set_proof(fresh, Proof.UNPROVEN, reason)
+                    _release_mail(fresh)
+
+
+def _settle(project: Project, experiment: Experiment) -> None:
+    verdict, reason = judge(experiment)
+    experiment.settled, experiment.verdict, experiment.reason = True, verdict, reason
+    experiment.save()
+    if (alert := experiment.alert) is None:
+        return
+    measured = bool(finding_of(experiment).rows)
+    decisive = verdict == Proof.CONFIRMED or (experiment.goal == "confirm" and measured)
+    if _is_current(experiment, alert) and (decisive or alert.proof is None):
+        _set_proof(alert, verdict, reason)
+    if found := finding_of(experiment).bisection:
+        commits = [short_commit(commit.id) for commit in found.commits]
+        text = {
+            "commit": f"the culprit is {''.join(commits)}",
+            "range": f"bisection left {len(commits)} commits: {found.reason}",
+            "not_reproduced": "bisection did not reproduce it",
+        }[found.outcome]
+        Event.objects.create(alert=alert, kind=Event.Kind.PROOF, text=text)
+    _advance(project, alert, list(with_jobs(alert.experiments.all())))
+
+
+def _advance(project: Project, alert: Alert, experiments: list[Experiment]) -> None:
+    wanted = (
+        not alert.withdrawn
+        and alert.decision in Alert.UNRESOLVED
+        and alert.outcome in (Alert.State.OPEN, Alert.State.FALSE_ALARM)
+    )
+    for each in [e for e in experiments if e.job.state in Job.LIVE and not e.actor]:
+        if not wanted or not _overlaps(each, alert):
+            end_job(each.job, Job.State.CANCELLED, "its alert has ended or moved")
+            # Forgotten, so that an alert which stands again gets a new one.
+            experiments.remove(each)
+            each.delete()
+            if alert.proof is None:
+                _set_proof(alert, None, "")
+    if wanted and any(not each.settled for each in experiments):
+        return
+    if wanted and _start_next(project, alert, experiments):
+        if alert.announce_at:
+            deadline = alert.created_at + timedelta(minutes=project.proof_wait_minutes)
+            alert.announce_at = max(alert.announce_at, deadline)
+            alert.save(update_fields=["announce_at"])
+    else:
+        _release_mail(alert)
+
+
+def _start_next(project: Project, alert: Alert, experiments: list[Experiment]) -> bool:
+    current = [each for each in experiments if _is_current(each, alert)]
+    if current:
+        return alert.proof == Proof.CONFIRMED and _start_bisection(project, alert, current)
+    try:
+        if sum(each.goal == "confirm" and not each.actor for each in experiments) >= MOST_CONFIRMS:
+            raise Conflict("it has changed since its last experiment")
+        start(project, plan_for_alert(alert, "confirm"), alert)
+    except Conflict as refusal:
+        _set_proof(alert, Proof.UNPROVEN if experiments else None, refusal.reason)
+        return False
+    _set_proof(alert, None, UNDER_WAY)
+    return True
+
+
+def _start_bisection(project: Project, alert: Alert, current: list[Experiment]) -> bool:
+    proofs = [each for each in current if each.verdict == Proof.CONFIRMED]
+    if not proofs or any(e.goal == "bisect" or finding_of(e).bisection for e in current):
+        return False
+    proof, job = proofs[-1], proofs[-1].job
+    order = replace(order_of(proof), goal="bisect")
+    if order.subject.kind == "git":
+        plan = Plan(order, proof.series, proof.old_run, proof.new_run, job.tags, job.worker_id)
+        ends = Step(order.old, order.new, "prove", finding_of(proof).rows[0])
+        with contextlib.suppress(Conflict):
+            return bool(start(project, plan, alert, steps=[ends]))
+    return False
+
+
+def _is_current(experiment: Experiment, alert: Alert) -> bool:
+    """A slowdown that was seen stays true of any range that overlaps. Its absence holds only for
+    the very case and revisions that were tried."""
+    if experiment.verdict == Proof.CONFIRMED or experiment.goal == "bisect":
+        return _overlaps(experiment, alert)
+    order, good, worst = order_of(experiment), alert.last_good, alert.worst
+    return (
+        worst is not None
+        and (worst.series.track_id, worst.series.case_key)
+        == (experiment.series.track_id, experiment.series.case_key)
+        and (order.old, order.new) == (good and good.commit, alert.first_bad.commit)
+    )
+
+
+def _overlaps(experiment: Experiment, alert: Alert) -> bool:
+    then, now = (
+        (experiment.old_run_id, experiment.new_run_id),
+        (alert.last_good_id, alert.first_bad_id),
+    )
+    places = Places()
+    places.load([*then, *now])
+    return places.between(*then).shared_with(places.between(*now)) is not None
+
+
+def _set_proof(alert: Alert, proof: Proof | None, reason: str) -> None:
+    events = []
+    if proof and proof != alert.proof:
+        events.append(Event(alert=alert, kind=Event.Kind.PROOF, text=f"{proof.label}: {reason}"))
+    closes_or_reopens = (alert.proof == Proof.NOT_REPRODUCED) != (proof == Proof.NOT_REPRODUCED)
+    alert.proof, alert.proof_reason = proof, reason
+    if closes_or_reopens and not alert.withdrawn:
+        events += follow_outcome(alert, list(alert.changes.filter(counts=True, recovered=False)))
+    alert.save(update_fields=["proof", "proof_reason", "state", "outcome"])
+    Event.objects.bulk_create(events)
+
+
+def _release_mail(alert: Alert) -> None:
+    if alert.announce_at:
+        alert.announce_at, alert.mail_due = min(alert.announce_at, timezone.now()), True
+        alert.save(update_fields=["announce_at", "mail_due"])
+        wake(DELIVER)

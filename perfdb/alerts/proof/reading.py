@@ -1,0 +1,92 @@
+"""What experiments have shown, as the API, the pages and the mail tell it. All of it is public."""
+
+from dataclasses import dataclass, field
+
+from perfdb.alerts.models import Alert, Experiment, Proof
+from perfdb.alerts.proof.commands import command_for, command_for_alert
+from perfdb.alerts.proof.records import finding_of, order_of, with_jobs
+from perfdb.measure.display import format_value
+from perfdb.measure.experiments import Bisection, Finding, OpChange, Row
+from perfdb.results.models import Run
+from perfdb.results.systems import public_text
+
+MOST_EXPERIMENTS = 20
+
+
+@dataclass
+class Evidence:
+    verdict: str | None
+    reason: str
+    rows: list[Row] = field(default_factory=list)
+    bisection: Bisection | None = None
+    ops: list[OpChange] = field(default_factory=list)
+    command: str = ""
+    pending: list[Experiment] = field(default_factory=list)
+    latest: Experiment | None = None
+    """The last that has ended."""
+
+    @property
+    def label(self) -> str:
+        return str(Proof(self.verdict or Proof.UNPROVEN).label)
+
+    @property
+    def statistical(self) -> bool:
+        return self.verdict in (None, Proof.UNPROVEN)
+
+    @property
+    def op_lines(self) -> list[dict[str, str]]:
+        return [
+            {
+                "op": each.op,
+                "calls": f"{each.old_count:.4g} → {each.new_count:.4g}",
+                "time": " → ".join(format_value(t, "s") for t in (each.old_time, each.new_time)),
+                "source": each.source or "",
+            }
+            for each in self.ops
+        ]
+
+
+def evidence_of_alert(alert: Alert) -> Evidence:
+    evidence = Evidence(alert.proof, alert.proof_reason or "no experiment was asked for")
+    _gather(evidence, list(with_jobs(alert.experiments.all()).reverse()[:MOST_EXPERIMENTS]))
+    evidence.command = evidence.command or command_for_alert(alert)
+    return evidence
+
+
+def evidence_of_run(run: Run) -> Evidence:
+    experiments = list(with_jobs(run.experiments.filter(alert=None)).reverse()[:MOST_EXPERIMENTS])
+    judged = next((each for each in experiments if each.settled), None)
+    evidence = Evidence(judged.verdict, judged.reason) if judged else Evidence(None, "")
+    _gather(evidence, experiments)
+    return evidence
+
+
+def public_finding(experiment: Experiment) -> Finding:
+    finding = finding_of(experiment)
+    for commit in finding.bisection.commits if finding.bisection else ():
+        commit.author, commit.message = (
+            text and public_text(text) for text in (commit.author, commit.message)
+        )
+    return finding
+
+
+def _gather(evidence: Evidence, experiments: list[Experiment]) -> None:
+    """Each part from the newest that has it, among those on the newest one's revisions."""
+    evidence.pending = [each for each in experiments if not each.settled]
+    ended = [(each, order_of(each)) for each in experiments if each.settled]
+    if not ended:
+        return
+    evidence.latest, newest = ended[0]
+    old, new, ends = newest.old, newest.new, []
+    for experiment, order in ended:
+        if (order.old, order.new) == (newest.old, newest.new):
+            finding = public_finding(experiment)
+            evidence.bisection = evidence.bisection or finding.bisection
+            evidence.ops = evidence.ops or finding.ops
+            ends.append((experiment.goal == "bisect", finding.rows))
+    # A bisection's row is of its culprit alone, so the whole range's comes first.
+    evidence.rows = next((rows for _, rows in sorted(ends, key=lambda end: end[0]) if rows), [])
+    if evidence.bisection and evidence.bisection.outcome == "commit":
+        culprit = evidence.bisection.commits[0]
+        old, new = culprit.parents[0], culprit.id
+    evidence.command = command_for(newest, old, new, releases=newest.subject.kind != "git")

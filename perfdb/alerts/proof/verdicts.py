@@ -1,0 +1,80 @@
+"""What an experiment's finding means for an alert, or for a run's comparison."""
+
+from perfdb.alerts.models import Change, Experiment, Proof
+from perfdb.alerts.proof.records import finding_of, order_of
+from perfdb.jobs.experiments import BUDGET_SPENT
+from perfdb.jobs.models import Job
+from perfdb.measure.experiments import FAILS, Level, Row
+
+Verdict = tuple[Proof | None, str]
+
+# As shares of the step, from the old level at 0 to the new one at 1.
+OLD_LEVEL = (-0.5, 1 / 3)
+NEW_LEVEL = (2 / 3, 3.0)
+
+
+def judge(experiment: Experiment) -> Verdict:
+    """Its job has ended. There is no verdict if it never ran. Anyone may be shown the reason."""
+    job, finding = experiment.job, finding_of(experiment)
+    if job.state == Job.State.CANCELLED:
+        return None, "the experiment was cancelled"
+    if job.state == Job.State.MISSED and not job.attempts:
+        return None, BUDGET_SPENT if job.error == BUDGET_SPENT else "no worker took the experiment"
+    if not finding.rows:
+        return Proof.UNPROVEN, finding.problem or "the experiment broke off"
+    if experiment.alert is None:
+        return _of_comparison(finding.rows)
+    changes = experiment.alert.changes.filter(series=experiment.series_id)
+    return _of_alert(experiment, finding.rows[0], changes.order_by("-counts", "id").first())
+
+
+def _of_comparison(rows: list[Row]) -> Verdict:
+    worse, unsure = (sum(row.verdict == v for row in rows) for v in ("worse", "inconclusive"))
+    if worse:
+        return Proof.CONFIRMED, f"{worse} of {len(rows)} series came out worse, side by side"
+    if unsure:
+        return Proof.UNPROVEN, f"{unsure} of {len(rows)} series could not be settled"
+    return Proof.NOT_REPRODUCED, "no series is worse, side by side"
+
+
+def _of_alert(experiment: Experiment, row: Row, change: Change | None) -> Verdict:
+    order = order_of(experiment)
+    one_revision, step = order.old == order.new, order.focus[0].step
+    worse = row.verdict == "worse" and not one_revision
+    old, new = _places(row, change)
+    # Only the host that saw the step has levels to compare with it.
+    witness = (
+        experiment.job.worker_id and experiment.job.worker_id == experiment.job.preferred_worker_id
+    )
+    slight = step is not None and row.harm is not None and row.harm.high < step / 3
+    alike = one_revision or slight or row.verdict == "same" or (row.metric == FAILS and not worse)
+    if witness and alike and old == "new" and row.harm:
+        state = "fails too" if row.metric == FAILS else "is just as bad"
+        subject = "measured again, the same revision" if one_revision else "now the old revision"
+        return Proof.ENVIRONMENT, f"{subject} {state}"
+    if worse:
+        return Proof.CONFIRMED, "the new revision is worse than the old one, side by side"
+    if witness and alike and old == new == "old" and row.harm:
+        return Proof.NOT_REPRODUCED, "measured again, both sides are back at the old level"
+    if alike and row.harm:
+        where = "the level is not clearly old or new" if witness else "another host saw the step"
+        return Proof.UNPROVEN, f"the two sides do not differ as the history does, but {where}"
+    if row.verdict == "better":
+        return Proof.UNPROVEN, "side by side, the new revision is the better one"
+    return Proof.UNPROVEN, f"the experiment was inconclusive: {row.reason}"
+
+
+def _places(row: Row, change: Change | None) -> tuple[str | None, str | None]:
+    """For each side, whether it is clearly at the history's `old` level or at its `new` one."""
+    before, after = (change.before, change.after) if change else (None, None)
+    if row.metric == FAILS:
+        before, after = 0.0, 1.0
+
+    def place(level: Level | None) -> str | None:
+        if level is None or before is None or after is None or before == after:
+            return None
+        low, high = sorted((end - before) / (after - before) for end in (level.low, level.high))
+        bands = {"old": OLD_LEVEL, "new": NEW_LEVEL}
+        return next((name for name, (a, b) in bands.items() if a <= low and high <= b), None)
+
+    return place(row.old), place(row.new)

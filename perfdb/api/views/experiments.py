@@ -1,0 +1,89 @@
+"""Experiments: starting one, and what it found."""
+
+from typing import Any
+
+import msgspec
+from django.db.models import QuerySet
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from perfdb.alerts.models import Experiment
+from perfdb.alerts.proof.reading import public_finding
+from perfdb.alerts.proof.records import with_jobs
+from perfdb.alerts.proof.starting import needed_for, start_for_alert, start_for_run
+from perfdb.api.views.base import ProjectViewSet, authorize
+from perfdb.measure.errors import InvalidInput
+from perfdb.projects.access import Can
+
+LARGEST_ID = 2**63 - 1
+
+
+class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
+    state = serializers.CharField(source="job.state")
+    run = serializers.IntegerField(source="new_run_id")
+    old = serializers.CharField(source="job.order.old")
+    new = serializers.CharField(source="job.order.new")
+    created_at = serializers.DateTimeField(source="job.created_at")
+    finding = serializers.SerializerMethodField(help_text="`rows`, `bisection` and `ops`.")
+
+    class Meta:
+        model = Experiment
+        fields = [
+            *("id", "goal", "alert", "run", "series", "job", "state", "old", "new"),
+            *("verdict", "reason", "finding", "created_at"),
+        ]
+
+    @extend_schema_field(OpenApiTypes.OBJECT)
+    def get_finding(self, experiment: Experiment) -> Any:
+        finding = public_finding(experiment)
+        parts = {"rows": finding.rows, "bisection": finding.bisection, "ops": finding.ops}
+        return msgspec.to_builtins(parts)
+
+
+class AboutSerializer(serializers.Serializer[Any]):
+    alert = serializers.IntegerField(min_value=1, max_value=LARGEST_ID, required=False)
+    run = serializers.IntegerField(min_value=1, max_value=LARGEST_ID, required=False)
+
+
+class StartSerializer(AboutSerializer):
+    goal = serializers.ChoiceField(Experiment.Goal.choices, default=Experiment.Goal.CONFIRM)
+
+
+@extend_schema_view(list=extend_schema(parameters=[AboutSerializer]))
+class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
+    """Interleaved comparisons of two revisions. Cancel one through its job."""
+
+    queryset = Experiment.objects.none()
+    serializer_class = ExperimentSerializer
+    needs = {"list": Can.VIEW, "retrieve": Can.VIEW, "create": Can.MAINTAIN}
+
+    def get_queryset(self) -> QuerySet[Experiment]:
+        about = AboutSerializer(data=self.request.query_params)
+        about.is_valid(raise_exception=True)
+        experiments = with_jobs(self.project.experiments.all())
+        for name, field in (("alert", "alert"), ("run", "new_run")):
+            if name in about.validated_data:
+                experiments = experiments.filter(**{field: about.validated_data[name]})
+        return experiments
+
+    @extend_schema(request=StartSerializer, responses={201: ExperimentSerializer})
+    def create(self, request: Request, slug: str) -> Response:
+        """Start one for an `alert`, or for the doubtful rows of a `run`'s comparison.
+
+        For a candidate run this builds and runs its commit, so it needs the scope admin. A 409
+        says why it cannot be run."""
+        asked = self.valid(StartSerializer)
+        if ("alert" in asked) == ("run" in asked):
+            raise InvalidInput("give either an alert or a run", "alert")
+        if alert := self.project.alerts.filter(pk=asked.get("alert", 0)).first():
+            experiment = start_for_alert(self.access, alert, asked["goal"])
+        elif run := self.project.runs.filter(pk=asked.get("run", 0)).first():
+            access = authorize(request, slug, needed_for(run))
+            experiment = start_for_run(access, run, asked["goal"])
+        else:
+            field = "alert" if "alert" in asked else "run"
+            raise InvalidInput(f"the project has no such {field}", field)
+        return Response(self.get_serializer(experiment).data, status=201)

@@ -1,0 +1,57 @@
+"""Experiments in the queue: behind every suite, and within a daily budget."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import msgspec
+from django.db.models import Q
+from django.utils import timezone
+
+from perfdb.jobs.dispatch import can_run, offer_jobs
+from perfdb.jobs.models import Job, JobOutput
+from perfdb.measure.errors import Conflict
+from perfdb.measure.experiments import ExperimentOrder, Step
+from perfdb.projects.models import Project
+
+DAY = timedelta(days=1)
+LEAST_SECONDS = 30
+BUDGET_SPENT = "the project's daily budget for experiments is spent"
+
+
+def seconds_left(project: Project) -> float:
+    now = timezone.now()
+    recent = project.jobs.filter(Q(ended_at=None) | Q(ended_at__gt=now - DAY))
+    spent = 0.0
+    for job in recent.filter(kind=Job.Kind.EXPERIMENT).only("state", "seconds", "started_at"):
+        spent += job.seconds + job.seconds_running
+    return project.experiment_minutes * 60 - spent
+
+
+def queue_experiment(
+    project: Project,
+    order: ExperimentOrder,
+    *,
+    environment: str,
+    tags: Sequence[str],
+    preferred_worker: int | None,
+    steps: Sequence[Step] = (),
+) -> Job:
+    """Raises Conflict unless it could start soon. Hold the project's lock."""
+    job = Job(
+        project=project,
+        kind=Job.Kind.EXPERIMENT,
+        order=msgspec.to_builtins(order),
+        device=order.device,
+        tags=list(tags),
+        environment=environment,
+        preferred_worker_id=preferred_worker,
+        expires_at=timezone.now() + DAY,
+    )
+    if not any(worker.online and can_run(worker, job) for worker in project.workers.all()):
+        raise Conflict("no worker that could run it is online")
+    if seconds_left(project) < LEAST_SECONDS:
+        raise Conflict(BUDGET_SPENT)
+    job.save()
+    JobOutput.objects.create(job=job, steps=msgspec.to_builtins(steps))
+    offer_jobs(project.pk)
+    return job
