@@ -64,8 +64,7 @@ def set_up(size: str) -> Welcome | None:
         user, password = free_username(ADMIN), get_random_string(20)
         User.objects.create_superuser(user, email, password)
     project, _ = Project.objects.get_or_create(slug=PROJECT, defaults={"public": True})
-    if email:
-        Subscription.objects.create(project=project, email=email)
+    subscribe_admin(project)
     if not project.schedules.exists():
         suites, device = list(BUILT_IN_SUITES), Schedule.Devices.ALL
         nightly = Schedule(project=project, name="nightly", suites=suites, size=size, device=device)
@@ -81,6 +80,14 @@ def keep_worker_token(path: Path) -> bool:
     if project:
         write_secret(path, create_token(project, Scope.WORKER, "built-in workers")[1])
     return project is not None
+
+
+def subscribe_admin(project: Project) -> str:
+    """So that a new project's alerts reach somebody. Returns the address, if there is one."""
+    admin = User.objects.filter(username=ADMIN, is_superuser=True).first()
+    if email := _admin_email() or (admin.email if admin else ""):
+        Subscription.objects.create(project=project, email=email)
+    return email
 
 
 def _admin_email() -> str:

@@ -3,13 +3,14 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
+from django.db import transaction
 
 from perfdb.projects.models import Project
-from perfdb.site.first_start import migrate
+from perfdb.site.first_start import migrate, subscribe_admin
 
 
 class Command(BaseCommand):
-    help = "Create a project, private by default."
+    help = "Create a project, private by default, with the admin subscribed to its alerts."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("slug")
@@ -22,5 +23,9 @@ class Command(BaseCommand):
             project.full_clean()
         except ValidationError as error:
             raise CommandError(f"{slug!r}: {' '.join(error.messages)}") from None
-        project.save()
+        with transaction.atomic():
+            project.save()
+            email = subscribe_admin(project)
         self.stdout.write(f"Created the {'public' if public else 'private'} project {slug}.")
+        if email:
+            self.stdout.write(f"Its alerts go to {email}.")
