@@ -32,11 +32,12 @@ def read_stretches(stretches: Iterable[Stretch]) -> dict[Stretch, list[int]]:
     # By hand, as the ORM has neither row comparisons nor, on SQLite, limits inside a union.
     parts, parameters = [], []
     for index, stretch in enumerate(found):
-        place = f"AND ({ORDER}) {'>' if stretch.after else '<='} (SELECT {ORDER} FROM {RUNS} WHERE id = %s)"
+        side = ">" if stretch.after else "<="
+        place = f"AND ({ORDER}) {side} (SELECT {ORDER} FROM {RUNS} WHERE id = %s)"
         order = ORDER if stretch.after else ", ".join(f"{field} DESC" for field in HISTORY_ORDER)
         parts.append(
             f"SELECT * FROM (SELECT {index} AS part, {ORDER} FROM {RUNS} "
-            f"WHERE track_id = %s AND exclusion_id + 0 IS NULL {place if stretch.anchor else ''} "
+            f"WHERE track_id = %s AND exclusion_id IS NULL {place if stretch.anchor else ''} "
             f"ORDER BY {order} LIMIT %s) AS part_{index}"
         )
         parameters += [stretch.track, *filter(None, [stretch.anchor]), stretch.length]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class Trend:
         times = sorted(run.started_at for run in self.runs)
         if len(times) < 5:
             return False
-        longest = max(later - earlier for earlier, later in zip(times, times[1:], strict=False))
+        longest = max(later - earlier for earlier, later in pairwise(times))
         return timezone.now() - times[-1] > max(2 * longest, timedelta(hours=26))
 
 

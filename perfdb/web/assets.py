@@ -23,7 +23,7 @@ class PlotlyFinder(finders.BaseFinder):
     def check(self, **options: Any) -> list[Any]:
         return []
 
-    def find(self, path: str, find_all: bool = False, **options: Any) -> Any:  # type: ignore[override]
+    def find(self, path: str, find_all: bool = False, **options: Any) -> Any:
         if path != PLOTLY:
             return []
         return [str(self.folder / PLOTLY)] if find_all else str(self.folder / PLOTLY)

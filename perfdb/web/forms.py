@@ -23,7 +23,7 @@ MOST_NAMES = 100
 
 class WebAddress(forms.URLField):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"assume_scheme": "https"})
+        super().__init__(assume_scheme="https", **options)
 
 
 class Names(forms.Field):

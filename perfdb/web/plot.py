@@ -112,7 +112,6 @@ def _changes(series: Series, places: dict[int, int], divisor: float) -> list[dic
             "x": places[change.run_id],
             "before": change.own_before / divisor,
             "after": change.after / divisor,
-            "drift": change.kind == Change.Kind.DRIFT,
             "worse": change.worse,
             "text": change.size_text,
         }

@@ -111,7 +111,7 @@ def _pages(project, alert, series, candidate):
         "runs/": ("",),
         f"runs/{candidate}/": ("results", "failures"),
         f"runs/{candidate}/comparison/": ("rows", "failed", "missing", "new"),
-        "compare/?before=c5&after=c30": ("rows",),
+        "compare/?before=c19&after=c30": ("rows",),
         "fleet/": ("jobs", "workers", "schedules"),
     }
     root = f"/p/{project.slug}/"

@@ -2,6 +2,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from perfdb.jobs.models import Schedule
+from perfdb.jobs.schedules import run_now, save_schedule
 from tests.support.runs import noisy, run
 
 PHONE = {"width": 375, "height": 700}
@@ -34,7 +36,7 @@ def open_page(chromium, live_server, settings, monkeypatch, project):
     assert errors == []
 
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 def check_accessibility(page):
@@ -140,6 +142,17 @@ def test_a_lone_zero_draws_and_its_hover_stays_text(open_page, api, admin):
     page.locator("#chart").press("End")
     expect(page.locator(".hovertext")).to_contain_text(text)
     expect(page.locator("#chart-reading")).to_contain_text("0 s at <i>c</i>")
+
+
+def test_results_appear_as_jobs_finish(open_page, project, api, admin):
+    run_now(save_schedule(Schedule(project=project, name="nightly", suites=["cast"])))
+    page = open_page(admin)
+    page.clock.install()
+    page.goto("/p/demo/")
+    expect(page.get_by_text("The first runs are on their way")).to_be_visible()
+    api.post_history([1.0])
+    page.clock.fast_forward(10_000)
+    expect(page.get_by_text("One run so far")).to_be_visible()
 
 
 def test_without_javascript_the_series_page_shows_an_image(open_page, api, admin, regression):

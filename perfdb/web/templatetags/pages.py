@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
+from django.utils.text import Truncator
 
 from perfdb.alerts.models import Change
 from perfdb.charts.ratios import RatioAxis
@@ -56,6 +57,12 @@ def of_level(amount: float | None, series: Series) -> str:
 
 
 @register.filter
+def where(track: Any) -> str:
+    """The suite and environment of a track, or of a comparison's row."""
+    return " · ".join(Truncator(name).chars(40) for name in (track.suite, track.environment))
+
+
+@register.filter
 def first_line(text: str) -> str:
     return text.strip().partition("\n")[0]
 
@@ -82,11 +89,6 @@ def ago(moment: datetime | None) -> str:
 
 def _written(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y, %H:%M %Z}"
-
-
-@register.filter
-def tone(change: Change) -> str:
-    return TONES[change.worse]
 
 
 @register.simple_tag

@@ -1,7 +1,7 @@
 """The inbox, an alert's page, and triage."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlencode
 
 from django import forms
@@ -68,7 +68,7 @@ class TriageForm(forms.Form):
             given["link"] = self.cleaned_data["link"]
         if given.get("assignee") == NOBODY:
             given["assignee"] = None
-        return Triage(**given)  # type: ignore[typeddict-item]
+        return cast(Triage, given)
 
 
 def listed_alerts(project: Project) -> QuerySet[Alert]:

@@ -78,11 +78,12 @@ def _present(
     tables = {name: getattr(comparison, name) for name in TABLES} | {"rows": rows}
     if downloads.wanted(request):
         table = query.choice(request, "table", TABLES)
-        columns = downloads.plain(*TABLES[table].__struct_fields__)  # type: ignore[attr-defined]
+        columns = downloads.plain(*TABLES[table].__struct_fields__)
         name = f"{access.project.slug}-comparison-{table}"
         return downloads.download(request, name, tables[table], columns)
     page = query.paged(request, tables.pop("rows"))
     comparison.failed.sort(key=lambda failed: not failed.newly)
+    context |= {name: query.paged(request, cases, 20, name) for name, cases in tables.items()}
     return show(
         request,
         access,
@@ -93,7 +94,6 @@ def _present(
         page=page,
         axis=RatioAxis.covering(end for row in page for end in (row.change, row.low, row.high)),
         doubtful=sum(row.doubtful for row in comparison.rows),
-        **{name: query.paged(request, cases, 20, name) for name, cases in tables.items()},
         **context,
     )
 

@@ -47,6 +47,7 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
         workers=workers.prefetch_related(running),
         expected=expected_runs(project),
         page=query.newest(request, jobs, 25),
+        busy=bool(counts),
         state=state,
         states=[(name, label, counts.get(name)) for name, label in Job.State.choices],
     )

@@ -9,6 +9,8 @@ from perfdb.alerts.models import Alert
 from perfdb.jobs.expected import expected_runs
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Access, Can, visible_projects
+from perfdb.projects.models import Project
+from perfdb.results.models import Track
 from perfdb.results.trends import biggest_movers, read_trends
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show, visitor
@@ -44,18 +46,14 @@ def projects(request: HttpRequest) -> HttpResponse:
 def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
     tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
+    if downloads.wanted(request):
+        return _download(request, project, list(tracked))
     tracks = query.paged(request, tracked, TRACKS)
     try:
         trends, problem = read_trends(project, list(tracks), query.text(request, "since")), None
     except InvalidInput as error:
         trends, problem = read_trends(project, list(tracks)), error
     movers = [] if problem else biggest_movers(trends, MOVERS)
-    if downloads.wanted(request):
-        if problem:
-            raise problem
-        if query.choice(request, "table", ("trends", "movers")) == "movers":
-            return downloads.download(request, f"{project.slug}-movers", movers, MOVER_COLUMNS)
-        return downloads.download(request, f"{project.slug}-trends", trends, TREND_COLUMNS)
 
     unresolved = listed_alerts(project).filter(state__in=Alert.UNRESOLVED)
     expected = expected_runs(project)
@@ -77,6 +75,7 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
         due=sum(len(each.jobs) for each in expected),
         received=sum(each.received for each in expected),
         lost=sum(each.lost for each in expected),
+        waiting=any(each.waiting for each in expected),
         latest=next(iter(newest_first), None),
         commits=list(dict.fromkeys(run.commit for run in newest_first if run.commit))[:50],
         tracks=tracks,
@@ -86,3 +85,16 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
         movers=movers,
         problem=problem,
     )
+
+
+def _download(request: HttpRequest, project: Project, tracks: list[Track]) -> HttpResponseBase:
+    since = query.text(request, "since")
+    trends = [
+        trend
+        for start in range(0, len(tracks), TRACKS)
+        for trend in read_trends(project, tracks[start : start + TRACKS], since)
+    ]
+    if query.choice(request, "table", ("trends", "movers")) == "movers":
+        movers = biggest_movers(trends, MOVERS)
+        return downloads.download(request, f"{project.slug}-movers", movers, MOVER_COLUMNS)
+    return downloads.download(request, f"{project.slug}-trends", trends, TREND_COLUMNS)

@@ -21,7 +21,9 @@ from perfdb.web import downloads, query
 from perfdb.web.access import PRIVATE, PRIVATE_RUNS, project_page, show
 from perfdb.web.views.benchmarks import track_choices
 
-MOST_FACTS = 400
+MOST_FACTS = 200
+MOST_SECTIONS = 30
+OPEN_SECTIONS = ("", "cpu", "gpus", "software", "platform")
 
 RUN_COLUMNS = downloads.plain(
     *("id", "kind", "track.suite", "track.environment", "branch", "commit", "base"),
@@ -92,7 +94,7 @@ def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         page=page,
         rows=list(_measured(found, Series.objects.filter(pk__in=list(page)))),
         failures=query.paged(request, failures, 20, "failures"),
-        system=_facts(system),
+        system=_sections(system),
         log=found.detail.log if private else "",
         job=job,
         traced=job and JobOutput.objects.filter(job=job, trace__isnull=False).exists(),
@@ -117,7 +119,18 @@ def _measured(run: Run, series: QuerySet[Series]) -> Iterator[Measured]:
         yield Measured(result, sorted(samples), notes.pop(result.series.case_key, None))
 
 
-def _facts(tree: dict[str, Any]) -> list[tuple[str, str]]:
+def _sections(system: dict[str, Any]) -> list[tuple[str, list[tuple[str, str]], bool]]:
+    """Each one's name, its facts and whether it starts open. Loose facts come first, unnamed."""
+    nested = {name: part for name, part in system.items() if name and isinstance(part, dict | list)}
+    parts = nested | {"": {name: part for name, part in system.items() if name not in nested}}
+    names = [name for name in OPEN_SECTIONS if name in parts]
+    names += sorted(parts.keys() - set(names))[:MOST_SECTIONS]
+    return [
+        (name, facts, name in OPEN_SECTIONS) for name in names if (facts := _facts(parts[name]))
+    ]
+
+
+def _facts(tree: object) -> list[tuple[str, str]]:
     """Nested values by their dotted paths."""
     return list(islice(_leaves(tree, ""), MOST_FACTS))
 

@@ -27,9 +27,12 @@
   // Plotly reads its text as a kind of HTML.
   const plain = (text) => text.replace(/[&<>]/g, (letter) => `&#${letter.charCodeAt(0)};`);
   const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
-  const amount = (y) => `${y.toLocaleString("en", { maximumSignificantDigits: 4 })} ${data.unit}`.trim();
+  const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+  const amount = (y) => `${digits.format(y)} ${data.unit}`.trim();
   const where = (x) => [cut(data.commits[x], 40), data.times[x]].filter(Boolean).join(" · ");
-  const narrow = () => chart.clientWidth < 600;
+  // Not the chart's own width: reading that for each of 50,000 points would lay the page out as often.
+  const phone = matchMedia("(max-width: 600px)");
+  const narrow = () => phone.matches;
   const note = (title, lines) =>
     [`<b>${plain(title)}</b>`, ...lines.filter(Boolean).map((line) => plain(cut(line, narrow() ? 40 : 80)))].join("<br>");
 
@@ -69,7 +72,7 @@
       customdata: line.runs,
       hovertext: texts[index],
       hoverinfo: "text",
-      mode: (shown <= MOST_DOTS / (narrow() ? 4 : 1) && line.x.length < 5000) || line.x.length === 1 ? "lines+markers" : "lines",
+      mode: (shown <= MOST_DOTS / (narrow() ? 8 : 1) && line.x.length < 5000) || line.x.length === 1 ? "lines+markers" : "lines",
       line: { color: colour(`line-${index}`), width: 1.4, dash: DASHES[index % DASHES.length] },
       marker: { size: shown > 100 ? 3.5 : 5.5 },
     };

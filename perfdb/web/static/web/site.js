@@ -43,6 +43,19 @@
     rows[Math.min(Math.max(at + step, 0), rows.length - 1)]?.focus();
   }
 
+  // While jobs are under way the page keeps itself fresh, unless someone is working in it.
+  async function refresh() {
+    const main = document.querySelector("main");
+    const inUse = () => main.matches(":focus-within, :has(input:checked)") || !getSelection().isCollapsed;
+    if (document.hidden || !main.querySelector("[data-live]") || inUse()) return;
+    const answer = await fetch(location.href).catch(() => null);
+    if (!answer?.ok || answer.redirected) return;
+    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+    if (!inUse()) main.replaceWith(fresh.querySelector("main"));
+    showSelection();
+  }
+  setInterval(refresh, 10_000);
+
   const shortcuts = {
     "/": () => all("[data-search]").at(-1)?.focus(),
     j: () => moveThroughRows(1),
