@@ -3,7 +3,7 @@
     python benchmarks/experiment_trials.py [--load N] [slowdown] [identical] [bisection]
 
 The case is a pure-Python loop in a git repository, and a slowdown is more turns of the loop. Busy
-processes compete for the cores throughout. Beside the first 20 of a kind, the same two commits
+processes compete for the cores throughout. Beside the first 10 of a kind, the same two commits
 are run one after the other for as long as it took.
 """
 
@@ -26,6 +26,7 @@ import psutil
 from perfdb.measure.experiments import Focus
 from tests.support.repos import Repo
 from workers.experiments.bisection import Bisector
+from workers.experiments.blocks import unhindered
 from workers.experiments.questions import Question
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import Supervisor
@@ -51,7 +52,7 @@ CASE = """
 TURNS = 4000
 FOCUS = Focus("loop", {"device": "cpu", "size": "smoke", "threads": "1"}, "wall_time")
 BUDGET = 60
-SEQUENTIAL_TRIALS = 20
+SEQUENTIAL_TRIALS = 10
 PLACEMENT = Placement()
 
 
@@ -106,7 +107,7 @@ def in_sequence(old, new, time_of):
 def comparisons(slowdown, trials):
     ways = {
         "in sequence": lambda block: block.wall,
-        "in sequence, less waits for a core": lambda b: max(b.wall - b.queued, min(b.cpu, b.wall)),
+        "in sequence, less waits for a core": unhindered,
     }
     results, durations, verdicts = {way: [] for way in ("interleaved", *ways)}, [], Counter()
     for trial in range(trials):
@@ -115,6 +116,7 @@ def comparisons(slowdown, trials):
             (row,) = made.revisions.compare(*made.commits, Question([FOCUS], budget=BUDGET)).rows
             durations.append(time.monotonic() - began)
             verdicts[row.verdict] += 1
+            print(row.change, row.verdict, row.reason, f"{durations[-1]:.0f} s", file=sys.stderr)
             results["interleaved"].append((row.ratio, row.verdict == "worse"))
             if trial >= SEQUENTIAL_TRIALS:
                 continue
@@ -141,6 +143,7 @@ def bisections(trials):
             durations.append(time.monotonic() - began)
             right = made.commits[culprit] in [commit.id for commit in found.commits]
             outcomes[f"{'right' if right else 'wrong'} {found.outcome}"] += 1
+            print(found.outcome, right, f"{durations[-1]:.0f} s", file=sys.stderr)
     seconds = f"median {statistics.median(durations):.0f} s, longest {max(durations):.0f} s"
     print(f"10% step in 32 commits, {trials} trials ({seconds}): {dict(outcomes)}")
 

@@ -26,6 +26,7 @@ COMMANDS = {
     "detect": "detect:detect",
     "ab": "ab:ab",
     "bisect": "bisect:bisect",
+    "demo": "demo:demo",
 }
 
 # These hand every argument on, --help included.

@@ -45,15 +45,19 @@ def start_service(children: Children, port: int, bench: bool) -> None:
     bench = bench and first_start.keep_worker_token(token_file)
     connection.close()
 
-    children.start("serve", "web", f"--bind={HOST}:{port}")
-    children.start("serve", "analysis")
-    children.start("serve", "beat")
-    while not children.stopping and not _answers(local):
-        children.tend()
+    start_server(children, port)
     if bench:
         children.start("worker", f"--token-file={token_file}", PERFDB_URL=local)
     print(f"perfdb is running at {url}", flush=True)
     print(f"Its data is in {settings.PERFDB_DATA}. Ctrl-C stops it.", flush=True)
+
+
+def start_server(children: Children, port: int) -> None:
+    children.start("serve", "web", f"--bind={HOST}:{port}")
+    children.start("serve", "analysis")
+    children.start("serve", "beat")
+    while not children.stopping and not _answers(f"http://{HOST}:{port}"):
+        children.tend()
 
 
 def _check_free(port: int) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from perfdb.measure.experiments import FAILS
 from workers.experiments.questions import Case, Gap, Question, Reading
+from workers.harness.cores import Habits
 from workers.harness.timing import Block
 from workers.processes.supervisor import Supervisor
 from workers.running.child import CaseFailed, CaseSkipped, Child, Variant, Workload
@@ -20,9 +21,10 @@ from workers.sysinfo.host import cores_allowed
 
 SIDES = ("old", "new")
 BLOCK_SECONDS, WARM_UP_SECONDS = 0.004, 0.03
-# The cases are timed for a third as long as the processes took to start, each within these limits.
+# The cases are timed for a tenth as long as the processes took to start, each within these limits.
 # Fresh processes differ by more than a longer round would resolve.
 LEAST_SECONDS, MOST_SECONDS = 0.1, 1.0
+MOST_STRETCH = 6
 LEAST_PAIRS, MOST_PAIRS = 3, 200
 TIMED = {"wall_time", "cpu_time", "throughput"}
 
@@ -71,7 +73,7 @@ class BlockRounds:
             began = time.monotonic()
             children = stack.enter_context(self._pair())
             cases = {c: v for c, v in self._cases(children).items() if wanted(c, None)}
-            share = (time.monotonic() - began) / 3 / max(len(cases), 1)
+            share = (time.monotonic() - began) / 10 / max(len(cases), 1)
             seconds = min(max(share, LEAST_SECONDS), MOST_SECONDS)
             self.facts = self.facts or [child.facts() for child in children]
             for case, variants in cases.items():
@@ -140,7 +142,7 @@ class Side:
         self.calls, self.most_pairs = 1, MOST_PAIRS
         self.blocks: list[Block] = []
         self.memory: int | None = None
-        self.alone, self.error = False, ""
+        self.habits, self.error = Habits(threaded=False, pinnable=False), ""
 
     def attempt(self, step: Callable[["Side"], object]) -> None:
         try:
@@ -156,7 +158,8 @@ class Side:
         most = allowed if limit is None else max(1, allowed // 24)
         self.calls = warm_up(self.child.time, WARM_UP_SECONDS, BLOCK_SECONDS, most)
         self.most_pairs = int(min(MOST_PAIRS, allowed / self.calls - 5))
-        self.alone = self.most_pairs > 0 and self.child.works_alone(self.calls)
+        if self.most_pairs > 0:
+            self.habits = self.child.habits(self.calls)
 
     def time_block(self) -> None:
         self.blocks.append(self.child.time(self.calls))
@@ -182,12 +185,15 @@ def _take_turns(sides: list[Side], seconds: float) -> None:
     old, new = sides
     # Equal blocks, so that the cold start of each weighs the same on both sides.
     old.calls = new.calls = min(old.calls, new.calls)
-    if old.alone and new.alone:
+    if old.habits.pinnable and new.habits.pinnable:
         first, second = (sides[side] for side in shuffled())
         first.attempt(lambda _: second.child.pin(first.child.pin(None)))
-    deadline = time.monotonic() + seconds
+    # A busy host stretches the round, so that it does not shrink to a few disturbed blocks.
+    deadline = time.monotonic() + MOST_STRETCH * seconds
     for done in range(max(1, min(old.most_pairs, new.most_pairs))):
-        if old.error or new.error or (done >= LEAST_PAIRS and time.monotonic() > deadline):
+        spent = sum(map(unhindered, old.blocks + new.blocks))
+        enough = done >= LEAST_PAIRS and (spent > seconds or time.monotonic() > deadline)
+        if old.error or new.error or enough:
             return
         for side in shuffled():
             sides[side].attempt(Side.time_block)
@@ -197,7 +203,7 @@ def _readings(case: Case, old: Side, new: Side) -> Iterator[Reading]:
     if old.blocks:
         # The level stays as a suite's run would measure it, so that it compares with a history.
         per_call = median(block.wall / block.calls for block in old.blocks)
-        new_per_call = per_call * _paired_ratio(*busy_times(old.blocks, new.blocks))
+        new_per_call = per_call * _paired_ratio(*_wall_times(old, new))
         was, now = old.workload, new.workload
         yield Reading(case, "wall_time", "s", "lower", per_call / was.per, new_per_call / now.per)
         yield Reading(case, "cpu_time", "s", "lower", *_cpu_times(old, new))
@@ -208,20 +214,15 @@ def _readings(case: Case, old: Side, new: Side) -> Iterator[Reading]:
         yield Reading(case, "peak_memory", "B", "lower", old.memory, new.memory)
 
 
-def busy_times(*sides: list[Block]) -> list[list[float]]:
-    """Each block's wall time, less its wait for a core, which is the rest of the host's doing.
+def unhindered(block: Block) -> float:
+    """Its wall time, less its wait for a core, which is the rest of the host's doing."""
+    return max(block.wall - block.queued, min(block.cpu, block.wall))
 
-    If the case keeps other threads busy they may be what it waits for, and nothing is taken off.
-    """
 
-    def own(block: Block) -> float:
-        return max(block.wall - block.queued, min(block.cpu, block.wall))
-
-    threaded = any(
-        sum(block.cpu for block in blocks) > 1.1 * sum(b.wall - b.queued for b in blocks)
-        for blocks in sides
-    )
-    return [[block.wall if threaded else own(block) for block in blocks] for blocks in sides]
+def _wall_times(*sides: Side) -> list[list[float]]:
+    # The case's own threads may be what it waits for, and then nothing is taken off.
+    threaded = any(side.habits.threaded for side in sides)
+    return [[b.wall if threaded else unhindered(b) for b in side.blocks] for side in sides]
 
 
 def _paired_ratio(old: list[float], new: list[float]) -> float:

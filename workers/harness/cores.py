@@ -5,18 +5,24 @@ import os
 import sys
 from collections.abc import Callable
 from time import process_time, thread_time
+from typing import NamedTuple
 
 from workers.harness.timing import Block
 
 
-def works_alone(time_block: Callable[[], Block]) -> bool:
-    """Whether this thread does all of the work. Any that it starts would share its one core."""
-    if sys.platform != "linux":
-        return False
+class Habits(NamedTuple):
+    threaded: bool
+    """Other threads of the process do some of the work."""
+    pinnable: bool
+    """This thread computes throughout. A helper that it waited for would share its one core."""
+
+
+def habits(time_block: Callable[[], Block]) -> Habits:
     own, whole = thread_time(), process_time()
     block = time_block()
-    own, whole = thread_time() - own, process_time() - whole
-    return own > 0.95 * whole and block.cpu > 0.8 * (block.wall - block.queued)
+    threaded = thread_time() - own < 0.95 * (process_time() - whole)
+    computes = block.cpu > 0.8 * (block.wall - block.queued)
+    return Habits(threaded, computes and not threaded and sys.platform == "linux")
 
 
 def pin(core: int | None) -> tuple[int, Callable[[], None]]:

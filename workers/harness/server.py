@@ -92,8 +92,8 @@ class Server:
             return list(time_block(self._ready(), calls, runtime.loaded_torch().cuda.synchronize))
         return list(time_block(self._ready(), calls))
 
-    def works_alone(self, calls: int) -> bool:
-        return cores.works_alone(lambda: Block(calls, *self.time(calls)[1:]))
+    def habits(self, calls: int) -> cores.Habits:
+        return cores.habits(lambda: Block(calls, *self.time(calls)[1:]))
 
     def pin(self, core: int | None) -> int:
         core, release = cores.pin(core)

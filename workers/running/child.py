@@ -13,6 +13,7 @@ from perfdb.measure.display import format_case
 from perfdb.measure.document import OpTime
 from perfdb.measure.errors import PerfdbError
 from workers import harness
+from workers.harness.cores import Habits
 from workers.harness.timing import Block
 from workers.processes.supervisor import POLL_SECONDS, Process, Supervisor, describe_exit
 from workers.subjects.target import BuildFailed, Placement, Target
@@ -122,9 +123,9 @@ class Child:
     def time(self, calls: int) -> Block:
         return Block(*self._ask("time", calls=calls))
 
-    def works_alone(self, calls: int) -> bool:
-        """Make some calls, and say whether one thread did all of their work."""
-        return bool(self._ask("works_alone", calls=calls))
+    def habits(self, calls: int) -> Habits:
+        """Make some calls, and say how they use the cores."""
+        return Habits(*self._ask("habits", calls=calls))
 
     def pin(self, core: int | None) -> int:
         """Keep the case on this core, or on its present one, until it is torn down."""

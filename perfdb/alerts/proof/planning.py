@@ -68,6 +68,25 @@ def plan_for_run(run: Run, goal: Goal, *, approved: bool) -> Plan:
     return Plan(order, series, base, run, origin.tags, None)
 
 
+def goals_for_alert(alert: Alert) -> list[Goal]:
+    """Those that are worth offering. Starting one may still find no worker."""
+    try:
+        order = plan_for_alert(alert, "confirm").order
+    except Conflict:
+        return []
+    goals: list[Goal] = ["confirm"]
+    if order.old != order.new and order.subject.kind == "git":
+        goals.append("bisect")
+    if order.old != order.new and alert.kind != Alert.Kind.FAILURE:
+        goals.append("explain")
+    return goals
+
+
+def goals_for_run(comparison: Comparison) -> list[Goal]:
+    measured = comparison.base and Job.objects.filter(runs__in=comparison.base.runs).exists()
+    return ["confirm", "bisect", "explain"] if measured and questionable_rows(comparison) else []
+
+
 def questionable_rows(comparison: Comparison) -> list[Row]:
     rows = comparison.rows
     kept = [r for r in rows if r.better and (r.doubtful or r.verdict in ("worse", "inconclusive"))]

@@ -1,0 +1,94 @@
+"""`perfdb demo`: from nightly runs to an email that names the culprit."""
+
+import importlib.util
+import os
+import socket
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import typer
+
+from perfdb.cli.children import Children
+from perfdb.cli.demo_repository import SUITE, History
+from perfdb.cli.up import HOST, start_server
+from perfdb.measure.display import short_commit
+from perfdb.measure.errors import PerfdbError
+from perfdb.site import start_django
+
+
+def demo() -> None:
+    """Plant a slowdown in a small torch project, and watch the service find its commit.
+
+    It uses the service at PERFDB_URL if that runs on the same database, and else starts one."""
+    if importlib.util.find_spec("torch") is None:
+        raise PerfdbError("the demo needs torch, which the extra perfdb[torch] installs")
+    began = time.monotonic()
+    start_django()
+    from django.conf import settings
+
+    from perfdb.site import first_start
+    from perfdb.site.demo import Demo
+
+    first_start.migrate()
+    show = Demo()
+    folder = Path(tempfile.mkdtemp(prefix=f"{show.project.slug}-", dir=settings.PERFDB_DATA))
+    history = History(folder / SUITE)
+    show.watch(history.folder, SUITE)
+
+    def say(text: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - began), 60)
+        print(f"{minutes:2}:{seconds:02}  {text}", flush=True)
+
+    def wait() -> None:
+        children.tend(0.3)
+        if children.stopping:
+            raise typer.Exit(130)
+
+    with Children() as children:
+        url = settings.PERFDB_URL
+        if own := not _knows(url, show.token):
+            port = _free_port(httpx.URL(url).port or 0)
+            url = os.environ["PERFDB_URL"] = settings.PERFDB_URL = f"http://{HOST}:{port}"
+            start_server(children, port)
+        children.start("worker", "--name=demo", "--no-gpu", PERFDB_URL=url, PERFDB_TOKEN=show.token)
+        say(f"The repository is {history.folder}")
+        say(f"Follow along at {url}/p/{show.project.slug}/")
+        for night, commit in enumerate(history.nights(), 1):
+            took = show.run_night(wait)
+            say(f"Night {night}, at commit {history.count} ({short_commit(commit)}): {took}")
+            if show.alert():
+                break
+        else:
+            raise PerfdbError("no alert opened: this machine's timings are too erratic")
+        while True:
+            email = show.email()
+            for line in show.news():
+                say(line)
+            if email:
+                break
+            wait()
+        say("The email is sent")
+        print(f"\n{email}\nThe slowdown was planted in {history.culprit}.")
+    if own:
+        print(f"`perfdb up` serves the project {show.project.slug} again.")
+    if history.culprit not in email.partition("Culprit:")[2]:
+        raise PerfdbError("the email does not name that commit")
+
+
+def _knows(url: str, token: str) -> bool:
+    headers = {"Authorization": f"Bearer {token}"}
+    try:
+        return httpx.get(f"{url}/api/v1/token/", headers=headers, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def _free_port(wanted: int) -> int:
+    try:
+        listener = socket.create_server((HOST, wanted))
+    except OSError:
+        listener = socket.create_server((HOST, 0))
+    with listener:
+        return int(listener.getsockname()[1])

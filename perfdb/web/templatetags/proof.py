@@ -1,0 +1,5 @@
+"""`{% load proof %}`."""
+
+from perfdb.web.proof import register
+
+__all__ = ["register"]
