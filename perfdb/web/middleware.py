@@ -1,8 +1,12 @@
 """What every page and static file gets on its way out."""
 
+import gzip
+from functools import lru_cache
+from pathlib import Path
+
 from django.conf import settings
-from django.http import HttpRequest, HttpResponseBase
-from django.middleware.gzip import GZipMiddleware
+from django.http import FileResponse, HttpRequest, HttpResponseBase
+from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
 POLICY = (
@@ -25,12 +29,23 @@ class ContentSecurityPolicy(MiddlewareMixin):
         return response
 
 
-class CompressStatic(GZipMiddleware):
+class CompressStatic(MiddlewareMixin):
     """With no collectstatic step there are no compressed copies, and the chart library is 5 MB."""
 
     def process_response(
         self, request: HttpRequest, response: HttpResponseBase
     ) -> HttpResponseBase:
-        if request.path.startswith(str(settings.STATIC_URL)) and response.status_code == 200:
-            return super().process_response(request, response)
+        static = request.path.startswith(str(settings.STATIC_URL))
+        if not (static and isinstance(response, FileResponse) and response.file_to_stream):
+            return response
+        patch_vary_headers(response, ["Accept-Encoding"])
+        if response.status_code == 200 and "gzip" in request.headers.get("Accept-Encoding", ""):
+            body = _compressed(str(response.file_to_stream.name), response["ETag"])  # type: ignore[attr-defined]
+            response.streaming_content = [body]
+            response["Content-Encoding"], response["Content-Length"] = "gzip", len(body)
         return response
+
+
+@lru_cache(maxsize=32)
+def _compressed(path: str, version: str) -> bytes:
+    return gzip.compress(Path(path).read_bytes(), 6)

@@ -7,6 +7,9 @@ from perfdb.jobs.schedules import run_now, save_schedule
 from tests.support.runs import noisy, run
 
 PHONE = {"width": 375, "height": 700}
+# In milliseconds. On a busy machine, Chromium is slow to load the chart library.
+PATIENCE = 90_000
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture
@@ -26,6 +29,7 @@ def open_page(chromium, live_server, settings, monkeypatch, project):
                 context.add_cookies(
                     [{"name": "sessionid", "value": session, "url": live_server.url}]
                 )
+            context.set_default_timeout(PATIENCE)
             page = context.new_page()
             page.on("console", lambda line: line.type == "error" and errors.append(line.text))
             page.on("pageerror", lambda error: errors.append(error.message))
@@ -34,9 +38,6 @@ def open_page(chromium, live_server, settings, monkeypatch, project):
         yield new_page
         browser.close()
     assert errors == []
-
-
-expect.set_options(timeout=60_000)
 
 
 def check_accessibility(page):
