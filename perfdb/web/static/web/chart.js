@@ -3,6 +3,7 @@
 (async () => {
   const chart = document.getElementById("chart");
   const unzoom = document.getElementById("unzoom");
+  const family = getComputedStyle(chart).fontFamily;
   const DASHES = ["solid", "dash", "dot"];
   const MOST_DOTS = 400;
   const MOST_LABELS = 12;
@@ -178,13 +179,13 @@
     ];
     const layout = {
       margin: { t: 38, r: 14, b: 44, l: 20 },
-      font: { family: getComputedStyle(chart).fontFamily, size: 11.5, color: colour("faint") },
+      font: { family, size: 11.5, color: colour("faint") },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       showlegend: false,
       hovermode: "closest",
       hoverdistance: 40,
-      hoverlabel: { bgcolor: colour("card"), bordercolor: colour("edge"), font: { color: colour("ink"), size: 12.5 }, align: "left" },
+      hoverlabel: { bgcolor: colour("card"), bordercolor: colour("edge"), font: { family, color: colour("ink"), size: 12.5 }, align: "left" },
       xaxis: {
         range,
         anchor: marked ? "y2" : "y",
