@@ -25,7 +25,8 @@ CHECKS = [
     "response_headers_conformance",
     "response_schema_conformance",
 ]
-# Left to choose which token to revoke, it would soon choose its own.
+# Left to choose which token to revoke, it would soon choose its own. Elsewhere it is given
+# ids that exist, so that its bodies get past the 404.
 CONFIG = """
 [parameters]
 "path.slug" = "demo"
@@ -33,6 +34,14 @@ CONFIG = """
 [[operations]]
 include-operation-id = "tokens_destroy"
 parameters = { "path.slug" = "demo", "path.id" = 2 }
+
+[[operations]]
+include-path-regex = "/(alerts|experiments|jobs|schedules)/.id.|/merge/"
+parameters = { "path.slug" = "demo", "path.id" = 1 }
+
+[[operations]]
+include-path-regex = "/accept/"
+parameters = { "path.slug" = "demo", "path.id" = 31 }
 """
 
 

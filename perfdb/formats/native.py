@@ -1,5 +1,6 @@
 """perfdb's own run document, or a list of them."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -26,7 +27,7 @@ class Outline(msgspec.Struct):
 def decode(data: bytes) -> list[RunDocument] | None:
     """Well-formed documents in one pass, or None. `read` takes the rest, and explains refusals."""
     try:
-        if len(data) > limits.ENTRIES and data.lstrip()[:1] in (b"{", b"["):
+        if re.match(rb"\s*[{\[]", data):
             _check_size(data)
         decoded = DECODER.decode(data)
         documents = decoded if isinstance(decoded, list) else [decoded]

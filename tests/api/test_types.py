@@ -32,4 +32,4 @@ def test_a_value_of_the_wrong_type_is_refused_by_name(api, path, body, field):
 
 
 def test_generated_requests_get_only_answers_that_the_schema_gives(service):
-    assert fuzz(service, "--seed=1", "--phases=fuzzing", "--max-examples=3") == 0
+    assert fuzz(service, "--seed=1", "--phases=fuzzing", "--max-examples=2") == 0

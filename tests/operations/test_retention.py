@@ -41,7 +41,8 @@ def test_old_samples_and_logs_go_while_history_and_alerts_stay(aged):
     old, new = (aged.get(f"runs/{pk}/document/") for pk in (history[0]["run"], fresh))
     assert "log" not in old and "samples" not in old["entries"][0]
     assert (new["log"], new["entries"][0]["samples"]) == ("fresh", [1, 2, 3])
-    assert list(JobOutput.objects.values_list("log", "trace")) == [("", None)]
+    assert list(JobOutput.objects.values_list("log", "trace")) == [("", None)] * 2
+    assert aged.list("experiments/")[0]["finding"]["bisection"]
     assert aged.request("GET", f"series/{aged.series('cast')['id']}/chart.png").status_code == 200
 
 

@@ -43,6 +43,7 @@ def test_a_move_keeps_every_row_id_token_and_password(project, filled, exported)
     assert read_all(filled) == before
     assert User.objects.get().check_password("correct horse")
     for table, found in every_row().items():
+        # The account is made anew, with another id.
         if table.__name__ not in ("User", "Member", "Alert"):
             assert found == rows[table]
     assert filled.post_run(run(32, 1.0))["id"] > max(each["id"] for each in before[0])

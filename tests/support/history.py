@@ -4,12 +4,14 @@ import re
 
 from django.contrib.auth.models import User
 
+from perfdb.alerts.models import Alert
 from perfdb.jobs.models import Notice
 from perfdb.notify.outbox import deliver
+from tests.support.experiments import add_experiment
 from tests.support.runs import analyze, metric, noisy, run
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
-LISTS += ("rules", "exclusions", "subscriptions", "tokens")
+LISTS += ("experiments", "rules", "exclusions", "subscriptions", "tokens")
 IDS = re.compile(r"(.*_)?(ids?|url|runs?|series|alert|job|slot|schedule|worker|into|revoked_at)")
 
 
@@ -40,6 +42,7 @@ def fill(api):
     steps = {"state": "acknowledged", "assignee": "sheriff", "comment": "Looking into it"}
     api.send(f"alerts/{alert['id']}/", steps, "PATCH")
     _work(api)
+    add_experiment(Alert.objects.get(pk=alert["id"]), "https://example.com/model.git")
     analyze()
 
 
@@ -64,7 +67,7 @@ def read_all(api):
     }
     for name, paths in details.items():
         for row in told[name]:
-            for path in paths:
+            for path in paths if row.get("kind") != "experiment" else ():
                 answer = api.request("GET", f"{name}/{row['id']}/{path}")
                 assert answer.status_code == 200, answer.content
                 is_json = answer["Content-Type"] == "application/json"
