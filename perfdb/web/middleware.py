@@ -40,7 +40,7 @@ class CompressStatic(MiddlewareMixin):
             return response
         patch_vary_headers(response, ["Accept-Encoding"])
         if response.status_code == 200 and "gzip" in request.headers.get("Accept-Encoding", ""):
-            body = _compressed(str(response.file_to_stream.name), response["ETag"])  # type: ignore[attr-defined]
+            body = _compressed(str(response.file_to_stream.name), response["ETag"])
             response.streaming_content = [body]
             response["Content-Encoding"], response["Content-Length"] = "gzip", len(body)
         return response
