@@ -2,9 +2,9 @@
 
     python benchmarks/experiment_trials.py [--load N] [slowdown] [identical] [bisection]
 
-The case is a pure-Python loop in a git repository, and a slowdown is more turns of the loop. Busy
-processes compete for the cores throughout. Beside the first 10 of a kind, the same two commits
-are run one after the other for as long as it took.
+A case is a loop in a git repository, over native calls or plain Python, and a slowdown is more
+turns of it. Busy processes compete for the cores throughout. Beside the first comparisons, the same
+two commits are run one after the other for as long as the comparison took.
 """
 
 import argparse
@@ -36,23 +36,33 @@ from workers.subjects.ancestry import Ancestry
 from workers.subjects.repository import Repository
 from workers.subjects.target import Placement
 
-CASE = """
+CASES = """
     import itertools
+    import zlib
     from workers.harness import case
 
     @case()
-    def loop():
+    def native():
+        text = str(list(range(400))).encode()
+
+        def work():
+            for _ in range(round(20 * {factor})):
+                zlib.compress(text)
+
+        return work
+
+    @case()
+    def interpreted():
         def work():
             state = 1
-            for _ in itertools.repeat(None, {turns}):
+            for _ in itertools.repeat(None, round(4000 * {factor})):
                 state = (state * 75 + 74) % 65537
 
         return work
 """
-TURNS = 4000
-FOCUS = Focus("loop", {"device": "cpu", "size": "smoke", "threads": "1"}, "wall_time")
-BUDGET = 60
-SEQUENTIAL_TRIALS = 10
+PARAMS = {"device": "cpu", "size": "smoke", "threads": "1"}
+# As for an alert.
+BUDGET = 180
 PLACEMENT = Placement()
 
 
@@ -65,7 +75,7 @@ class Bench:
             repo.commit(
                 {
                     "perfdb.toml": '[suites.loop]\nmodule = "cases"',
-                    "cases.py": CASE.format(turns=round(TURNS * (1 + slowdown))),
+                    "cases.py": CASES.format(factor=1 + slowdown),
                     "notes.txt": str(number),
                 }
             )
@@ -76,13 +86,13 @@ class Bench:
         self.repository.fetch()
         self.revisions = Revisions.of_repository(self.repository, "loop", PLACEMENT, supervisor)
 
-    def blocks(self, commit, seconds):
+    def blocks(self, commit, name, seconds):
         deadline = time.monotonic() + seconds
         with (
             self.repository.checkout(commit, "loop", PLACEMENT) as target,
             Child(target, PLACEMENT, self.supervisor) as child,
         ):
-            child.set_up(child.variants[0])
+            child.set_up(next(each for each in child.variants if each.name == name))
             calls = warm_up(child.time, 0.03, 0.01)
             blocks = [child.time(calls) for _ in range(10)]
             while time.monotonic() < deadline:
@@ -104,7 +114,7 @@ def in_sequence(old, new, time_of):
     return math.exp(statistics.median(logs[1]) - statistics.median(logs[0])), worse
 
 
-def comparisons(slowdown, trials):
+def comparisons(focus, slowdown, trials, sequential):
     ways = {
         "in sequence": lambda block: block.wall,
         "in sequence, less waits for a core": unhindered,
@@ -113,32 +123,32 @@ def comparisons(slowdown, trials):
     for trial in range(trials):
         with bench([0, slowdown]) as made:
             began = time.monotonic()
-            (row,) = made.revisions.compare(*made.commits, Question([FOCUS], budget=BUDGET)).rows
+            (row,) = made.revisions.compare(*made.commits, Question([focus], budget=BUDGET)).rows
             durations.append(time.monotonic() - began)
             verdicts[row.verdict] += 1
             print(row.change, row.verdict, row.reason, f"{durations[-1]:.0f} s", file=sys.stderr)
             results["interleaved"].append((row.ratio, row.verdict == "worse"))
-            if trial >= SEQUENTIAL_TRIALS:
+            if trial >= sequential:
                 continue
-            sides = [made.blocks(commit, durations[-1] / 2) for commit in made.commits]
+            sides = [made.blocks(commit, focus.name, durations[-1] / 2) for commit in made.commits]
             for way, time_of in ways.items():
                 results[way].append(in_sequence(*sides, time_of))
     seconds = f"median {statistics.median(durations):.1f} s, longest {max(durations):.1f} s"
     print(f"{slowdown:.0%} slower, {trials} trials ({seconds}): {dict(verdicts)}")
-    for way, found in results.items():
+    for way, found in (item for item in results.items() if len(item[1]) > 1):
         ratios = [ratio for ratio, _ in found]
         spread = f"mean {statistics.mean(ratios):.3f}, deviation {statistics.stdev(ratios):.1%}"
         count = f"{sum(worse for _, worse in found)} of {len(found)}"
         print(f"  {way}: worse in {count}; ratio {spread}")
 
 
-def bisections(trials):
+def bisections(focus, trials):
     chance, outcomes, durations = random.Random(0), Counter(), []
     for _ in range(trials):
         culprit = chance.randint(1, 32)
         with bench([0.1 * (number >= culprit) for number in range(33)]) as made:
             began = time.monotonic()
-            bisector = Bisector(made.revisions, Ancestry(made.repository), FOCUS, BUDGET)
+            bisector = Bisector(made.revisions, Ancestry(made.repository), focus, BUDGET)
             found = bisector.run(made.commits[0], made.commits[-1])
             durations.append(time.monotonic() - began)
             right = made.commits[culprit] in [commit.id for commit in found.commits]
@@ -150,14 +160,18 @@ def bisections(trials):
 
 def main():
     parts = {
-        "slowdown": lambda: comparisons(0.05, 20),
-        "identical": lambda: comparisons(0, 40),
-        "bisection": lambda: bisections(10),
+        "slowdown": lambda: comparisons(focus, 0.05, arguments.trials or 20, arguments.sequential),
+        "identical": lambda: comparisons(focus, 0, arguments.trials or 40, arguments.sequential),
+        "bisection": lambda: bisections(focus, arguments.trials or 10),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--load", type=int, default=1, help="how many busy processes")
+    parser.add_argument("--trials", type=int, help="of each part, in place of 20, 40 and 10")
+    parser.add_argument("--sequential", type=int, default=10, help="how many are also run so")
+    parser.add_argument("--case", choices=["native", "interpreted"], default="native")
     arguments = parser.parse_args()
+    focus = Focus(arguments.case, PARAMS, "wall_time")
     spin = [sys.executable, "-c", "while True: pass"]
     busy = [subprocess.Popen(spin) for _ in range(arguments.load)]
     try:

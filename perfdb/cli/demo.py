@@ -52,7 +52,8 @@ def demo() -> None:
             port = _free_port(httpx.URL(url).port or 0)
             url = os.environ["PERFDB_URL"] = settings.PERFDB_URL = f"http://{HOST}:{port}"
             start_server(children, port)
-        children.start("worker", "--name=demo", "--no-gpu", PERFDB_URL=url, PERFDB_TOKEN=show.token)
+        variables = {"PERFDB_URL": url, "PERFDB_TOKEN": show.token, "PERFDB_LOG_LEVEL": "WARNING"}
+        children.start("worker", "--name=demo", "--no-gpu", **variables)
         say(f"The repository is {history.folder}")
         say(f"Follow along at {url}/p/{show.project.slug}/")
         for night, commit in enumerate(history.nights(), 1):

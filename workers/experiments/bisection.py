@@ -50,12 +50,15 @@ class Bisector:
             return Bisection("not_reproduced", [], f"the ends are {_in_words(row)}", row)
         self._whole = row.harm.size
         self._focus = Focus(row.name, row.params, row.metric, min(self._whole, 1.0))
-        # The narrowest range so far whose ends were compared directly.
-        self._proven = start, bad, row
+        self._keep(start, bad, row)
         try:
             return self._narrow(start, bad, row)
         except OutOfTime:
-            return self._range(*self._proven, "the time ran out")
+            return self._proven
+
+    def _keep(self, good: str, bad: str, row: Row) -> None:
+        """The narrowest range whose ends were compared. Once time is up, not even git can run."""
+        self._proven = self._range(good, bad, row, "the time ran out")
 
     def _narrow(self, good: str, bad: str, row: Row) -> Bisection:
         """The two ends have been compared, and `row` says that `bad` is worse."""
@@ -66,7 +69,7 @@ class Bisector:
             ends = (line[first], line[last])
             proof = row if ends == (good, bad) else self._prove(*ends, attempt)
             if proof and self._explains(proof):
-                self._proven = *ends, proof
+                self._keep(*ends, proof)
                 if last - first > 1:
                     reason = "the commits before the last do not build, or could not be told apart"
                     return self._range(*ends, proof, reason)
@@ -92,7 +95,7 @@ class Bisector:
             fork = self._ancestry.merge_base(parent, tip)
             proof = self._prove(fork, tip) if fork else None
             if fork and proof and self._explains(proof):
-                self._proven = fork, tip, proof
+                self._keep(fork, tip, proof)
                 return self._narrow(fork, tip, proof)
             doubt |= proof is None or proof.verdict == "inconclusive"
         if doubt:

@@ -1,7 +1,6 @@
 """The state of torch in this process: threads, seeds, CUDA settings and the build's facts."""
 
 import contextlib
-import importlib.metadata
 import importlib.util
 import platform
 import random
@@ -78,8 +77,11 @@ def facts() -> dict[str, dict[str, Any]]:
     }
     with contextlib.suppress(RuntimeError, ValueError):
         software["cudnn"] = torch.backends.cudnn.version()
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        software["torchdata"] = importlib.metadata.version("torchdata")
+    # Here, as it would slow the start of a process that needs no torch.
+    from importlib import metadata
+
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        software["torchdata"] = metadata.version("torchdata")
     build = {
         "torch_commit": torch.version.git_version,
         "debug": torch.version.debug,
