@@ -193,6 +193,8 @@ def main():
     parser.add_argument("--embedded", action="store_true", help="On SQLite, with `perfdb up`.")
     parser.add_argument("--outage", type=float, default=12, help="How long each part stays down.")
     parser.add_argument("--rounds", type=int, default=1)
+    # As Ctrl-C does, so that the servers are stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="perfdb-drill-"))
     print(f"The processes' logs are in {folder / 'service'}")
     problems = run_drill(folder, **vars(parser.parse_args()))

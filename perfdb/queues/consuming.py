@@ -15,13 +15,13 @@ FLAGS = ["--pool=threads", "--without-gossip", "--without-mingle", "--without-he
 class QuietWorker(worker.Worker):
     def install_platform_tweaks(self, controller: Any) -> None:
         super().install_platform_tweaks(controller)
-        worker.install_worker_term_handler(controller, verbose=False)
+        worker.install_worker_term_handler(controller, verbose=False)  # type: ignore[attr-defined]
 
 
 def consume(app: Celery, queue: str, threads: int) -> None:
     # It is about running as root, where a pickled message could run code. Only JSON is accepted.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     logging.captureWarnings(True)
-    app.Worker = app.subclass_with_self(QuietWorker, name="Worker")
+    app.Worker = app.subclass_with_self(QuietWorker, name="Worker")  # type: ignore[misc]
     options = [*FLAGS, f"--concurrency={threads}", f"--queues={queue}"]
     app.start(["--quiet", "--skip-checks", "worker", *options])

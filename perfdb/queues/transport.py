@@ -10,11 +10,11 @@ from kombu.utils.json import dumps
 
 
 class Channel(filesystem.Channel):
-    def _put(self, queue: str, message: Any, **_: Any) -> None:
+    def _put(self, queue: str, payload: Any, **_: Any) -> None:
         # Wall time in the name keeps the order across a reboot, which a monotonic clock does not.
         final = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg")
         partial = final.with_suffix(".part")
-        partial.write_text(dumps(message), encoding="utf-8")
+        partial.write_text(dumps(payload), encoding="utf-8")
         partial.rename(final)
 
 

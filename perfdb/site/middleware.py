@@ -49,8 +49,12 @@ def log_requests(
     def middleware(request: HttpRequest) -> HttpResponseBase:
         start = time.perf_counter()
         response = respond(request)
-        facts = {"method": request.method, "path": request.path, "status": response.status_code}
-        facts["seconds"] = round(time.perf_counter() - start, 4)
+        facts = {
+            "method": request.method,
+            "path": request.path,
+            "status": response.status_code,
+            "seconds": round(time.perf_counter() - start, 4),
+        }
         requests.debug("%(method)s %(path)r %(status)s %(seconds)s s", facts, extra=facts)
         return response
 

@@ -54,9 +54,9 @@ def test_times_are_utc_on_the_fast_path_and_off_it(runs, value):
 
 
 def test_size_limits_hold_before_and_after_inflating():
-    with pytest.raises(TooLarge, match="32 MiB"):
+    with pytest.raises(TooLarge, match="128 MiB"):
         read_bytes(b" " * (limits.BODY_BYTES + 1))
-    with pytest.raises(TooLarge, match="64 MiB"):
+    with pytest.raises(TooLarge, match="inflates past"):
         read_bytes(gzip.compress(b" " * limits.MIB) * 1000)
     with pytest.raises(TooLarge, match="runs"):
         read_bytes(b"[" + b'{"entries":[]},' * limits.RUNS + b'{"entries":[]}]')

@@ -60,6 +60,7 @@ class Jobs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     serializer_class = JobSerializer
     needs = dict.fromkeys(("list", "retrieve", "log", "trace"), PRIVATE)
     needs |= dict.fromkeys(("claim", "renew", "report"), Can.WORK) | {"cancel": Can.MAINTAIN}
+    takes_runs = {"report", "renew"}
 
     def filter_queryset(self, jobs: Any) -> Any:
         return self.narrowed(jobs, state="state")

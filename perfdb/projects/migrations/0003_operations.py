@@ -5,25 +5,48 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('projects', '0002_experiments'),
+        ("projects", "0002_experiments"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='project',
-            name='keep_candidates_days',
-            field=models.IntegerField(blank=True, help_text='Older candidate runs are deleted. Left empty, all is kept.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(36500)]),
+            model_name="project",
+            name="keep_candidates_days",
+            field=models.IntegerField(
+                blank=True,
+                help_text="Older candidate runs are deleted. Left empty, all is kept.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(36500),
+                ],
+            ),
         ),
         migrations.AddField(
-            model_name='project',
-            name='keep_logs_days',
-            field=models.IntegerField(blank=True, help_text='Older logs and traces are deleted. Left empty, all is kept.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(36500)]),
+            model_name="project",
+            name="keep_logs_days",
+            field=models.IntegerField(
+                blank=True,
+                help_text="Older logs and traces are deleted. Left empty, all is kept.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(36500),
+                ],
+            ),
         ),
         migrations.AddField(
-            model_name='project',
-            name='keep_samples_days',
-            field=models.IntegerField(blank=True, help_text='Older results keep their values, and lose their samples. Left empty, all is kept.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(36500)]),
+            model_name="project",
+            name="keep_samples_days",
+            field=models.IntegerField(
+                blank=True,
+                help_text="Older results keep their values, and lose their samples. Left empty, all is kept.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(36500),
+                ],
+            ),
         ),
     ]
