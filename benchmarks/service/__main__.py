@@ -42,7 +42,7 @@ def rates(times: dict[str, float]) -> str:
 
 
 def vacuum(*urls: str) -> None:
-    """As autovacuum and the checkpointer would have done by now, in a database filled over years."""
+    """As PostgreSQL would have done by now, in a database that was filled over years."""
     for url in urls:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute("VACUUM ANALYZE")

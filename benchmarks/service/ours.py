@@ -44,7 +44,8 @@ class Perfdb:
         self.settle()
 
     def settle(self) -> None:
-        waiting = "SELECT 1 FROM results_run WHERE NOT analyzed UNION SELECT 1 FROM results_track WHERE stale"
+        waiting = "SELECT 1 FROM results_run WHERE NOT analyzed"
+        waiting += " UNION SELECT 1 FROM results_track WHERE stale"
         wait_for(lambda: not self.connection.execute(waiting).fetchone(), "analysis", seconds=3600)
         self.series = [each["id"] for each in self.api.list("series/", suite="suite-0")]
         self.runs = sorted(each["id"] for each in self.api.list("runs/", suite="suite-0"))

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from perfdb.measure.display import short_commit
 from perfdb.projects.models import Project
 from perfdb.results.bulk import fetch_rows
-from perfdb.results.models import HISTORY_ORDER, Result, Series
+from perfdb.results.models import HISTORY_ORDER, Result, Series, Track
 from perfdb.results.packing import Floats, unpack_floats
 
 
@@ -54,9 +54,6 @@ def tracked_series(project: Project) -> QuerySet[Series]:
 def search(series: QuerySet[Series], text: str) -> QuerySet[Series]:
     """Those in whose name, `param=value`, metric, suite or environment each word occurs."""
     for word in text.lower().split()[:20]:
-        series = series.filter(
-            Q(label__contains=word)
-            | Q(track__suite__icontains=word)
-            | Q(track__environment__icontains=word)
-        )
+        tracks = Track.objects.filter(Q(suite__icontains=word) | Q(environment__icontains=word))
+        series = series.filter(Q(label__contains=word) | Q(track__in=tracks))
     return series

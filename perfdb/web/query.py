@@ -11,6 +11,7 @@ from django.http import HttpRequest, QueryDict
 from perfdb.measure.errors import InvalidInput
 
 PAGE_SIZE = 50
+LAST_PAGE = 1_000_000
 LONGEST_TEXT = 2_000
 MOST_REPEATS = 1_000
 
@@ -56,6 +57,45 @@ def paged(
     page = Paginator(rows, size).get_page(max([1, *numbers(request.GET, name)]))
     page.parameter = name  # type: ignore[attr-defined]
     return page
+
+
+class Uncounted(NamedTuple):
+    """A page whose table was not counted. It answers what the pager asks of a Django page."""
+
+    rows: list[Any]
+    number: int
+    has_next: bool
+    parameter: str = "page"
+
+    @property
+    def has_previous(self) -> bool:
+        return self.number > 1
+
+    @property
+    def has_other_pages(self) -> bool:
+        return self.has_previous or self.has_next
+
+    def start_index(self) -> int:
+        return (self.number - 1) * PAGE_SIZE + 1
+
+    def end_index(self) -> int:
+        return self.start_index() + len(self.rows) - 1
+
+    def previous_page_number(self) -> int:
+        return self.number - 1
+
+    def next_page_number(self) -> int:
+        return self.number + 1
+
+
+def uncounted(request: HttpRequest, rows: QuerySet[Any, Any]) -> Uncounted:
+    """For a table so long that counting it would cost more than the rest of the page."""
+    number = min(max([1, *numbers(request.GET, "page")]), LAST_PAGE)
+    found = list(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE + 1])
+    if not found and number > 1:
+        last = Paginator(rows, PAGE_SIZE).get_page(number)
+        return Uncounted(list(last), last.number, has_next=False)
+    return Uncounted(found[:PAGE_SIZE], number, len(found) > PAGE_SIZE)
 
 
 class Newest(NamedTuple):

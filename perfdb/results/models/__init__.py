@@ -11,9 +11,10 @@ from perfdb.results.models.runs import (
     RunValues,
     Track,
 )
-from perfdb.results.models.series import Result, Series, Summary
+from perfdb.results.models.series import BY_NAME, Result, Series, Summary
 
 __all__ = [
+    "BY_NAME",
     "HISTORY_ORDER",
     "NEWEST_FIRST",
     "Acceptance",

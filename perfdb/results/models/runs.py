@@ -109,7 +109,9 @@ class Run(models.Model):
     failure_count = models.IntegerField()
     imported = models.BooleanField(default=False)
     analyzed = models.BooleanField(default=False)
-    exclusion = models.ForeignKey(Exclusion, models.SET_NULL, null=True, related_name="runs")
+    exclusion = models.ForeignKey(
+        Exclusion, models.SET_NULL, null=True, related_name="runs", db_index=False
+    )
     upload_key = models.CharField(max_length=64, blank=True)
     upload_digest = models.CharField(max_length=64, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True, help_text="Of an imported run.")
@@ -123,6 +125,10 @@ class Run(models.Model):
             # Retries of an upload, and runs that an earlier import brought.
             models.Index(fields=["upload_key"], name="run_retry"),
             models.Index(fields=["fingerprint"], name="run_imported"),
+            # Undoing an exclusion. Partial, or SQLite would choose it to find the included runs.
+            models.Index(
+                fields=["exclusion"], name="run_excluded", condition=Q(exclusion__isnull=False)
+            ),
             # The sweep for runs that wait for analysis.
             models.Index(fields=["track"], name="run_pending", condition=Q(analyzed=False)),
         ]

@@ -1,7 +1,11 @@
 from django.db import models
+from django.db.models.functions import Left
 
 from perfdb.measure.display import format_case
 from perfdb.results.models.runs import Run, Track
+
+# A whole label can be too long for an index.
+BY_NAME = Left("label", 200)
 
 
 class Series(models.Model):
@@ -28,6 +32,8 @@ class Series(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["track", "key", "variant"], name="series_once")
         ]
+        # The first pages of the list of benchmarks, without sorting them all.
+        indexes = [models.Index(BY_NAME, "id", name="series_by_name")]
 
     def __str__(self) -> str:
         return f"{self.case} {self.metric}"

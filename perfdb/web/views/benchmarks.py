@@ -12,7 +12,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Access, Can
 from perfdb.projects.models import Project
 from perfdb.results.history import search, tracked_series
-from perfdb.results.models import Series
+from perfdb.results.models import BY_NAME, Series
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 
@@ -24,7 +24,7 @@ LATEST_FIRST = ("-run__position", "-run__started_at")
 _sized = SHIFTS.annotate(size=Abs((F("after") - F("before")) / NullIf("before", 0.0)))
 _last_size = _sized.filter(series=OuterRef("pk")).order_by(*LATEST_FIRST).values("size")[:1]
 ORDERS: dict[str, Any] = {
-    "name": "label",
+    "name": BY_NAME,
     "change": Subquery(_last_size).desc(nulls_last=True),
     "noise": (F("summary__noise") / NullIf(Abs("summary__level"), 0.0)).desc(nulls_last=True),
 }
@@ -60,13 +60,13 @@ def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
     series = query.narrowed(request, series, metric="metric", **BY_TRACK)
     params = [param for param in request.GET.getlist("param") if param][:20]
     series = search(_with_params(series, params), query.text(request, "q"))
-    series = series.order_by(ORDERS[order], "label", "pk")
+    series = series.order_by(ORDERS[order], BY_NAME, "pk")
     if downloads.wanted(request):
         return downloads.download(request, f"{project.slug}-benchmarks", series, COLUMNS)
 
     # Sorting ids alone keeps the summaries of the other pages out of the sort.
-    page = query.paged(request, series.values_list("pk", flat=True))
-    ids = list(page)
+    page = query.uncounted(request, series.values_list("pk", flat=True))
+    ids = page.rows
     found = Series.objects.select_related("track", "summary").in_bulk(ids)
     shifts = SHIFTS.filter(series__in=ids).select_related("series").order_by(*LATEST_FIRST)
     last = {change.series_id: change for change in shifts.reverse()}
