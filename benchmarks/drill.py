@@ -138,14 +138,16 @@ class Drill:
         if not holds:
             self.problems.append(problem)
 
+    def caught_up(self):
+        return not (
+            any(self.gauge(name) for name in ("analysis_backlog", "mail_backlog"))
+            or any(job["state"] in ("queued", "running") for job in self.api.list("jobs/"))
+            or self.untold()
+        )
+
     def audit(self):
-        backlogs = ("jobs_queued", "jobs_running", "analysis_backlog", "mail_backlog")
         with contextlib.suppress(TimeoutError):
-            wait_for(
-                lambda: all(self.gauge(name) == 0 for name in backlogs) and not self.untold(),
-                "the service to catch up",
-                seconds=300,
-            )
+            wait_for(self.caught_up, "the service to catch up", seconds=300)
         runs, jobs, alerts = (self.api.list(f"{name}/") for name in ("runs", "jobs", "alerts"))
         posted = sorted(pair for client in self.clients for pair in client.acknowledged.items())
         uploads = [run for run in runs if run["suite"] != "slow"]
