@@ -89,8 +89,14 @@ def _print(suite: str, comparison: Comparison) -> None:
         differing = [key for key in old | new if old.get(key) != new.get(key)]
         if differing:
             print("\nThe builds differ")
-            rows = [(key, old.get(key, "")[:60], new.get(key, "")[:60]) for key in differing]
+            rows = [(key, _only_in(old, new, key), _only_in(new, old, key)) for key in differing]
             print_table(["fact", "old", "new"], rows, set())
+
+
+def _only_in(own: dict[str, str], other: dict[str, str], key: str) -> str:
+    """A list of compiler flags is long, and most of it is shared."""
+    words, shared = own.get(key, "").split(), set(other.get(key, "").split())
+    return " ".join(word for word in words if len(words) < 5 or word not in shared)[:60]
 
 
 def _level(row: Row, level: Level | None) -> str:

@@ -94,7 +94,9 @@ class BlockRounds:
                 case = Case.of(variant.name, variant.params)
                 if self._question.admits(case, variant.tags):
                     cases.setdefault(case, {})[side] = variant
-        return cases
+        # Cases for another device are not worth a row, unless they are what was asked for.
+        runnable = {c: v for c, v in cases.items() if not all(each.skipped for each in v.values())}
+        return cases if self._question.focus else runnable or cases
 
     def _measure(
         self,

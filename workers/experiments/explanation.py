@@ -13,8 +13,8 @@ from workers.subjects.target import Placement, Target
 
 PROFILES = 7
 MOST_CALLS = 10
-MOST_OPS = 10
-# Of the old side's total. An op that is called no more often must gain this, in every profile.
+MOST_OPS = 6
+# Of the new side's total. An op that is called no more often must gain this much.
 LEAST_GAIN = 0.02
 
 Profile = dict[str, OpTime]
@@ -57,7 +57,7 @@ def op_changes(old: list[Profile], new: list[Profile]) -> list[OpChange]:
     def count(profiles: list[Profile], op: str) -> float:
         return min(each[op].count if op in each else 0.0 for each in profiles)
 
-    total = sum(times(old, op)[0] for op in old[0])
+    total = sum(times(new, op)[0] for op in new[0])
     changes = []
     for op, row in new[0].items():
         was, now = times(old, op), times(new, op)
