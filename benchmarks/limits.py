@@ -99,7 +99,7 @@ REFUSED = {
     "CSV row of 30 million cells": lambda: b"name,value,unit\na,1,s\n" + b"1," * 30_000_000,
     "Go log of 1.9 million cases": lambda: lines("BenchmarkA%d 1 1 ns/op\n", 1_900_000),
     "Go log of 6 million units": lambda: lines(
-        "BenchmarkA%d 1" + "".join(f" 1 u{n}" for n in range(1000)) + "\n", 6_000
+        "BenchmarkA%d 1" + "".join(f" 1 u{n}" for n in range(1000)) + "\n", 6_000, "goos: linux\n"
     ),
     "cargo log of a million cases": lambda: lines(
         "test a%d ... bench: 1 ns/iter (+/- 0)\n", 1_000_000

@@ -36,11 +36,11 @@ include-operation-id = "tokens_destroy"
 parameters = { "path.slug" = "demo", "path.id" = 2 }
 
 [[operations]]
-include-path-regex = "/(alerts|experiments|jobs|schedules)/.id.|/merge/"
+include-path-regex = "/(alerts|experiments|jobs|schedules|series)/.id."
 parameters = { "path.slug" = "demo", "path.id" = 1 }
 
 [[operations]]
-include-path-regex = "/accept/"
+include-path-regex = "/runs/.id."
 parameters = { "path.slug" = "demo", "path.id" = 31 }
 """
 

@@ -23,6 +23,7 @@ def add_experiment(alert, location):
         project=alert.project,
         kind="experiment",
         order=msgspec.to_builtins(order),
+        device="cpu",
         state="done",
         expires_at=timezone.now(),
     )
