@@ -1,8 +1,10 @@
 """Analyses a track's new runs. The detector works outside any transaction."""
 
 import threading
-from collections import defaultdict, namedtuple
+from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import F
 
@@ -25,8 +27,19 @@ SPARKLINE_POINTS = 40
 _busy: dict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
-# A model instance for each series would cost a tenth of the whole analysis.
-SummaryRow = namedtuple("SummaryRow", [field.attname for field in Summary._meta.concrete_fields])  # type: ignore[misc]
+class SummaryRow(NamedTuple):
+    """`Summary`'s fields, in order. Model instances would cost a tenth of the whole analysis."""
+
+    series_id: int
+    points: int
+    latest: float | None
+    latest_at: datetime | None
+    level: float | None
+    noise: float | None
+    detectable: float | None
+    modes: bytes
+    note: str
+    recent: bytes
 
 
 @dataclass

@@ -42,7 +42,7 @@ def read_points(series: Series) -> list[Point]:
     rows = included_results(series).values_list(
         "run", "run__commit", "value", "run__started_at", "run__software", "samples"
     )
-    return [Point(*row[:5], unpack_floats(row[5])) for row in fetch_rows(rows)]
+    return [Point._make((*row[:5], unpack_floats(row[5]))) for row in fetch_rows(rows)]
 
 
 def tracked_series(project: Project) -> QuerySet[Series]:

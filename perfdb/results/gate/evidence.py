@@ -88,7 +88,7 @@ def gather(project: Project, pairs: Sequence[Pair]) -> list[Evidence]:
 
 def _load_facts(ids: list[int]) -> dict[int, Facts]:
     # As text, since the drivers decode JSON row by row in Python.
-    columns = [*Facts.__struct_fields__[:-1], Cast("params", TextField())]
+    columns: list[Any] = [*Facts.__struct_fields__[:-1], Cast("params", TextField())]
     unbroken = ids and ids[-1] - ids[0] == len(ids) - 1
     wanted = Q(id__range=(ids[0], ids[-1])) if unbroken else among("id", ids)
     rows = fetch_rows(Series.objects.filter(wanted).values_list(*columns))
