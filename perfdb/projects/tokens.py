@@ -6,6 +6,7 @@ import secrets
 from django.utils import timezone
 
 from perfdb.projects.models import Project, Token
+from perfdb.projects.rows import where
 
 PREFIX = "perfdb_"
 
@@ -23,8 +24,11 @@ def create_token(project: Project, scope: str, name: str = "") -> tuple[Token, s
 
 
 def find_token(secret: str) -> Token | None:
-    live = Token.objects.select_related("project").filter(revoked_at=None, digest=_digest(secret))
-    return next(iter(live), None)
+    for token in where(Token, "digest = %s AND revoked_at IS NULL", _digest(secret)):
+        for project in where(Project, "id = %s", token.project_id):
+            token.project = project
+            return token
+    return None
 
 
 def revoke_token(token: Token) -> None:

@@ -1,6 +1,7 @@
 """Messages to Celery. Losing one only delays its work until the next sweep."""
 
 import logging
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -16,7 +17,9 @@ Message = tuple[str, tuple[int, ...], str]
 
 # A thread of its own sends them, so that no upload waits for a broker that hangs.
 _thread = ThreadPoolExecutor(1, "wakeups")
-_waiting: dict[Message, bool] = {}
+_waiting: dict[Message, float] = {}
+# Sending holds the interpreter's lock, so the request that asked for it is let finish first.
+HEAD_START = 0.01
 
 
 @cache
@@ -28,7 +31,7 @@ def wake(task: str, *ids: int, queue: str = SERVICE_QUEUE) -> None:
     """Send the message once the present transaction has committed."""
 
     def hand_over() -> None:
-        _waiting[task, ids, queue] = True
+        _waiting[task, ids, queue] = time.monotonic() + HEAD_START
         # The thread takes no more work once the process is ending.
         with suppress(RuntimeError):
             _thread.submit(_send, (task, ids, queue))
@@ -39,7 +42,8 @@ def wake(task: str, *ids: int, queue: str = SERVICE_QUEUE) -> None:
 def _send(message: Message) -> None:
     task, ids, queue = message
     try:
-        if _waiting.pop(message, False):
+        if due := _waiting.pop(message, None):
+            time.sleep(max(due - time.monotonic(), 0))
             sender().send_task(task, ids, queue=queue, ignore_result=True)
     except Exception as error:
         log.warning("could not send %s, so a sweep will: %s", task, type(error).__name__)

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
+from perfdb.projects.rows import where
 from perfdb.results.bulk import among
 from perfdb.results.models import Exclusion, Run
 from perfdb.results.reanalysis import reanalyze
@@ -37,7 +38,8 @@ def undo_exclusion(exclusion: Exclusion) -> None:
 
 def exclude_late_arrivals(project: Project, runs: Sequence[Run]) -> None:
     """Runs that were measured in an excluded period stay out, however late they are posted."""
-    for exclusion in project.exclusions.filter(until__gte=min(run.started_at for run in runs)):
+    earliest = min(run.started_at for run in runs)
+    for exclusion in where(Exclusion, "project_id = %s AND until >= %s", project.pk, earliest):
         _covered(exclusion).filter(among("id", [run.pk for run in runs])).update(
             exclusion=exclusion
         )

@@ -1,9 +1,10 @@
 """Stores an upload: in one transaction, in a constant number of queries, and at most once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from perfdb.measure import limits
@@ -13,6 +14,7 @@ from perfdb.measure.measurements import unit_clash
 from perfdb.measure.sizes import check_cases, check_entries
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
+from perfdb.projects.rows import where
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import ANALYZE
 from perfdb.results import systems
@@ -25,6 +27,7 @@ from perfdb.results.packing import pack_floats, pack_notes, pack_values
 from perfdb.results.registry import branch_of, find_series, find_tracks, series_name
 
 MOST_WARNINGS = 50
+RETRIED = "upload_key = %s AND project_id = %s ORDER BY id"
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,17 @@ def ingest(project: Project, upload: Upload) -> Receipt:
     # An imported file grows between imports, so there each run is recognised by itself.
     prints = [draft.fingerprint() if upload.imported and draft.is_dated else "" for draft in drafts]
     with locked(project.pk) as project:
-        earlier = _stored(project, upload_key=key) if key else []
+        earlier = where(Run, RETRIED, key, project.pk) if key else []
         if earlier and earlier[0].upload_digest != upload.digest:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
         if earlier and not all(prints):
+            prefetch_related_objects(earlier, "track")
             return Receipt(earlier, created=False)
-        known = _stored(project, among("fingerprint", filter(None, prints))) if any(prints) else []
+        known: Iterable[Run] = ()
+        if any(prints):
+            known = project.runs.filter(among("fingerprint", filter(None, prints))).select_related(
+                "track"
+            )
         by_print = {run.fingerprint: run for run in known}
         fresh = [index for index, each in enumerate(prints) if each not in by_print]
         runs = {
@@ -86,12 +94,6 @@ def _draft(documents: Sequence[RunDocument]) -> list[Draft]:
         if results > limits.RESULTS:
             raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "body")
     return drafts
-
-
-def _stored(project: Project, *conditions: object, **equal: str) -> list[Run]:
-    runs = Run.objects.filter(*conditions, project=project, **equal)
-    # Nearly always there are none, and the short query is much the quicker to build.
-    return sorted(runs.select_related("track"), key=lambda run: run.pk) if runs.exists() else []
 
 
 def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:

@@ -18,11 +18,14 @@ Ids = NDArray[np.int32]
 
 LARGEST_FLOAT32 = float(np.finfo("<f4").max)
 
+_encode = msgspec.json.Encoder().encode
+_unpack_key = struct.Struct("<q").unpack
+
 
 def hash_key(*parts: object) -> int:
     """A signed 64-bit hash. Two of a million series in one track collide once in 37 million."""
-    digest = blake2b(msgspec.json.encode(parts), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
+    key: int = _unpack_key(blake2b(_encode(parts), digest_size=8).digest())[0]
+    return key
 
 
 def series_key(name: str, params: Mapping[str, str], metric: str, version: str) -> int:
