@@ -88,7 +88,9 @@ class Perfdb:
             "alerts": "alerts/",
             "alert": f"alerts/{alert}/",
             "benchmarks": "benchmarks/",
-            "benchmarks, searched": "benchmarks/?q=benchmark_77",
+            # Each of these shows the same number of rows at both sizes.
+            "search with many hits": "benchmarks/?q=benchmark_7",
+            "search with 11 hits": "benchmarks/?q=benchmark_77+suite-0",
             "series": f"series/{self.series[7]}/",
             "series, chart data": f"series/{self.series[7]}/chart.json",
             "runs": "runs/",

@@ -12,7 +12,7 @@ from perfdb.measure.document import Entry, Metric, RunDocument
 from perfdb.measure.measurements import Measurement, Omission, canonical_params, flatten
 from perfdb.results.models import Failure
 from perfdb.results.ordering import clamp
-from perfdb.results.packing import case_key, series_key
+from perfdb.results.packing import case_key, hash_key
 
 
 @dataclass
@@ -23,13 +23,14 @@ class Draft:
     keys: list[int]
     failures: list[Failure]
     values: dict[int, float] = field(default_factory=dict)
-    """By series id, as are `samples`."""
-    samples: dict[int, list[float]] = field(default_factory=dict)
+    """By series id."""
+    samples: list[bytes | None] = field(default_factory=list)
+    """Packed, and in the order of `values`."""
 
     @classmethod
     def of(cls, document: RunDocument, now: datetime) -> "Draft":
         flat = flatten(document)
-        keys = [series_key(m.name, m.params, m.metric, m.version) for m in flat.measurements]
+        keys = [hash_key(m.name, m.params, m.metric, m.version) for m in flat.measurements]
         failures = [_omitted(omission) for omission in flat.omissions]
         draft = cls(
             document, clamp(document.started_at or now, now), flat.measurements, keys, failures

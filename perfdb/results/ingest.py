@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 
 import msgspec
 from django.db.models import prefetch_related_objects
@@ -10,7 +11,7 @@ from django.utils import timezone
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
-from perfdb.measure.measurements import unit_clash
+from perfdb.measure.measurements import Measurement, unit_clash
 from perfdb.measure.sizes import check_cases, check_entries
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
@@ -24,7 +25,7 @@ from perfdb.results.exclusions import exclude_late_arrivals
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues, Track
 from perfdb.results.ordering import place, run_position
 from perfdb.results.packing import pack_floats, pack_notes, pack_values
-from perfdb.results.registry import branch_of, find_series, find_tracks, series_name
+from perfdb.results.registry import SeriesName, branch_of, find_series, find_tracks, series_names
 
 MOST_WARNINGS = 50
 RETRIED = "upload_key = %s AND project_id = %s ORDER BY id"
@@ -116,22 +117,28 @@ def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
 
 
 def _assign_series(project: Project, drafts: list[Draft], tracks: list[Track]) -> None:
-    named = [
-        (draft, series_name(track, key, measurement), measurement)
+    names = [
+        series_names(track, draft.keys, draft.measurements)
         for draft, track in zip(drafts, tracks, strict=True)
-        for key, measurement in zip(draft.keys, draft.measurements, strict=True)
     ]
+    wanted: dict[SeriesName, Measurement] = {}
     # Reversed, so that the first measurement of a new series gives it its unit.
-    known = find_series(project, tracks, {name: m for _, name, m in reversed(named)})
-    for draft, name, measurement in named:
-        series = known[name]
-        if measurement.unit != series.unit:
-            draft.fail(measurement, unit_clash(measurement.unit, series.unit))
-        elif series.id in draft.values:
-            draft.fail(measurement, "the run also measures a series that this one was merged with")
-        else:
-            draft.values[series.id] = measurement.value
-            draft.samples[series.id] = measurement.samples
+    for draft, own in zip(reversed(drafts), reversed(names), strict=True):
+        wanted.update(zip(own, draft.measurements, strict=True))
+    known = find_series(project, tracks, wanted)
+    for draft, own in zip(drafts, names, strict=True):
+        for series, measurement in zip(
+            map(known.__getitem__, own), draft.measurements, strict=True
+        ):
+            if measurement.unit != series.unit:
+                draft.fail(measurement, unit_clash(measurement.unit, series.unit))
+            elif series.id in draft.values:
+                draft.fail(
+                    measurement, "the run also measures a series that this one was merged with"
+                )
+            else:
+                draft.values[series.id] = measurement.value
+                draft.samples.append(pack_floats(measurement.samples) or None)
 
 
 def _describe(run: Run, draft: Draft) -> None:
@@ -151,12 +158,9 @@ def _describe(run: Run, draft: Draft) -> None:
 
 
 def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
-    rows = (
-        (series_id, run.pk, value, pack_floats(samples) if samples else None)
+    rows = chain.from_iterable(
+        zip(draft.values, repeat(run.pk), draft.values.values(), draft.samples)
         for run, draft in pairs
-        for (series_id, value), samples in zip(
-            draft.values.items(), draft.samples.values(), strict=True
-        )
     )
     insert_rows(Result, rows)
     RunValues.objects.bulk_create(RunValues(run=run, **pack_values(d.values)) for run, d in pairs)

@@ -28,10 +28,6 @@ def hash_key(*parts: object) -> int:
     return key
 
 
-def series_key(name: str, params: Mapping[str, str], metric: str, version: str) -> int:
-    return hash_key(name, params, metric, version)
-
-
 def case_key(name: str, params: Mapping[str, str]) -> int:
     return hash_key(name, params)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import repeat
 
 from django.conf import settings
 from msgspec import Struct
@@ -67,8 +68,11 @@ def _track_name(project: Project, document: RunDocument) -> tuple[str, str, str 
     return suite or DEFAULT, environment or DEFAULT, branch
 
 
-def series_name(track: Track, key: int, measurement: Measurement) -> SeriesName:
-    return track.pk, key, "" if track.branch else f"{measurement.unit}|{measurement.better}"
+def series_names(
+    track: Track, keys: list[int], measurements: list[Measurement]
+) -> list[SeriesName]:
+    variants = repeat("") if track.has_history else (f"{m.unit}|{m.better}" for m in measurements)
+    return list(zip(repeat(track.pk), keys, variants))
 
 
 def find_series(

@@ -23,10 +23,10 @@ LATEST_FIRST = ("-run__position", "-run__started_at")
 
 _sized = SHIFTS.annotate(size=Abs((F("after") - F("before")) / NullIf("before", 0.0)))
 _last_size = _sized.filter(series=OuterRef("pk")).order_by(*LATEST_FIRST).values("size")[:1]
-ORDERS: dict[str, Any] = {
-    "name": BY_NAME,
-    "change": Subquery(_last_size).desc(nulls_last=True),
-    "noise": (F("summary__noise") / NullIf(Abs("summary__level"), 0.0)).desc(nulls_last=True),
+ORDERS: dict[str, list[Any]] = {
+    "name": [],
+    "change": [Subquery(_last_size).desc(nulls_last=True)],
+    "noise": [(F("summary__noise") / NullIf(Abs("summary__level"), 0.0)).desc(nulls_last=True)],
 }
 
 
@@ -59,8 +59,11 @@ def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
         series = series.filter(pk__in=standing.values("series"))
     series = query.narrowed(request, series, metric="metric", **BY_TRACK)
     params = [param for param in request.GET.getlist("param") if param][:20]
-    series = search(_with_params(series, params), query.text(request, "q"))
-    series = series.order_by(ORDERS[order], BY_NAME, "pk")
+    words = query.text(request, "q")
+    series = search(_with_params(series, params), words)
+    # Few rows match a search, and scanning for them is quicker than walking the index of names.
+    by_name = "label" if words or params else BY_NAME
+    series = series.order_by(*ORDERS[order], by_name, "pk")
     if downloads.wanted(request):
         return downloads.download(request, f"{project.slug}-benchmarks", series, COLUMNS)
 
