@@ -1,7 +1,7 @@
 """Measures the detector's CPU time, beside asv's and Otava's detectors at their defaults.
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install asv apache-otava
-    PYTHONPATH=. /tmp/peers/bin/python benchmarks/detect_speed.py planted.jsonl
+    python -m venv peers && peers/bin/pip install asv apache-otava
+    PYTHONPATH=. peers/bin/python benchmarks/detect_speed.py planted.jsonl
 
 The detector needs only NumPy, so all three run in one process.
 """

@@ -11,6 +11,7 @@ from perfdb.alerts.models import Change
 from perfdb.alerts.tails import SeriesTail, Stop, Tails
 from perfdb.results.bulk import among
 from perfdb.results.models import Failure, Series
+from perfdb.results.systems import public_text
 from perfdb.stats.detection import Analysis
 from perfdb.stats.matching import Span
 
@@ -67,8 +68,8 @@ def read_faults(track_id: int, tails: Tails) -> dict[tuple[int, str], Faults]:
     faults: dict[tuple[int, str], Faults] = defaultdict(dict)
     for run_id, kind, key, metric, reason in rows:
         if (key, metric) in owners:
-            # Later lines are a log, which not every reader of an alert may see.
-            faults[owners[key, metric], kind][places[run_id]] = reason.partition("\n")[0]
+            # Not every reader of an alert may see logs and addresses.
+            faults[owners[key, metric], kind][places[run_id]] = public_text(reason)
     return faults
 
 

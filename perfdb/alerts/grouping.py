@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change, Event
-from perfdb.alerts.standing import update_standing
+from perfdb.alerts.standing import change_size, update_standing
 from perfdb.alerts.suspects import Places, Suspects
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, save_all
@@ -69,8 +69,8 @@ class Grouper:
         joined = defaultdict(list)
         # Soonest end first, which covers intervals with the fewest groups.
         for suspects, change in sorted(zip(ranges, changes, strict=True), key=lambda p: p[0].end):
-            group = self._join(_alert_kind(change), suspects) or self._open(change, suspects)
-            if change.alert_id is None and change.pk in self.newsworthy and group.alert.withdrawn:
+            group = self._join(change, suspects) or self._open(change, suspects)
+            if change.alert_id is None and change.pk in self.newsworthy:
                 group.alert.announce_at = group.alert.announce_at or timezone.now()
             joined[group.alert.pk].append(change)
         self._touch(set(joined))
@@ -85,9 +85,12 @@ class Grouper:
                 if not (younger.touched or older.touched) or older.alert.merged_into_id:
                     continue
                 shared = older.suspects.shared_with(younger.suspects)
-                if shared and older.alert.kind == younger.alert.kind and _untriaged(younger.alert):
+                size = max(map(change_size, younger.members), default=younger.alert.size)
+                fits = shared and _can_hold(older.alert, younger.alert.kind, size)
+                if shared and fits and _untriaged(younger.alert):
                     self._touch({older.alert.pk, younger.alert.pk})
                     older.suspects = shared
+                    older.alert.announce_at = older.alert.announce_at or younger.alert.announce_at
                     self._move(younger.members, older)
                     younger.members, younger.alert.merged_into = [], older.alert
                     break
@@ -137,11 +140,11 @@ class Grouper:
             self.groups[alert_id].touched = True
             self.groups[alert_id].members = members[alert_id]
 
-    def _join(self, kind: str, suspects: Suspects) -> Group | None:
+    def _join(self, change: Change, suspects: Suspects) -> Group | None:
         # A withdrawn alert is taken up again before a new one is made: its mail went out already.
         groups = sorted(self.groups.values(), key=lambda g: (not g.standing, g.alert.pk))
         for group in groups:
-            usable = group.alert.kind == kind and not group.alert.merged_into_id
+            usable = _can_hold(group.alert, _alert_kind(change), change_size(change))
             if usable and (shared := group.suspects.shared_with(suspects)):
                 group.suspects, group.standing = shared if group.standing else suspects, True
                 return group
@@ -157,10 +160,12 @@ class Grouper:
         )
         note = str(suspects)
         if change.alert_id:
-            # Its people have been told of this change, and what they decided goes with it.
+            # What people decided goes with the change. If they were told, they are not told again.
             origin = self.groups[change.alert_id].alert
             for name in ("state", "decision", "outcome", "assignee_id", "link"):
                 setattr(alert, name, getattr(origin, name))
+            if not origin.messages.exclude(sent_at=None).exists():
+                alert.announce_at = origin.announce_at
             note += f", split from alert {origin.pk}"
         alert.save()
         self.events.append(Event(alert=alert, kind=Event.Kind.OPENED, text=note))
@@ -176,6 +181,14 @@ class Grouper:
 
 def _alert_kind(change: Change) -> str:
     return Alert.Kind.FAILURE if change.kind == Change.Kind.FAILURE else Alert.Kind.REGRESSION
+
+
+def _can_hold(alert: Alert, kind: str, size: float) -> bool:
+    """Whoever closed an alert did not judge a change that is much larger than any it held."""
+    closed = alert.decision not in Alert.UNRESOLVED and alert.breadth > 0
+    return (
+        alert.kind == kind and not alert.merged_into_id and not (closed and size > 2 * alert.size)
+    )
 
 
 def _untriaged(alert: Alert) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from perfdb.alerts.models import Change
 from perfdb.alerts.suspects import Places
-from perfdb.results.gate.acceptance import Name, covers
+from perfdb.results.gate.acceptance import LEEWAY, Name, covers
 from perfdb.results.models import Acceptance, Rule, Series
 from perfdb.results.rules import Policy, matches, policy_at
 
@@ -56,9 +56,12 @@ def _find_acceptance(
     sizes = (change.before, change.after) if change.kind in Change.SHIFTS else (None, None)
     case = (series.track.suite, series.track.environment, series.case_key)
     given = acceptances.get((*case, series.metric), []) + acceptances.get((*case, ""), [])
-    # One leave excuses one step: the next slowdown of the same series is news again.
+    # One leave excuses one step, of about its own size: any other slowdown is news again.
     used = {each.acceptance_id for each in others if not each.withdrawn}
-    return next((each for each in given if each.pk not in used and covers(each, *sizes)), None)
+    return next(
+        (each for each in given if each.pk not in used and covers(each, *sizes, least=1 / LEEWAY)),
+        None,
+    )
 
 
 def _apply_floor(change: Change, start: Change | None, policy: Policy) -> Change | None:

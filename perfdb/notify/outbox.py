@@ -1,6 +1,7 @@
 """Sends what is due, outside any transaction, and tries again for as long as it takes."""
 
 import logging
+import re
 import smtplib
 import threading
 from collections import defaultdict
@@ -96,5 +97,5 @@ def _discard(messages: list[Message]) -> None:
 
 def _no_such_mailbox(error: Exception) -> bool:
     refusals = error.recipients.values() if isinstance(error, smtplib.SMTPRecipientsRefused) else ()
-    # Only 5.1.1 and its kin: a plain 550 also comes from a relay that is set up wrongly.
-    return any(code >= 500 and text.startswith(b"5.1.") for code, text in refusals)
+    # Only RFC 3463's codes for a bad recipient: others also come from a sender set up wrongly.
+    return any(code >= 500 and re.match(rb"5\.1\.(1|2|3|6|10)\b", text) for code, text in refusals)

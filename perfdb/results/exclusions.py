@@ -39,7 +39,8 @@ def undo_exclusion(exclusion: Exclusion) -> None:
 def exclude_late_arrivals(project: Project, runs: Sequence[Run]) -> None:
     """Runs that were measured in an excluded period stay out, however late they are posted."""
     earliest = min(run.started_at for run in runs)
-    for exclusion in where(Exclusion, "project_id = %s AND until >= %s", project.pk, earliest):
+    recent = "project_id = %s AND COALESCE(until, created_at) >= %s"
+    for exclusion in where(Exclusion, recent, project.pk, earliest):
         _covered(exclusion).filter(among("id", [run.pk for run in runs])).update(
             exclusion=exclusion
         )

@@ -11,7 +11,7 @@ from perfdb.measure.display import format_case
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.measurements import Measurement
-from perfdb.projects.models import Project
+from perfdb.projects.models import Project, usual_branches
 from perfdb.results.bulk import among, fetch_rows, save_all
 from perfdb.results.models import Series, Track
 from perfdb.results.packing import case_key
@@ -59,13 +59,20 @@ def _track_name(project: Project, document: RunDocument) -> tuple[str, str, str 
     branch = named or None
     if document.base or document.pull_request or (named and not project.tracks_branch(named)):
         branch = ""
-    elif named and not project.default_branch:
-        # Runs that named no branch were on this one all along.
-        project.tracks.filter(branch=project.main_branch).update(branch=named)
+    elif not project.default_branch and _can_be_default(project, named):
+        if not project.tracks.filter(branch=named).exists():
+            # Runs that named no branch were on this one all along.
+            project.tracks.filter(branch=project.main_branch).update(branch=named)
         project.default_branch = named
         project.save(update_fields=["default_branch"])
     suite, environment = (document.suite or "").strip(), (document.environment or "").strip()
     return suite or DEFAULT, environment or DEFAULT, branch
+
+
+def _can_be_default(project: Project, branch: str) -> bool:
+    """`main` or `master` where one of them is tracked, so that a release branch never is."""
+    usual = [name for name in usual_branches() if project.tracks_branch(name)]
+    return branch in (usual or project.tracked_branches)
 
 
 def series_names(

@@ -13,14 +13,21 @@ from django.utils.cache import patch_cache_control
 
 from perfdb.measure.codec import check_text
 from perfdb.measure.errors import Conflict, InvalidInput
-from perfdb.projects.access import BY_ROLE, BY_SCOPE, Access, Can, Visitor, find_access
+from perfdb.projects.access import (
+    BY_ROLE,
+    BY_SCOPE,
+    PRIVATE,
+    PRIVATE_RUNS,
+    Access,
+    Can,
+    Visitor,
+    find_access,
+)
 from perfdb.projects.models import Token
 from perfdb.projects.tokens import find_token
 
 View = Callable[..., HttpResponseBase]
 
-PRIVATE = Can.VIEW | Can.SEE_PRIVATE
-PRIVATE_RUNS = Can.VIEW_RUNS | Can.SEE_PRIVATE
 READING = ("GET", "HEAD")
 
 # What templates may ask, as `may.maintain` and so on.

@@ -65,7 +65,7 @@ def test_a_mute_holds_until_it_expires(api):
 
 
 def test_commits_that_failed_to_run_are_all_suspects(api):
-    broken = {"bench": {"error": "does not build\nsecret log"}}
+    broken = {"bench": {"error": "does not build <ci@example.com>\nsecret log"}}
     api.post_each([*noisy(100, each=10), broken])
     assert api.alerts() == []
     api.post_each([broken] * 3, first=12)

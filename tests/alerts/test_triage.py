@@ -83,3 +83,19 @@ def test_an_archived_series_leaves_the_lists_until_it_is_restored(api, alert):
     assert (api.list("series/"), api.alerts()) == ([], [])
     api.send(path, {"archived": False}, "PATCH")
     assert [f"alerts/{each['id']}/" for each in api.alerts()] == [alert]
+
+
+def test_a_far_larger_change_is_not_swallowed_by_a_dismissed_alert(api, alert):
+    api.send(alert, {"state": "false_alarm"}, "PATCH")
+    api.post_history(noisy(100, 135), environment="arm")
+    api.post_history(noisy(100, 300), environment="h100")
+    assert [(a["state"], a["breadth"]) for a in api.alerts()] == [("open", 1), ("false_alarm", 2)]
+
+
+def test_a_host_excluded_until_now_keeps_out_what_it_posts_late(api):
+    bad = {"hostname": "bad"}
+    api.post_run(run(1, 1.0, system=bad))
+    api.send("exclusions/", bad)
+    api.post_run(run(2, 1.0, system=bad, started_at="2025-03-03T00:00:00Z"))
+    api.post_run(run(3, 1.0, system=bad))
+    assert [point["commit"] for point in api.history()] == ["c3"]

@@ -193,3 +193,10 @@ def test_the_number_of_queries_does_not_grow_with_the_upload(api):
 
     queries(1, 1, 1)
     assert queries(2, 2, 2) == queries(4, 20, 50)
+
+
+def test_a_release_branch_never_becomes_the_default(api):
+    api.send("", {"tracked_branches": ["main", "release-*"]}, "PATCH")
+    for number, branch in enumerate([None, "release-1", None], 1):
+        api.post_run(run(number, 1.0, branch=branch))
+    assert {s["branch"]: s["points"] for s in api.list("series/")} == {"main": 2, "release-1": 1}

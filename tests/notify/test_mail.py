@@ -86,3 +86,23 @@ def test_a_hostile_name_stays_text(subscribed, mail):
     (message,) = mail.messages
     assert message["Bcc"] is None and "名前" in message["Subject"]
     assert "<script>" not in message.get_body(["html"]).get_content()
+
+
+def test_a_live_regression_that_joins_an_imported_alert_is_emailed(subscribed, mail):
+    subscribed.post_history(noisy(100, 130), query="import=true")
+    subscribed.post_history(noisy(100, 200), suite="live")
+    deliver()
+    assert (len(subscribed.alerts()), len(mail.messages)) == (1, 1)
+
+
+@pytest.mark.parametrize(("told_before", "emails"), [(True, 1), (False, 2)])
+def test_an_alert_that_splits_off_is_emailed_unless_it_was_told(
+    subscribed, mail, told_before, emails
+):
+    for numbers in (range(10, 400, 10), range(201, 210)):
+        for suite, step in [("early", 202), ("late", 208)]:
+            subscribed.post_run([run(n, 1.3 if n >= step else 1, suite=suite) for n in numbers])
+        if told_before:
+            deliver()
+    deliver()
+    assert (len(subscribed.alerts()), len(mail.messages)) == (2, emails)

@@ -134,3 +134,16 @@ def test_two_candidates_are_judged_by_the_noise_of_main(main):
     candidate(main, {"a": 120, "b": 10})
     candidate(main, {"a": 150, "b": 10}, "pr2")
     assert verdicts(main.get("compare/?before=pr1&after=pr2")) == {"a": "worse", "b": "same"}
+
+
+def test_a_benchmark_that_failed_in_the_base_is_compared_with_its_last_value(main):
+    main.post_run(run(21, {"a": 100, "b": {"error": "flaked"}}))
+    comparison = candidate(main, {"a": 100, "b": 30}, base="c21")
+    assert (verdicts(comparison), comparison["new"]) == ({"a": "same", "b": "worse"}, [])
+
+
+def test_an_acceptance_does_not_excuse_a_step_of_another_size(main):
+    (run_id,) = candidate(main, {"a": 150, "b": 10})["head"]["runs"]
+    main.send(f"runs/{run_id}/accept/", {"reason": "never merged"})
+    main.post_history([{"a": a, "b": 10} for a in noisy(110)], first=21)
+    assert [alert["state"] for alert in main.alerts()] == ["open"]

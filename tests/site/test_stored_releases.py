@@ -53,6 +53,7 @@ def check_contents(service):
     assert service.shell(unseen) == "True True"
 
 
+@pytest.mark.both_modes
 @pytest.mark.parametrize("release", ALL, ids=lambda path: path.name)
 def test_a_stored_database_is_migrated(service, release):
     restore(release, service)

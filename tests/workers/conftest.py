@@ -1,10 +1,10 @@
-import subprocess
 import textwrap
 import time
 
 import psutil
 import pytest
 
+from tests.support.repos import Repo
 from workers import sysinfo
 from workers.execute import run_suite
 from workers.processes.supervisor import Supervisor
@@ -55,26 +55,6 @@ def entries(measure):
     return lambda *args, **options: {
         entry.name: entry for entry in measure(*args, **options).documents[0].entries
     }
-
-
-class Repo:
-    def __init__(self, path):
-        self.path = path
-        path.mkdir()
-        self.git("init", "--quiet", "--initial-branch=main")
-
-    def git(self, *arguments):
-        identity = ["-c", "user.name=Test Author", "-c", "user.email=author@example.com"]
-        command = ["git", "-C", self.path, *identity, *arguments]
-        return subprocess.check_output(command, text=True).strip()
-
-    def commit(self, files, message="Change"):
-        for name, text in files.items():
-            (self.path / name).parent.mkdir(exist_ok=True)
-            (self.path / name).write_text(textwrap.dedent(text))
-        self.git("add", "--all")
-        self.git("commit", "--quiet", "--allow-empty", "--message", message)
-        return self.git("rev-parse", "HEAD")
 
 
 @pytest.fixture

@@ -36,8 +36,7 @@ class JobRunner:
     def run(self, job_id: int) -> None:
         try:
             # A job whose report still waits here looks abandoned, and must not be run again.
-            self.spool.flush()
-            if self.closing or (lease := self._claim(job_id)) is None:
+            if self.closing or self.spool.holds(job_id) or (lease := self._claim(job_id)) is None:
                 return
             log.info("job %s: %s on %s", job_id, lease.order.get("suite"), lease.device.kind)
             report = self._run_leased(lease)

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from perfdb.client.api import Client, Refused
+from perfdb.client.api import Client, Refused, Unreachable
 from perfdb.measure import limits
 from perfdb.measure.protocol import JobReport
 
@@ -37,10 +37,16 @@ class Spool:
         partial.rename(partial.with_suffix(".json"))
 
     def flush(self) -> None:
-        """Post what waits. Raises Unreachable, and keeps it, while the service is down."""
+        """Post what waits. A report that does not get through stays, and holds up no other."""
         with FileLock(self.folder / "lock"):
             for path in sorted(self.folder.glob("*.json")):
-                self._post(path)
+                try:
+                    self._post(path)
+                except Unreachable as error:
+                    log.warning("the report %s has to wait: %s", path.name, error)
+
+    def holds(self, job_id: int) -> bool:
+        return any(self.folder.glob(f"{job_id}-*.json"))
 
     def _post(self, path: Path) -> None:
         job_id, body = int(path.stem.partition("-")[0]), path.read_bytes()

@@ -14,11 +14,9 @@ from perfdb.alerts.models import Alert, Change, Event
 from perfdb.alerts.proof.reading import evidence_of_alert
 from perfdb.alerts.triage import triage
 from perfdb.api.views.base import ProjectViewSet, text_parameters
-from perfdb.projects.access import Can
+from perfdb.projects.access import PRIVATE, Can
 from perfdb.projects.links import page_url
 from perfdb.results.systems import without_addresses
-
-PRIVATE = Can.VIEW | Can.SEE_PRIVATE
 
 
 class ChangeSerializer(serializers.ModelSerializer[Change]):

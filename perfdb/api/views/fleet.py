@@ -18,10 +18,7 @@ from perfdb.jobs.models import Job, JobOutput, Worker
 from perfdb.jobs.workers import register
 from perfdb.measure.errors import Conflict
 from perfdb.measure.protocol import Claim, JobReport, Lease, Registered, Registration, Renewal
-from perfdb.projects.access import Can
-
-# Workers go by their host names, and jobs' errors quote logs.
-PRIVATE = Can.VIEW | Can.SEE_PRIVATE
+from perfdb.projects.access import PRIVATE, Can
 
 
 class WorkerSerializer(serializers.ModelSerializer[Worker]):

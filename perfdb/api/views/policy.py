@@ -6,12 +6,12 @@ from rest_framework import serializers
 
 from perfdb.api.views.base import Collection
 from perfdb.notify.models import Subscription
-from perfdb.projects.access import Can
+from perfdb.projects.access import PRIVATE, Can
 from perfdb.results.exclusions import exclude_runs, undo_exclusion
 from perfdb.results.models import Exclusion, Rule
 from perfdb.results.rules import delete_rule, save_rule
 
-MAINTAINED = {"list": Can.VIEW | Can.SEE_PRIVATE, "create": Can.MAINTAIN, "destroy": Can.MAINTAIN}
+MAINTAINED = {"list": PRIVATE, "create": Can.MAINTAIN, "destroy": Can.MAINTAIN}
 
 
 class RuleSerializer(serializers.ModelSerializer[Rule]):

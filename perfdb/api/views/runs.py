@@ -16,7 +16,7 @@ from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
 from perfdb.api.views.base import ProjectViewSet, text_parameters
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Can
+from perfdb.projects.access import PRIVATE_RUNS, Can
 from perfdb.projects.links import page_url
 from perfdb.results.documents import to_document
 from perfdb.results.gate.acceptance import accept
@@ -25,8 +25,6 @@ from perfdb.results.gate.report import Comparison
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
 from perfdb.results.systems import public_system, public_text
-
-PRIVATE = Can.VIEW_RUNS | Can.SEE_PRIVATE
 
 
 class Stored(Struct):
@@ -67,7 +65,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         return run.exclusion_id is not None
 
     def get_hostname(self, run: Run) -> str | None:
-        return run.hostname if self.context["access"].can(PRIVATE) else None
+        return run.hostname if self.context["access"].can(PRIVATE_RUNS) else None
 
 
 class FailureSerializer(serializers.ModelSerializer[Failure]):
@@ -78,7 +76,7 @@ class FailureSerializer(serializers.ModelSerializer[Failure]):
         fields = ["kind", "name", "params", "metric", "reason"]
 
     def get_reason(self, failure: Failure) -> str:
-        private = self.context["access"].can(PRIVATE)
+        private = self.context["access"].can(PRIVATE_RUNS)
         return failure.reason if private else public_text(failure.reason)
 
 
@@ -91,7 +89,7 @@ class RunDetailSerializer(RunSerializer):
 
     def get_system(self, run: Run) -> dict[str, Any]:
         system: dict[str, Any] = run.detail.system
-        return system if self.context["access"].can(PRIVATE) else public_system(system)
+        return system if self.context["access"].can(PRIVATE_RUNS) else public_system(system)
 
 
 class AcceptSerializer(serializers.Serializer[Any]):
@@ -151,7 +149,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
     @action(detail=True)
     def document(self, request: Request, slug: str, pk: str) -> Response:
         """The whole run, with its entries, samples and log, in base units."""
-        return Response(to_document(self.get_object(), private=self.access.can(PRIVATE)))
+        return Response(to_document(self.get_object(), private=self.access.can(PRIVATE_RUNS)))
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
     @action(detail=True, url_path="test-results")
@@ -160,7 +158,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
         # Imported here, as protobuf is large and few requests need it.
         from perfdb.formats.tensorflow import export_json
 
-        document = to_document(self.get_object(), private=self.access.can(PRIVATE))
+        document = to_document(self.get_object(), private=self.access.can(PRIVATE_RUNS))
         return HttpResponse(export_json(document), "application/json")
 
     @extend_schema(responses=Comparison)
@@ -168,7 +166,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
     def comparison(self, request: Request, slug: str, pk: str) -> Response:
         """A candidate against its base, or a run of a history against the revision before it."""
         comparison = compare_run(self.get_object())
-        return Response(comparison if self.access.can(PRIVATE) else for_public(comparison))
+        return Response(comparison if self.access.can(PRIVATE_RUNS) else for_public(comparison))
 
     @extend_schema(request=AcceptSerializer, responses=Comparison)
     @action(detail=True, methods=["post"])
@@ -205,4 +203,4 @@ class Compare(ProjectViewSet):
                 raise InvalidInput("give a commit id, run:ID or environment:NAME", side)
         names = ("before", "after", "suite", "environment")
         comparison = compare_chosen(self.project, *map(self.query, names))
-        return Response(comparison if self.access.can(PRIVATE) else for_public(comparison))
+        return Response(comparison if self.access.can(PRIVATE_RUNS) else for_public(comparison))

@@ -10,11 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.api.views.base import Collection, ProjectViewSet
-from perfdb.api.views.fleet import PRIVATE
 from perfdb.jobs.models import Notice, Schedule, Slot
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.orders import Subject
-from perfdb.projects.access import Can
+from perfdb.projects.access import PRIVATE, Can
 
 
 def names(**options: Any) -> serializers.ListField:

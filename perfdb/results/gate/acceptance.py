@@ -62,14 +62,16 @@ def by_name(project: Project, since: datetime, *only: Q) -> dict[Name, list[Acce
     return found
 
 
-def covers(acceptance: Acceptance, before: float | None, after: float | None) -> bool:
-    """Whether a change of this size is what was accepted. A failure has no size."""
+def covers(
+    acceptance: Acceptance, before: float | None, after: float | None, least: float = 0
+) -> bool:
+    """Whether a change is from `least` to LEEWAY times what was accepted. A failure has no size."""
     if acceptance.before is None or acceptance.after is None or before is None or after is None:
         return acceptance.after is None and after is None
     accepted, size = acceptance.after - acceptance.before, after - before
     if acceptance.before and before:
         accepted, size = accepted / abs(acceptance.before), size / abs(before)
-    return 0 <= size / accepted <= LEEWAY
+    return least <= size / accepted <= LEEWAY
 
 
 def apply_acceptances(

@@ -23,7 +23,7 @@ from perfdb.results.packing import Floats
 from perfdb.results.rules import Policy, matches, policy_at
 from perfdb.results.systems import public_text
 from perfdb.stats.gate import Judgement, judge_rows
-from perfdb.stats.rows import stack
+from perfdb.stats.rows import count, stack
 
 NO_POLICY = Policy()
 
@@ -111,6 +111,9 @@ def _pair_up(evidence: Evidence, rules: list[Rule], findings: Findings) -> None:
             reason = unit_clash(now.unit, was.unit)
             where = (track.suite, track.environment)
             findings.failed.append(Failed(*where, now.name, now.params, now.metric, reason, True))
+    added = [series for name, series in new.items() if name not in old]
+    bridged = _failed_in_base(evidence, added)
+    pairs += [(series, series) for series in added if series.id in bridged]
     _add_trials(evidence, track, pairs, rules, findings)
 
     accounted = {(failure.case_key, failure.metric) for failure in evidence.after.failures}
@@ -122,9 +125,19 @@ def _pair_up(evidence: Evidence, rules: list[Rule], findings: Findings) -> None:
         and not accounted & {(series.case_key, ""), (series.case_key, series.metric)}
     ]
     findings.missing += _unpaired(track, gone, evidence.before.runs)
-    added = [series for name, series in new.items() if name not in old]
+    added = [series for series in added if series.id not in bridged]
     findings.new += _unpaired(track, added, evidence.after.runs)
     findings.failed += _failures(evidence, track, rules)
+
+
+def _failed_in_base(evidence: Evidence, added: list[Facts]) -> set[int]:
+    """Those that the base lacks only because they failed there, and that have earlier values."""
+    failed = {failure.case_key for failure in evidence.before.failures}
+    cases = [series for series in added if series.case_key in failed]
+    if not cases:
+        return set()
+    history = to_matrix(evidence.history, [evidence.history_ids.get(s.key, 0) for s in cases])
+    return {s.id for s, row in zip(cases, history, strict=True) if np.isfinite(row).any()}
 
 
 def _add_trials(
@@ -153,6 +166,9 @@ def _judge(findings: Findings) -> list[Row]:
     # A series that the tracked branch lacks has only the base's own runs to show its noise.
     if (unknown := np.isnan(history[:, 0])).any():
         history = stack([np.hstack([history, np.where(unknown[:, None], before, np.nan)])])
+    # One that failed in the base is compared with its last value before that.
+    lacking = np.flatnonzero(np.isnan(before[:, 0]))
+    before[lacking, 0] = history[lacking, count(history[lacking]) - 1]
     *_, directions, policies = zip(*findings.shared, strict=True)
     floors = [
         policy.floor(level) if policy is not NO_POLICY else 0.0

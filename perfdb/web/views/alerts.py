@@ -19,12 +19,12 @@ from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.standing import UNSIZED
 from perfdb.alerts.triage import Triage, assignable, triage
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.links import range_url
 from perfdb.projects.models import Project
 from perfdb.results.stretches import Around, values_around
 from perfdb.web import downloads, query
-from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.forms import WebAddress, go_back, valid
 
 ALERTS_A_PAGE = 25

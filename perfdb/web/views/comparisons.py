@@ -10,13 +10,13 @@ from django.shortcuts import get_object_or_404, redirect
 from perfdb.charts.ratios import RatioAxis
 from perfdb.measure.display import format_case, short_commit
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import PRIVATE_RUNS, Access, Can
 from perfdb.results.gate.acceptance import accept
 from perfdb.results.gate.compare import compare_chosen, compare_run, for_public
 from perfdb.results.gate.report import Comparison, Failed, Row, Unpaired
 from perfdb.results.gate.verdict import RANKS
 from perfdb.web import downloads, query
-from perfdb.web.access import PRIVATE_RUNS, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.forms import valid
 from perfdb.web.views.benchmarks import track_choices
 

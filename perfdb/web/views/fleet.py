@@ -8,9 +8,9 @@ from django.shortcuts import get_object_or_404, redirect
 from perfdb.jobs.expected import expected_runs
 from perfdb.jobs.leases import cancel
 from perfdb.jobs.models import Job
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.web import downloads, query
-from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.forms import go_back
 
 # For each table, the columns for anyone and those for members.

@@ -9,12 +9,12 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.results.exclusions import exclude_runs, undo_exclusion
 from perfdb.results.models import Exclusion, Rule
 from perfdb.results.rules import delete_rule, save_rule
 from perfdb.web import query
-from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.forms import Moment, Names, Percent, posted, saved
 
 

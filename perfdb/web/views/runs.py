@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404
 
 from perfdb.jobs.models import JobOutput
 from perfdb.measure.document import Entry
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import PRIVATE, PRIVATE_RUNS, Access, Can
 from perfdb.results.bulk import among
 from perfdb.results.gate.sides import revisions_named
 from perfdb.results.history import search
@@ -18,7 +18,7 @@ from perfdb.results.models import Result, Run, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
 from perfdb.results.systems import public_system, public_text
 from perfdb.web import downloads, query
-from perfdb.web.access import PRIVATE, PRIVATE_RUNS, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.views.benchmarks import track_choices
 
 MOST_FACTS = 200

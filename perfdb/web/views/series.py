@@ -9,14 +9,14 @@ from django.urls import reverse
 from perfdb.alerts.cleanup import merge_series, set_archived
 from perfdb.alerts.reading import standing_changes
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.links import absolute
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.stretches import Stretch, read_stretches
 from perfdb.web import downloads, plot, query
-from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.views.alerts import CHANGE_COLUMNS
 
 MOST_OVERLAYS = 5

@@ -11,10 +11,11 @@ from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from perfdb.projects.access import Access, Can
+from perfdb.notify.models import Subscription
+from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
-from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.forms import Names, WebAddress, posted, saved
 
 
@@ -56,6 +57,8 @@ def new_project(request: HttpRequest) -> HttpResponse:
         raise PermissionDenied("Only a superuser can create a project.")
     form = NewProjectForm(posted(request))
     if saved(form, form.save):
+        if email := getattr(request.user, "email", ""):
+            Subscription.objects.create(project=form.instance, email=email)
         return redirect("web:overview", form.instance.slug)
     return render(request, "web/new_project.html", {"form": form})
 

@@ -9,10 +9,10 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from perfdb.notify.models import Subscription
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.models import Member
 from perfdb.web import query
-from perfdb.web.access import PRIVATE, project_page, show
+from perfdb.web.access import project_page, show
 from perfdb.web.forms import Percent, posted, saved
 
 

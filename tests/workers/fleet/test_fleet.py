@@ -88,6 +88,7 @@ def test_jobs_go_by_tag_and_a_gpu_job_waits_for_a_gpu(fleet):
     assert fleet.token not in (fleet.folder / "variables").read_text()
 
 
+@pytest.mark.both_modes
 def test_a_worker_killed_mid_job_leads_to_exactly_one_run(fleet):
     fleet.add_worker("first")
     job_id, benchmark = fleet.start_held()
