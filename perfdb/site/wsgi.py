@@ -21,7 +21,9 @@ def application(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]
     response = django_application(environ, start_response)
     with contextlib.closing(response):
         yield from response
-    if response.status_code >= 400 and (connection := environ.get("gunicorn.socket")):
+    # A static file comes wrapped, with no status, and is never a refusal.
+    refused = getattr(response, "status_code", 200) >= 400
+    if refused and (connection := environ.get("gunicorn.socket")):
         # Most clients read nothing until they have sent everything. Closing on an unread body
         # would show them a broken pipe in place of the refusal.
         deadline = time.monotonic() + DRAIN_SECONDS
