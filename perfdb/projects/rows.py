@@ -1,5 +1,5 @@
 """For the few lookups that every upload makes. The ORM takes several times longer to build one
-than the database takes to answer it, and together they were a fifth of an upload."""
+than the database takes to answer it, and together they were a good part of an upload."""
 
 from typing import Any, TypeVar
 

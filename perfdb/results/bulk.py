@@ -83,8 +83,19 @@ def upsert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
 def save_all(objects: Sequence[models.Model]) -> None:
     """Save stored objects of one model. `bulk_update` takes time that grows with their square."""
     if objects:
-        row = attrgetter(*(field.attname for field in objects[0]._meta.concrete_fields))
-        upsert_rows(type(objects[0]), [row(each) for each in objects])
+        upsert_rows(type(objects[0]), _rows_of(objects))
+
+
+def insert_all(objects: Sequence[models.Model]) -> None:
+    """`bulk_create` for objects that have their keys, at a third of its cost for a single one."""
+    if objects:
+        write = _execute_many if len(objects) == 1 else insert_rows
+        write(type(objects[0]), _rows_of(objects))
+
+
+def _rows_of(objects: Sequence[models.Model]) -> list[Row]:
+    row = attrgetter(*(field.attname for field in objects[0]._meta.concrete_fields))
+    return [row(each) for each in objects]
 
 
 def _columns(model: type[models.Model]) -> list[str]:

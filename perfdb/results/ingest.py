@@ -19,7 +19,7 @@ from perfdb.projects.rows import where
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import ANALYZE
 from perfdb.results import systems
-from perfdb.results.bulk import among, insert_rows
+from perfdb.results.bulk import among, insert_all, insert_rows
 from perfdb.results.drafts import Draft
 from perfdb.results.exclusions import exclude_late_arrivals
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues, Track
@@ -163,10 +163,10 @@ def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
         for run, draft in pairs
     )
     insert_rows(Result, rows)
-    RunValues.objects.bulk_create(RunValues(run=run, **pack_values(d.values)) for run, d in pairs)
-    RunDetail.objects.bulk_create(
+    insert_all([RunValues(run_id=run.pk, **pack_values(d.values)) for run, d in pairs])
+    details = [
         RunDetail(
-            run=run,
+            run_id=run.pk,
             # Through msgspec, NaN becomes null, which is all that a JSON column takes.
             system=msgspec.json.decode(msgspec.json.encode(draft.document.system)),
             base_ancestors=draft.document.base_ancestors,
@@ -174,7 +174,8 @@ def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
             notes=pack_notes(draft.notes()),
         )
         for run, draft in pairs
-    )
+    ]
+    insert_all(details)
     for run, draft in pairs:
         for failure in draft.failures:
             failure.run = run

@@ -17,6 +17,7 @@ from perfdb.measure.document import Commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.times import to_utc
 from perfdb.projects.models import Project
+from perfdb.projects.rows import where
 from perfdb.results.bulk import among, save_all
 from perfdb.results.models import Ancestry, Revision, Run
 from perfdb.results.reanalysis import reanalyze
@@ -64,8 +65,9 @@ def place(project: Project, sightings: Sequence[tuple[Commit, datetime]]) -> dic
         return revisions
     Ancestry.objects.bulk_create(edges)
 
-    links = Ancestry.objects.filter(among("parent", changed), project=project)
-    children = list(links.values_list("parent", "child"))
+    slots = ", ".join(["%s"] * len(changed))
+    links = where(Ancestry, f"project_id = %s AND parent IN ({slots})", project.pk, *changed)
+    children = [(link.parent, link.child) for link in links]
     for name in [parent for parent, _ in children] + [edge.parent for edge in edges]:
         if name in revisions:
             revisions[name].anchored = True

@@ -12,6 +12,7 @@ from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.measurements import Measurement
 from perfdb.projects.models import Project, usual_branches
+from perfdb.projects.rows import where
 from perfdb.results.bulk import among, fetch_rows, save_all
 from perfdb.results.models import Series, Track
 from perfdb.results.packing import case_key
@@ -36,7 +37,9 @@ def branch_of(document: RunDocument) -> str:
 def find_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Track]:
     """Each document's track."""
     names = [_track_name(project, document) for document in documents]
-    stored = project.tracks.filter(among("suite", {suite for suite, _, _ in names}))
+    suites = {suite for suite, _, _ in names}
+    slots = ", ".join(["%s"] * len(suites))
+    stored = where(Track, f"project_id = %s AND suite IN ({slots})", project.pk, *suites)
     tracks = {(track.suite, track.environment, track.branch): track for track in stored}
     new = []
     for suite, environment, branch in names:

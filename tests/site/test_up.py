@@ -35,7 +35,8 @@ def test_one_command_measures_torch_and_ctrl_c_stops_every_process(embedded):
     series = wait_for(lambda: httpx.get(f"{public}series/?q=cast").json()["results"], "results")
     assert httpx.get(f"{public}series/{series[0]['id']}/chart.png").content.startswith(b"\x89PNG")
     page = httpx.get(series[0]["url"]).raise_for_status().text
-    assert (static := re.findall(r'"(/static/[^"]+)"', page))
+    static = re.findall(r'"(/static/[^"]+)"', page)
+    assert static
     for path in static:
         assert httpx.get(embedded.url + path, headers={"Accept-Encoding": "identity"}).is_success
     assert re.search(r"password +\w{20}\n +token +perfdb_", embedded.log("up"))
