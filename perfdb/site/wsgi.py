@@ -10,7 +10,7 @@ from django.core.wsgi import get_wsgi_application
 from perfdb.site import use_settings
 from perfdb.site.memory import tune_memory
 
-DRAIN_SECONDS = 10
+DRAIN_SECONDS = 60
 
 use_settings()
 django_application = get_wsgi_application()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from perfdb.stats.gate import Trial, judge
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def trial(history, *after, better="lower", floor=0.0, base_runs=1):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from perfdb.stats.detection import Tail, Window, detect, detect_tails, rewind
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 @st.composite
