@@ -146,7 +146,7 @@ def test_a_malformed_entry_is_named_and_nothing_is_stored(api, fault, field):
         ("suite=" + "s" * 201, '{"entries": []}', 400, "suite"),
         ("suite=%00", '{"entries": []}', 400, "NUL"),
         ("better=faster", '{"entries": []}', 400, "better"),
-        ("", gzip.compress(b" " * 2**20) * 129, 413, "limit"),
+        ("", gzip.compress(b" " * 2**20, mtime=0) * 129, 413, "limit"),
     ],
     ids=lambda value: str(value)[:20],
 )
