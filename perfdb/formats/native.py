@@ -37,8 +37,10 @@ def decode(data: bytes) -> list[RunDocument] | None:
                 document.commit.time = to_utc(document.commit.time)
     except (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError):
         return None
+    # The decoder has refused unpaired surrogates, and JSON has one way to write a NUL.
+    has_nul = b"\\u0000" in data
     for index, document in enumerate(documents):
-        check_storable(document, f"[{index}]" if documents is decoded else "")
+        check_storable(document, f"[{index}]" if documents is decoded else "", text=has_nul)
     return documents or None
 
 

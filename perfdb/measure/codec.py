@@ -65,7 +65,7 @@ def to_document(data: Any, prefix: str = "") -> RunDocument:
     return document
 
 
-def check_storable(document: RunDocument, prefix: str = "") -> None:
+def check_storable(document: RunDocument, prefix: str = "", *, text: bool = True) -> None:
     """Refuse what the field types let through: deep nesting, and text that no database takes."""
     free_form = [("system", document.system)] + [
         (f"entries[{index}].extras", entry.extras)
@@ -75,7 +75,8 @@ def check_storable(document: RunDocument, prefix: str = "") -> None:
     for field, value in free_form:
         if _too_deep(value, limits.NESTING):
             raise InvalidInput(TOO_DEEP, f"{prefix}.{field}".lstrip("."))
-    check_text(document, prefix)
+    if text:
+        check_text(document, prefix)
     if len(msgspec.json.encode(document.system)) > limits.SYSTEM_BYTES:
         raise TooLarge(f"larger than the limit of {limits.SYSTEM_BYTES:,} bytes", "system")
 

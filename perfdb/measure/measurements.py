@@ -103,8 +103,8 @@ def _as_text(value: Any) -> str:
 
 def _metrics(entry: Entry) -> list[Metric]:
     metrics = []
-    if entry.wall_time is not None or entry.samples:
-        metrics.append(Metric("wall_time", entry.wall_time, "s", samples=entry.samples))
+    if entry.samples or entry.wall_time is not None:
+        metrics.append(Metric("wall_time", entry.wall_time, "s", None, entry.samples))
     if entry.cpu_time is not None:
         metrics.append(Metric("cpu_time", entry.cpu_time, "s"))
     if entry.throughput is not None:

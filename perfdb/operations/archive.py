@@ -20,14 +20,15 @@ from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput
 from perfdb.operations.models import Thinned
 from perfdb.operations.tables import Table, owners
+from perfdb.results.models import Layout
 
 FORMAT = "perfdb-export"
 VERSION = 1
 LONGEST_LINE = 4 * limits.BODY_BYTES
 FOREIGN = "this is not a perfdb export"
 
-# Where retention got to is found again by the first sweeps after an import.
-LEFT_OUT: set[Table] = {Thinned}
+# After an import, the first uploads and sweeps find these again.
+LEFT_OUT: set[Table] = {Layout, Thinned}
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]

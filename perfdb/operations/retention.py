@@ -16,6 +16,7 @@ from perfdb.jobs.models import Job, JobOutput
 from perfdb.operations.models import Thinned
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
+from perfdb.results import layouts
 from perfdb.results.bulk import among
 from perfdb.results.models import Result, Run, RunDetail, RunValues, Series, Track
 from perfdb.results.packing import unpack_ids
@@ -49,6 +50,8 @@ def _delete_candidates(project: Project, cutoff: datetime) -> None:
             deleted = Series.objects.filter(among("id", ids), ~measured).delete()[1]
             count = F("series_count") - deleted.get(Series._meta.label, 0)
             Track.objects.filter(pk=run.track_id).update(series_count=count)
+            if deleted:
+                layouts.forget([run.track_id])
 
 
 def _drop_samples(project: Project, cutoff: datetime) -> None:

@@ -38,7 +38,8 @@ class Project(models.Model):
     default_branch = models.CharField(
         max_length=200,
         blank=True,
-        help_text="Where runs with no branch go. Left empty, it is the first tracked branch seen.",
+        help_text="Where runs with no branch go. Left empty, it becomes main or master, whichever "
+        "posts first. Where neither is tracked, it becomes the first tracked branch seen.",
     )
     experiment_minutes = models.PositiveSmallIntegerField(
         default=120, help_text="Worker time that experiments may take in any 24 hours."

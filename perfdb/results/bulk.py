@@ -1,6 +1,5 @@
 """Many rows in one query, on both databases."""
 
-import json
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -10,24 +9,18 @@ from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
 from django.db.models import F, Lookup, QuerySet
 
+from perfdb.projects.rows import one_of
+
 Row = Sequence[Any]
 
 
 class Among(Lookup):
-    """`IN` with the whole list as one parameter: quick to build, and under no limit of length."""
-
     prepare_rhs = False
 
-    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, parameters = self.process_lhs(compiler, connection)
-        if self.rhs and isinstance(self.rhs[0], str):
-            return f"{column} = ANY(%s)", [*parameters, self.rhs]
-        numbers = f"{{{','.join(map(str, self.rhs))}}}"
-        return f"{column} = ANY(%s::bigint[])", [*parameters, numbers]
-
-    def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        column, parameters = self.process_lhs(compiler, connection)
-        return f"{column} IN (SELECT value FROM json_each(%s))", [*parameters, json.dumps(self.rhs)]
+        condition, values = one_of(column, self.rhs)
+        return condition, (*parameters, values)
 
 
 def among(field: str, values: Iterable[int] | Iterable[str]) -> Any:
@@ -88,9 +81,12 @@ def save_all(objects: Sequence[models.Model]) -> None:
 
 def insert_all(objects: Sequence[models.Model]) -> None:
     """`bulk_create` for objects that have their keys, at a third of its cost for a single one."""
-    if objects:
-        write = _execute_many if len(objects) == 1 else insert_rows
-        write(type(objects[0]), _rows_of(objects))
+    if len(objects) > 1:
+        insert_rows(type(objects[0]), _rows_of(objects))
+    elif objects:
+        model = type(objects[0])
+        with connection.cursor() as cursor:
+            cursor.execute(_insert(model), *_prepared(model, _rows_of(objects)))
 
 
 def _rows_of(objects: Sequence[models.Model]) -> list[Row]:
@@ -116,18 +112,24 @@ def _copy(model: type[models.Model], table: str, rows: Iterable[Row]) -> None:
 
 
 def _execute_many(model: type[models.Model], rows: Iterable[Row], suffix: str = "") -> None:
-    fields, columns = model._meta.concrete_fields, _columns(model)
-    if any(isinstance(field, models.DateTimeField | models.JSONField) for field in fields):
-        rows = (
-            [
-                field.get_db_prep_save(value, connection)
-                for field, value in zip(fields, row, strict=True)
-            ]
-            for row in rows
-        )
-    slots = ", ".join(["%s"] * len(columns))
-    statement = (
-        f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({slots}) {suffix}"
-    )
     with connection.cursor() as cursor:
-        cursor.executemany(statement, rows)  # type: ignore[arg-type]
+        cursor.executemany(f"{_insert(model)} {suffix}", _prepared(model, rows))  # type: ignore[arg-type]
+
+
+def _insert(model: type[models.Model]) -> str:
+    columns = _columns(model)
+    slots = ", ".join(["%s"] * len(columns))
+    return f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({slots})"
+
+
+def _prepared(model: type[models.Model], rows: Iterable[Row]) -> Iterable[Row]:
+    fields = model._meta.concrete_fields
+    if not any(isinstance(field, models.DateTimeField | models.JSONField) for field in fields):
+        return rows
+    return (
+        [
+            field.get_db_prep_save(value, connection)
+            for field, value in zip(fields, row, strict=True)
+        ]
+        for row in rows
+    )

@@ -1,8 +1,11 @@
 """A run on its way in: everything that can be worked out before the project's lock is taken."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
+from operator import attrgetter
 
 import msgspec
 
@@ -12,7 +15,9 @@ from perfdb.measure.document import Entry, Metric, RunDocument
 from perfdb.measure.measurements import Measurement, Omission, canonical_params, flatten
 from perfdb.results.models import Failure
 from perfdb.results.ordering import clamp
-from perfdb.results.packing import case_key, hash_key
+from perfdb.results.packing import case_key, hash_keys, pack_floats
+
+IDENTITY = ("name", "params", "metric", "version")
 
 
 @dataclass
@@ -20,7 +25,8 @@ class Draft:
     document: RunDocument
     started_at: datetime
     measurements: list[Measurement]
-    keys: list[int]
+    layout: str
+    """Equal for two drafts whose measurements differ only in their numbers."""
     failures: list[Failure]
     values: dict[int, float] = field(default_factory=dict)
     """By series id."""
@@ -30,16 +36,30 @@ class Draft:
     @classmethod
     def of(cls, document: RunDocument, now: datetime) -> "Draft":
         flat = flatten(document)
-        keys = [hash_key(m.name, m.params, m.metric, m.version) for m in flat.measurements]
+        described = list(map(attrgetter(*IDENTITY, "unit", "better"), flat.measurements))
+        layout = hashlib.sha256(msgspec.json.encode(described)).hexdigest()
         failures = [_omitted(omission) for omission in flat.omissions]
         draft = cls(
-            document, clamp(document.started_at or now, now), flat.measurements, keys, failures
+            document, clamp(document.started_at or now, now), flat.measurements, layout, failures
         )
         for measurement in flat.measurements:
             limited = measurement.min_value is not None or measurement.max_value is not None
             if limited and (reason := _broken_limit(measurement)):
                 draft.fail(measurement, reason, Failure.Kind.LIMIT)
         return draft
+
+    @cached_property
+    def keys(self) -> Sequence[int]:
+        return hash_keys(map(attrgetter(*IDENTITY), self.measurements))
+
+    def keep_all(self, series_ids: list[int]) -> None:
+        values = [measurement.value for measurement in self.measurements]
+        self.values = dict(zip(series_ids, values, strict=True))
+        self.samples = [pack_floats(each.samples) or None for each in self.measurements]
+
+    def keep(self, measurement: Measurement, series_id: int) -> None:
+        self.values[series_id] = measurement.value
+        self.samples.append(pack_floats(measurement.samples) or None)
 
     def fail(self, measurement: Measurement, reason: str, kind: str = Failure.Kind.ERROR) -> None:
         failure = _omitted(
@@ -64,13 +84,16 @@ class Draft:
                 dict(canonical_params(entry.params)),
                 iters=entry.iters,
                 extras=entry.extras,
-                metrics=limited,
+                metrics=_limits(entry),
                 warnings=entry.warnings,
                 profile=entry.profile,
             )
             for entry in self.document.entries
-            for limited in [_limits(entry) if entry.metrics else []]
-            if entry.iters is not None or entry.extras or entry.warnings or entry.profile or limited
+            if entry.iters is not None
+            or entry.extras
+            or entry.warnings
+            or entry.profile
+            or (entry.metrics and _limits(entry))
         ]
 
     def warnings(self) -> list[str]:

@@ -11,7 +11,6 @@ from django.utils import timezone
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
-from perfdb.measure.measurements import Measurement, unit_clash
 from perfdb.measure.sizes import check_cases, check_entries
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
@@ -22,10 +21,11 @@ from perfdb.results import systems
 from perfdb.results.bulk import among, insert_all, insert_rows
 from perfdb.results.drafts import Draft
 from perfdb.results.exclusions import exclude_late_arrivals
-from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues, Track
+from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
 from perfdb.results.ordering import place, run_position
-from perfdb.results.packing import pack_floats, pack_notes, pack_values
-from perfdb.results.registry import SeriesName, branch_of, find_series, find_tracks, series_names
+from perfdb.results.packing import pack_notes, pack_values
+from perfdb.results.registry import assign_series
+from perfdb.results.tracks import branch_of, find_tracks
 
 MOST_WARNINGS = 50
 RETRIED = "upload_key = %s AND project_id = %s ORDER BY id"
@@ -101,7 +101,7 @@ def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
     tracks = find_tracks(project, [draft.document for draft in drafts])
     commits = [(d.document.commit, d.started_at) for d in drafts if d.document.commit]
     revisions = place(project, commits)
-    _assign_series(project, drafts, tracks)
+    assign_series(project, tracks, drafts)
     for draft, track, run in zip(drafts, tracks, runs, strict=True):
         commit = draft.document.commit
         run.project, run.track = project, track
@@ -114,31 +114,6 @@ def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
         wake(ANALYZE, track_id)
     notes = _hardware_changes(project, runs) + [note for d in drafts for note in d.warnings()]
     return list(dict.fromkeys(notes))
-
-
-def _assign_series(project: Project, drafts: list[Draft], tracks: list[Track]) -> None:
-    names = [
-        series_names(track, draft.keys, draft.measurements)
-        for draft, track in zip(drafts, tracks, strict=True)
-    ]
-    wanted: dict[SeriesName, Measurement] = {}
-    # Reversed, so that the first measurement of a new series gives it its unit.
-    for draft, own in zip(reversed(drafts), reversed(names), strict=True):
-        wanted.update(zip(own, draft.measurements, strict=True))
-    known = find_series(project, tracks, wanted)
-    for draft, own in zip(drafts, names, strict=True):
-        for series, measurement in zip(
-            map(known.__getitem__, own), draft.measurements, strict=True
-        ):
-            if measurement.unit != series.unit:
-                draft.fail(measurement, unit_clash(measurement.unit, series.unit))
-            elif series.id in draft.values:
-                draft.fail(
-                    measurement, "the run also measures a series that this one was merged with"
-                )
-            else:
-                draft.values[series.id] = measurement.value
-                draft.samples.append(pack_floats(measurement.samples) or None)
 
 
 def _describe(run: Run, draft: Draft) -> None:

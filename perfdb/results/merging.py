@@ -3,6 +3,7 @@
 from django.db.models import Q
 
 from perfdb.measure.errors import InvalidInput
+from perfdb.results import layouts
 from perfdb.results.bulk import save_all
 from perfdb.results.models import Result, RunValues, Series, Summary
 from perfdb.results.packing import pack_values, unpack_floats, unpack_ids
@@ -24,8 +25,11 @@ def move_results(old: Series, new: Series) -> None:
         chunk = run_ids[start : start + RUNS_AT_ONCE]
         Result.objects.filter(series=old, run__in=chunk).update(series=new)
         save_all([_renamed(each, old, new) for each in RunValues.objects.filter(run__in=chunk)])
-    Series.objects.filter(Q(pk=old.pk) | Q(merged_into=old)).update(merged_into=new)
+    Series.objects.filter(Q(pk=old.pk) | Q(merged_into=old)).update(
+        merged_into=new, better=new.better
+    )
     Summary.objects.filter(series=old).delete()
+    layouts.forget([new.track_id])
     reanalyze([new.track_id])
 
 

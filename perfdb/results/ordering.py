@@ -17,7 +17,7 @@ from perfdb.measure.document import Commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.times import to_utc
 from perfdb.projects.models import Project
-from perfdb.projects.rows import where
+from perfdb.projects.rows import named
 from perfdb.results.bulk import among, save_all
 from perfdb.results.models import Ancestry, Revision, Run
 from perfdb.results.reanalysis import reanalyze
@@ -49,8 +49,7 @@ def earlier_than(order: tuple[int, datetime, int]) -> Q:
 
 def place(project: Project, sightings: Sequence[tuple[Commit, datetime]]) -> dict[str, Revision]:
     """Store these commits, each with a time at which it was measured. Hold the project's lock."""
-    named = {name for commit, _ in sightings for name in (commit.id, *commit.parents)}
-    revisions = _load(project, named)
+    revisions = _load(project, {name for seen, _ in sightings for name in (seen.id, *seen.parents)})
     stored = {name: _facts(revision) for name, revision in revisions.items()}
     edges = []
     now = timezone.now()
@@ -65,8 +64,7 @@ def place(project: Project, sightings: Sequence[tuple[Commit, datetime]]) -> dic
         return revisions
     Ancestry.objects.bulk_create(edges)
 
-    slots = ", ".join(["%s"] * len(changed))
-    links = where(Ancestry, f"project_id = %s AND parent IN ({slots})", project.pk, *changed)
+    links = named(Ancestry, project.pk, "parent", changed)
     children = [(link.parent, link.child) for link in links]
     for name in [parent for parent, _ in children] + [edge.parent for edge in edges]:
         if name in revisions:
@@ -103,10 +101,7 @@ def relatives(
 
 
 def _load(project: Project, commits: set[str]) -> dict[str, Revision]:
-    if not commits:
-        return {}
-    found = Revision.objects.filter(among("commit", commits), project=project)
-    return {revision.commit: revision for revision in found}
+    return {found.commit: found for found in named(Revision, project.pk, "commit", commits)}
 
 
 def _facts(revision: Revision) -> tuple[object, ...]:

@@ -3,7 +3,7 @@
 import json
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 
 import msgspec
@@ -19,13 +19,16 @@ Ids = NDArray[np.int32]
 LARGEST_FLOAT32 = float(np.finfo("<f4").max)
 
 _encode = msgspec.json.Encoder().encode
-_unpack_key = struct.Struct("<q").unpack
 
 
 def hash_key(*parts: object) -> int:
     """A signed 64-bit hash. Two of a million series in one track collide once in 37 million."""
-    key: int = _unpack_key(blake2b(_encode(parts), digest_size=8).digest())[0]
-    return key
+    return hash_keys([parts])[0]
+
+
+def hash_keys(many: Iterable[tuple[object, ...]]) -> Sequence[int]:
+    digests = [blake2b(parts, digest_size=8).digest() for parts in map(_encode, many)]
+    return struct.unpack(f"<{len(digests)}q", b"".join(digests))
 
 
 def case_key(name: str, params: Mapping[str, str]) -> int:
@@ -48,7 +51,7 @@ def pack_values(values: Mapping[int, float]) -> dict[str, bytes]:
 
 
 def pack_ids(ids: ArrayLike) -> bytes:
-    """Ascending ids. A suite's series are mostly made together, so they form a few stretches."""
+    """In order. A suite's series are mostly made together, so they form a few stretches."""
     array = np.asarray(ids, np.int64)
     starts = np.flatnonzero(np.diff(array, prepend=-1) != 1)
     stretches = np.column_stack([array[starts], np.diff(starts, append=len(array))])

@@ -1,4 +1,4 @@
-"""Finds or creates the tracks and series that an upload names. Hold the project's lock."""
+"""Finds or creates the series that an upload names. Hold the project's lock."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,17 +8,15 @@ from django.conf import settings
 from msgspec import Struct
 
 from perfdb.measure.display import format_case
-from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.measurements import Measurement
-from perfdb.projects.models import Project, usual_branches
-from perfdb.projects.rows import where
+from perfdb.measure.measurements import Measurement, unit_clash
+from perfdb.projects.models import Project
+from perfdb.results import layouts
 from perfdb.results.bulk import among, fetch_rows, save_all
+from perfdb.results.drafts import Draft
 from perfdb.results.models import Series, Track
 from perfdb.results.packing import case_key
 from perfdb.results.reanalysis import reanalyze
-
-DEFAULT = "default"
 
 SeriesName = tuple[int, int, str]
 """Track id, key and variant."""
@@ -30,99 +28,97 @@ class Known(Struct, gc=False):
     better: str | None
 
 
-def branch_of(document: RunDocument) -> str:
-    return (document.branch or "").strip().removeprefix("refs/heads/")
+def assign_series(project: Project, tracks: Sequence[Track], drafts: Sequence[Draft]) -> None:
+    """Give each measurement its series, or a failure that says why it has none."""
+    unknown = []
+    for track, draft, ids in zip(tracks, drafts, layouts.recall(tracks, drafts), strict=True):
+        if ids:
+            draft.keep_all(ids)
+        elif draft.measurements:
+            unknown.append((track, draft))
+    if not unknown:
+        return
+    tracks, drafts = zip(*unknown, strict=True)
+    settled = {}
+    for (track, draft), found in zip(unknown, _find_series(project, tracks, drafts), strict=True):
+        if _assign(draft, found):
+            settled[track.pk] = draft
+    layouts.remember(settled)
 
 
-def find_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Track]:
-    """Each document's track."""
-    names = [_track_name(project, document) for document in documents]
-    suites = {suite for suite, _, _ in names}
-    slots = ", ".join(["%s"] * len(suites))
-    stored = where(Track, f"project_id = %s AND suite IN ({slots})", project.pk, *suites)
-    tracks = {(track.suite, track.environment, track.branch): track for track in stored}
-    new = []
-    for suite, environment, branch in names:
-        name = (suite, environment, project.main_branch if branch is None else branch)
-        if name not in tracks:
-            tracks[name] = Track(
-                project=project, suite=suite, environment=environment, branch=name[2]
-            )
-            new.append(tracks[name])
-    Track.objects.bulk_create(new)
-    return [
-        tracks[suite, environment, project.main_branch if branch is None else branch]
-        for suite, environment, branch in names
-    ]
+def _assign(draft: Draft, found: list[Known]) -> bool:
+    """Whether the same measurements again would be stored with nothing to refuse or to change."""
+    agrees = True
+    for series, measurement in zip(found, draft.measurements, strict=True):
+        if measurement.unit != series.unit:
+            draft.fail(measurement, unit_clash(measurement.unit, series.unit))
+        elif series.id in draft.values:
+            draft.fail(measurement, "the run also measures a series that this one was merged with")
+        else:
+            draft.keep(measurement, series.id)
+            agrees = agrees and measurement.better in (series.better, None)
+    return agrees and len(draft.values) == len(found)
 
 
-def _track_name(project: Project, document: RunDocument) -> tuple[str, str, str | None]:
-    """Suite, environment and branch, which is empty for a candidate and None for the default."""
-    named = branch_of(document)
-    branch = named or None
-    if document.base or document.pull_request or (named and not project.tracks_branch(named)):
-        branch = ""
-    elif not project.default_branch and _can_be_default(project, named):
-        if not project.tracks.filter(branch=named).exists():
-            # Runs that named no branch were on this one all along.
-            project.tracks.filter(branch=project.main_branch).update(branch=named)
-        project.default_branch = named
-        project.save(update_fields=["default_branch"])
-    suite, environment = (document.suite or "").strip(), (document.environment or "").strip()
-    return suite or DEFAULT, environment or DEFAULT, branch
-
-
-def _can_be_default(project: Project, branch: str) -> bool:
-    """`main` or `master` where one of them is tracked, so that a release branch never is."""
-    usual = [name for name in usual_branches() if project.tracks_branch(name)]
-    return branch in (usual or project.tracked_branches)
-
-
-def series_names(
-    track: Track, keys: list[int], measurements: list[Measurement]
-) -> list[SeriesName]:
-    variants = repeat("") if track.has_history else (f"{m.unit}|{m.better}" for m in measurements)
-    return list(zip(repeat(track.pk), keys, variants))
-
-
-def find_series(
-    project: Project, tracks: Sequence[Track], wanted: dict[SeriesName, Measurement]
-) -> dict[SeriesName, Known]:
-    """The series of each name. One that was merged answers with the series it was merged into."""
-    counts = {track.pk: track.series_count for track in tracks}
-    stored = Series.objects.filter(among("track", counts))
-    # An upload usually brings a whole suite, and then one scan beats a probe for each key.
-    if sum(counts.values()) > 2 * len(wanted):
-        stored = stored.filter(among("key", {key for _, key, _ in wanted}))
-    rows = stored.values_list("track", "key", "variant", "id", "merged_into", "unit", "better")
-    known = {
-        (track, key, variant): Known(merged_into or pk, unit, better)
-        for track, key, variant, pk, merged_into, unit, better in fetch_rows(rows)
+def _find_series(
+    project: Project, tracks: Sequence[Track], drafts: Sequence[Draft]
+) -> list[list[Known]]:
+    """For each draft, its measurements' series. One that was merged gives the one it joined."""
+    known = _stored(tracks, [key for draft in drafts for key in draft.keys])
+    names = [_series_names(track, draft) for track, draft in zip(tracks, drafts, strict=True)]
+    # Reversed, so that the first measurement of a new series gives it its unit.
+    unlike = {
+        name: measurement
+        for own, draft in zip(reversed(names), reversed(drafts), strict=True)
+        for name, measurement in zip(own, draft.measurements, strict=True)
+        if (series := known.get(name)) is None or measurement.better not in (series.better, None)
     }
-    _update_directions(known, wanted)
-    new = {name: _new_series(name, wanted[name]) for name in wanted if name not in known}
-    if new:
+    _update_directions(known, unlike)
+    if new := {name: _new_series(name, unlike[name]) for name in unlike if name not in known}:
         _count(project, Counter(track for track, _, _ in new))
         Series.objects.bulk_create(new.values(), batch_size=20_000)
         known |= {name: Known(made.pk, made.unit, made.better) for name, made in new.items()}
-    return known
+    return [list(map(known.__getitem__, own)) for own in names]
+
+
+def _series_names(track: Track, draft: Draft) -> list[SeriesName]:
+    variants = (f"{each.unit}|{each.better}" for each in draft.measurements)
+    return list(zip(repeat(track.pk), draft.keys, repeat("") if track.has_history else variants))
+
+
+def _stored(tracks: Sequence[Track], keys: list[int]) -> dict[SeriesName, Known]:
+    counts = {track.pk: track.series_count for track in tracks}
+    stored = Series.objects.filter(among("track", counts))
+    # An upload usually brings whole suites, and then one scan beats a probe for each key.
+    if sum(counts.values()) > 2 * len(keys):
+        stored = stored.filter(among("key", set(keys)))
+    rows = stored.values_list("track", "key", "variant", "id", "merged_into", "unit", "better")
+    return {
+        (track, key, variant): Known(merged_into or pk, unit, better)
+        for track, key, variant, pk, merged_into, unit, better in fetch_rows(rows)
+    }
 
 
 def _update_directions(
-    known: dict[SeriesName, Known], wanted: dict[SeriesName, Measurement]
+    known: dict[SeriesName, Known], stated: dict[SeriesName, Measurement]
 ) -> None:
-    turned = [
-        (name[0], series.id, measurement.better)
-        for name, measurement in wanted.items()
-        if (series := known.get(name))
-        and measurement.better not in (None, series.better)
-        and measurement.unit == series.unit
-    ]
-    if turned:
-        for direction in ("lower", "higher"):
-            ids = [pk for _, pk, better in turned if better == direction]
-            Series.objects.filter(among("id", ids)).update(better=direction)
-        reanalyze(track for track, _, _ in turned)
+    turned = {
+        name: series
+        for name, measurement in stated.items()
+        if (series := known.get(name)) and measurement.unit == series.unit
+    }
+    if not turned:
+        return
+    directions = {series.id: stated[name].better for name, series in turned.items()}
+    for direction in ("lower", "higher"):
+        ids = [pk for pk, better in directions.items() if better == direction]
+        Series.objects.filter(among("id", ids)).update(better=direction)
+        Series.objects.filter(among("merged_into", ids)).update(better=direction)
+    for series in known.values():
+        series.better = directions.get(series.id, series.better)
+    track_ids = {track_id for track_id, _, _ in turned}
+    layouts.forget(track_ids)
+    reanalyze(track_ids)
 
 
 def _count(project: Project, added: Counter[int]) -> None:

@@ -70,7 +70,7 @@ class Migration(migrations.Migration):
                     "default_branch",
                     models.CharField(
                         blank=True,
-                        help_text="Where runs with no branch go. Left empty, it is the first tracked branch seen.",
+                        help_text="Where runs with no branch go. Left empty, it becomes main or master, whichever posts first. Where neither is tracked, it becomes the first tracked branch seen.",
                         max_length=200,
                     ),
                 ),

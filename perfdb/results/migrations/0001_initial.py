@@ -302,7 +302,10 @@ class Migration(migrations.Migration):
                         to="results.run",
                     ),
                 ),
-                ("series_ids", models.BinaryField(help_text="Ascending 32-bit integers.")),
+                (
+                    "series_ids",
+                    models.BinaryField(help_text="Ascending stretches of 32-bit integers."),
+                ),
                 ("numbers", models.BinaryField(help_text="64-bit floats.")),
             ],
         ),

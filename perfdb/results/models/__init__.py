@@ -11,7 +11,7 @@ from perfdb.results.models.runs import (
     RunValues,
     Track,
 )
-from perfdb.results.models.series import BY_NAME, Result, Series, Summary
+from perfdb.results.models.series import BY_NAME, Layout, Result, Series, Summary
 
 __all__ = [
     "BY_NAME",
@@ -21,6 +21,7 @@ __all__ = [
     "Ancestry",
     "Exclusion",
     "Failure",
+    "Layout",
     "Result",
     "Revision",
     "Rule",

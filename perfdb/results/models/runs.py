@@ -146,7 +146,7 @@ class RunValues(models.Model):
     """A run's values side by side, so that a whole suite's recent history is a few short reads."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="packed")
-    series_ids = models.BinaryField(help_text="Ascending 32-bit integers.")
+    series_ids = models.BinaryField(help_text="Ascending stretches of 32-bit integers.")
     numbers = models.BinaryField(help_text="64-bit floats.")
 
 

@@ -43,6 +43,14 @@ class Series(models.Model):
         return format_case(self.name, self.params)
 
 
+class Layout(models.Model):
+    """The series of a track's last upload, in its order. Deleting one loses nothing."""
+
+    track = models.OneToOneField(Track, models.CASCADE, primary_key=True, related_name="+")
+    digest = models.CharField(max_length=64, help_text="Of all that names and describes them.")
+    series_ids = models.BinaryField(help_text="Stretches of 32-bit integers.")
+
+
 class Result(models.Model):
     """One series' value in one run. Its table is written by hand, in a migration.
 
