@@ -154,9 +154,8 @@ def _to_entries(name: str, row: Row, described: Described | None, room: int) -> 
 def _kind(name: str, described: Described | None) -> tuple[str, str]:
     if described:
         # "unit" is what asv calls the unit of a track_ benchmark that names none.
-        return TYPES.get(
-            described.type, "value"
-        ), "" if described.unit == "unit" else described.unit
+        unit = "" if described.unit == "unit" else described.unit
+        return TYPES.get(described.type, "value"), unit
     function = name.rpartition(".")[2]
     return next((kind for start, kind in KINDS.items() if start.match(function)), ("value", ""))
 

@@ -135,7 +135,7 @@ def _read_asv(
 
 def _asv_json(source: Source, options: ReadOptions) -> Any:
     """The JSON of a file that may be asv's: all of those have a `version`."""
-    if options.file_format in (None, "asv") and b'"version"' in source.data:
+    if options.file_format in (None, "asv") and '"version"' in source.decoded:
         with suppress(InvalidInput):
             return source.parsed
     return None

@@ -34,7 +34,7 @@ TENSORFLOW_TEXT = re.compile(
 # The tags of fields 1, 2 and 9, of which a binary message with entries starts with one.
 TENSORFLOW_TAGS = (b"\x0a", b"\x12", b"\x4a")
 CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
-BEFORE_JSON = re.compile(rb"(?:```|//|/\*).{0,500}\n\s{0,99}[{\[]")
+BEFORE_JSON = re.compile(r"(?:```|//|/\*).{0,500}\n\s{0,99}[{\[]")
 KNOWN = f"perfdb reads {', '.join(CHOICES['file_format'][1:])} and its own run documents"
 
 
@@ -89,11 +89,7 @@ TEXT_READERS = [
 def read_source(source: Source, options: ReadOptions) -> tuple[str, list[RunDocument]]:
     """The format's name and the file's runs."""
     wanted = options.file_format
-    maybe_binary = wanted in (None, "tensorflow") and source.data.startswith(TENSORFLOW_TAGS)
-    if maybe_binary and CONTROL_BYTES.search(source.data[:100_000]):
-        _tensorflow().check_size(source.data)
-    maybe_binary &= len(source.data) <= limits.PROTOBUF_BYTES
-    if maybe_binary and (runs := _tensorflow().read_binary(source.data, options)):
+    if wanted in (None, "tensorflow") and (runs := _read_binary(source.data, options)):
         return "tensorflow", runs
     refusal = None
     text_readers = [reader for reader in TEXT_READERS if wanted in (None, reader.file_format)]
@@ -102,32 +98,45 @@ def read_source(source: Source, options: ReadOptions) -> tuple[str, list[RunDocu
         try:
             data = source.parsed
         except InvalidInput as error:
-            if len(source.data) > limits.TEXT_BYTES:
-                raise
             refusal = error
         else:
-            if len(source.data) > limits.TEXT_BYTES:
-                text_readers = []
-            # Every tool lists its results at the top of its file, or one level down.
-            for part in data.values() if isinstance(data, dict) else [data]:
-                check_result_count(len(part) if isinstance(part, list) else 0)
+            _check_listed(data)
             for reader in json_readers:
                 if wanted or reader.recognises(data):
                     return reader.file_format, reader.read(data, options)
             refusal = _unknown_json(data)
+        if len(source.data) > limits.TEXT_BYTES:
+            raise refusal
         # Go's events are JSON lines, and a log may start with a bracket.
         text_readers = [each for each in text_readers if each.file_format in ("go", "cargo-bench")]
-    if maybe_binary and CONTROL_BYTES.search(source.data):
-        raise InvalidInput(
-            "binary data, but not a whole TensorFlow TestResults or BenchmarkEntries message with "
-            "a named entry; it may be cut short"
-        )
-    if not refusal and BEFORE_JSON.match(source.data):
+    if not refusal and BEFORE_JSON.match(source.text):
         raise InvalidInput("JSON cannot follow a comment or a code fence; remove it", "line 1")
     for reader in text_readers:
         if wanted or reader.recognises(source.text):
             return reader.file_format, reader.read(source.text, options)
-    raise refusal or _unknown_text(source)
+    raise refusal or _unknown_text(source.data)
+
+
+def _read_binary(data: bytes, options: ReadOptions) -> list[RunDocument]:
+    """Nothing for text, which may start with the same bytes: one of them is a line end."""
+    if not data.startswith(TENSORFLOW_TAGS):
+        return []
+    binary = CONTROL_BYTES.search(data)
+    if binary:
+        _tensorflow().check_size(data)
+    runs = _tensorflow().read_binary(data, options) if len(data) <= limits.PROTOBUF_BYTES else []
+    if binary and not runs:
+        raise InvalidInput(
+            "binary data, but not a whole TensorFlow TestResults or BenchmarkEntries message with "
+            "a named entry; it may be cut short"
+        )
+    return runs
+
+
+def _check_listed(data: Any) -> None:
+    """Every tool lists its results at the top of its file, or one level down."""
+    for part in data.values() if isinstance(data, dict) else [data]:
+        check_result_count(len(part) if isinstance(part, list) else 0)
 
 
 def _unknown_json(data: Any) -> InvalidInput:
@@ -139,13 +148,11 @@ def _unknown_json(data: Any) -> InvalidInput:
     return InvalidInput(f"the format of this JSON list is not recognised; {KNOWN}")
 
 
-def _unknown_text(source: Source) -> InvalidInput:
-    if source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+def _unknown_text(data: bytes) -> InvalidInput:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return InvalidInput("this is a workbook or a zip archive; save it as CSV, or unpack it")
-    if source.data.startswith(b"--") and b"form-data" in source.data[:500]:
+    if data.startswith(b"--") and b"form-data" in data[:500]:
         return InvalidInput("this is a form; send the file itself, with curl --data-binary @FILE")
-    if not source.data.strip():
-        return InvalidInput("the file is empty")
     return InvalidInput(
         f"the format is not recognised; {KNOWN}. A CSV needs a header row with a column such as "
         "name, value, commit or date"

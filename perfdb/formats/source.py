@@ -5,15 +5,18 @@ import io
 import json
 import re
 import zlib
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from perfdb.measure import limits
-from perfdb.measure.codec import load_json
 from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.sizes import check_json
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B")
+JSON_START = re.compile(r"\s*[{\[]")
 VALUE_START = re.compile(r"\S")
 # A file that is gzipped already may be gzipped again on its way to the server.
 GZIP_LAYERS = 2
@@ -24,21 +27,24 @@ class Source:
     def __init__(self, data: bytes) -> None:
         for _ in range(GZIP_LAYERS):
             data = _inflate(data) if data.startswith(b"\x1f\x8b") else data
+        if not data or data.isspace():
+            raise InvalidInput("the file is empty")
         self.data = data
+
+    @cached_property
+    def decoded(self) -> str:
+        from bs4.dammit import UnicodeDammit
+
+        # It goes by order. A detector that weighs how natural text looks reads "μs" as "Î¼s".
+        return UnicodeDammit(self.data, user_encodings=ENCODINGS).unicode_markup or ""
 
     @cached_property
     def text(self) -> str:
         """With Unix line ends and plain spaces, and without a terminal's colour codes."""
-        from charset_normalizer import from_bytes
-
         if len(self.data) > limits.TEXT_BYTES:
             size = f"{limits.TEXT_BYTES // limits.MIB} MiB"
             raise TooLarge(f"larger than the limit of {size} for a file that is not JSON")
-        # The threshold is off: benchmark logs are too messy for a test of how natural text is.
-        decoded = from_bytes(
-            self.data, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False
-        ).best()
-        text = COLOUR.sub("", str(decoded or "")).replace("\xa0", " ")
+        text = COLOUR.sub("", self.decoded).replace("\xa0", " ")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         if text.count("\n") > LINES:
             raise TooLarge(f"more than the limit of {LINES:,} lines")
@@ -46,18 +52,19 @@ class Source:
 
     @property
     def starts_like_json(self) -> bool:
-        start = self.data[:4096].decode(json.detect_encoding(self.data), errors="ignore")
-        return start.lstrip().startswith(("{", "["))
+        return bool(JSON_START.match(self.decoded))
 
     @cached_property
     def parsed(self) -> Any:
         """The JSON value. Several in a row, as in JSON Lines, make one list."""
-        try:
-            return load_json(self.data)
-        except InvalidInput as error:
-            if "Extra data" not in error.reason:
-                raise
-        return _values_in_a_row(self.data.decode(json.detect_encoding(self.data), "surrogatepass"))
+        check_json(self.data)
+        values = list(islice(_json_values(self.decoded), limits.RESULTS + 1))
+        if len(values) == 1:
+            return values[0]
+        records = [each for v in values for each in (v if isinstance(v, list) else [v])]
+        if max(len(values), len(records)) > limits.RESULTS:
+            raise TooLarge(f"more than the limit of {limits.RESULTS:,} records")
+        return records
 
 
 def _inflate(data: bytes) -> bytes:
@@ -70,9 +77,8 @@ def _inflate(data: bytes) -> bytes:
     return inflated
 
 
-def _values_in_a_row(text: str) -> list[Any]:
+def _json_values(text: str) -> Iterator[Any]:
     decoder, end = json.JSONDecoder(), 0
-    values: list[Any] = []
     while start := VALUE_START.search(text, end):
         try:
             value, end = decoder.raw_decode(text, start.start())
@@ -81,7 +87,4 @@ def _values_in_a_row(text: str) -> list[Any]:
             raise InvalidInput(f"invalid JSON: {error.msg}", place) from None
         except ValueError as error:
             raise InvalidInput(f"invalid JSON: {error}") from None
-        values += value if isinstance(value, list) else [value]
-        if len(values) > limits.RESULTS:
-            raise TooLarge(f"more than the limit of {limits.RESULTS:,} records")
-    return values
+        yield value

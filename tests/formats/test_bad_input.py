@@ -27,7 +27,6 @@ SIXTH_IS_BAD = {"entries": [{"name": "a"}] * 5 + [{"name": 5}]}
         ([], "the list is empty"),
         ('{"entries": [\n{"name": ', "line 2, column 10: invalid JSON"),
         ('{"entries": []}\n{"entries"', "line 2, column 11: invalid JSON"),
-        (b'{"entries": [{"name": "\xff"}]}', "invalid JSON"),
         ("[" * 100_000, "nested more than"),
         ('```json\n{"entries": []}\n```', "code fence"),
         (b" \n", "the file is empty"),

@@ -63,3 +63,21 @@ def test_a_file_saved_on_windows_reads_the_same(name, encoding):
     assert read_bytes(f"\n{text}".replace("\n", "\r\n").encode(encoding)) == read_bytes(
         text.encode()
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,value,unit\nload,1.5,μs\n",
+        "a→b  time:   [1.0 µs 1.5 µs 3.0 µs]\n",
+        "BenchmarkLoad-8\t100\t1.5 μs/op\nPASS\n",
+    ],
+)
+def test_utf_8_is_never_taken_for_another_encoding(measured, text):
+    assert [(m.value, m.unit) for m in measured(text)] == [(1.5e-6, "s")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_json_saved_on_windows_keeps_its_letters(measured, encoding):
+    (result,) = measured('[{"name": "größe", "value": 2, "unit": "µs"}]'.encode(encoding))
+    assert (result.name, result.value) == ("größe", 2e-6)

@@ -32,9 +32,6 @@ class Sheet(NamedTuple):
     headers: list[Header]
     rows: list[Row]
 
-    def column(self, role: str) -> int | None:
-        return next((at for at, header in enumerate(self.headers) if header.role == role), None)
-
     def place(self, row: Row, column: int) -> str:
         return f"line {row.line}, column {self.headers[column].text[:60] or column + 1!r}"
 

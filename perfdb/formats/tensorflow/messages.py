@@ -23,6 +23,7 @@ from perfdb.measure.sizes import check_entry_count
 
 GPU_SUFFIX = re.compile(r"\|((?:Tesla|NVIDIA)_\w+)$")
 RESULTS_FIELD = re.compile(r"^[ \t]*(?:entries *:?\s?[{<]|target:)", re.MULTILINE)
+ENTRY_START = re.compile(r"\bentry *:?\s?[{<]")
 # What a benchmark prints to stdout is mixed with the logging of TensorFlow and its test runner.
 PRINTED_ENTRY = re.compile(r"^entry \{\n(?:[ \t].*\n)*(?:\}$)?", re.MULTILINE)
 
@@ -64,7 +65,7 @@ def read_text(text: str, options: ReadOptions) -> list[RunDocument]:
     message = new_message("TestResults" if whole else "BenchmarkEntries")
     text = text if whole else _without_logging(text)
     check_size(text)
-    check_entry_count(len(re.findall(r"\bentry *:?\s?[{<]", text)))
+    check_entry_count(len(ENTRY_START.findall(text)))
     try:
         text_format.Parse(text, message, descriptor_pool=POOL)
     except text_format.ParseError as error:
@@ -76,7 +77,7 @@ def read_text(text: str, options: ReadOptions) -> list[RunDocument]:
 def _without_logging(text: str) -> str:
     """The printed entries alone, each on the line where it was."""
     blocks = list(PRINTED_ENTRY.finditer(text))
-    if len(blocks) != len(re.findall(r"\bentry *:?\s?[{<]", text)) or not all(
+    if len(blocks) != len(ENTRY_START.findall(text)) or not all(
         block[0].endswith("\n}") and block[0].count("{") == block[0].count("}") for block in blocks
     ):
         return text
