@@ -36,6 +36,7 @@ class Message(models.Model):
     class Kind(models.TextChoices):
         ALERT = "alert"
         RECOVERY = "recovery"
+        RELAPSE = "relapse"
         NOTICE = "notice"
         NOTICE_CLOSED = "notice_closed"
 

@@ -10,9 +10,10 @@ from datetime import timedelta
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from perfdb.alerts.models import Alert
 from perfdb.notify.letters import compose
 from perfdb.notify.models import Message
-from perfdb.notify.queueing import is_news, queue_mail
+from perfdb.notify.queueing import is_fixed, is_news, queue_mail
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import DELIVER
 
@@ -84,10 +85,12 @@ def _send(batch: list[Message]) -> bool:
 def _still_wanted(message: Message) -> bool:
     if message.subscription is None:
         return False
-    if message.kind != Message.Kind.ALERT or message.alert is None:
+    if (alert := message.alert) is None:
         return True
+    if message.kind == Message.Kind.RECOVERY:
+        return alert.withdrawn or alert.outcome == Alert.State.FIXED
     # One that has recovered meanwhile is still told, followed by its recovery.
-    return is_news(message.alert) or message.alert.state == message.alert.outcome == "fixed"
+    return is_news(alert) or (message.kind == Message.Kind.ALERT and is_fixed(alert))
 
 
 def _discard(messages: list[Message]) -> None:

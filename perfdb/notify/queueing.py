@@ -1,4 +1,5 @@
-"""Decides who is told of what. Each address hears of an alert once, and once of its recovery."""
+"""Decides who is told of what. Each address hears of an alert once, once of its recovery, and once
+more if that recovery proves false."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, time, timedelta
@@ -11,7 +12,7 @@ from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.reading import with_changes
-from perfdb.alerts.standing import change_size
+from perfdb.alerts.standing import change_size, has_passed
 from perfdb.jobs.models import Notice
 from perfdb.notify.models import Message, Subscription
 from perfdb.projects.locks import locked
@@ -43,7 +44,13 @@ def is_news(alert: Alert) -> bool:
     return not alert.withdrawn and alert.state in Alert.UNRESOLVED
 
 
+def is_fixed(alert: Alert) -> bool:
+    return not alert.withdrawn and alert.outcome == alert.state == Alert.State.FIXED
+
+
 def _of_alert(alert: Alert, subscriptions: Sequence[Subscription]) -> Iterator[Message]:
+    firsts = alert.messages.filter(kind=Message.Kind.ALERT)
+    sent = alert.messages.exclude(sent_at=None)
     if is_news(alert):
         # Whoever heard of an alert that was merged into this one has heard of this one.
         earlier = Message.objects.filter(alert__merged_into=alert, sent_at__isnull=False)
@@ -56,8 +63,13 @@ def _of_alert(alert: Alert, subscriptions: Sequence[Subscription]) -> Iterator[M
                 and subscription.email.lower() not in told
             ):
                 yield _message(subscription, Message.Kind.ALERT, alert=alert)
-    elif not alert.withdrawn and alert.outcome == alert.state == Alert.State.FIXED:
-        yield from _replies(alert.messages.filter(kind=Message.Kind.ALERT), Message.Kind.RECOVERY)
+        if alert.outcome == Alert.State.OPEN:
+            relieved = sent.filter(kind=Message.Kind.RECOVERY).values("email")
+            yield from _replies(firsts.filter(email__in=relieved), Message.Kind.RELAPSE)
+    elif is_fixed(alert):
+        yield from _replies(firsts, Message.Kind.RECOVERY)
+    elif has_passed(alert):
+        yield from _replies(firsts & sent, Message.Kind.RECOVERY)
 
 
 def _of_notice(notice: Notice, subscriptions: Sequence[Subscription]) -> Iterator[Message]:

@@ -34,6 +34,43 @@ def test_an_alert_is_emailed_once_with_its_chart_and_its_recovery_in_the_thread(
     assert recovery["In-Reply-To"] == news["Message-ID"]
 
 
+def post_and_deliver(api, values, first):
+    for number, value in enumerate(values, first):
+        api.post_run(run(number, value))
+        deliver()
+
+
+def first_lines(mail):
+    return [each.get_body(["plain"]).get_content().splitlines()[0] for each in mail.messages]
+
+
+def test_a_regression_that_is_soon_reverted_is_followed_up_in_its_thread(subscribed, mail):
+    subscribed.post_history(noisy(100))
+    post_and_deliver(subscribed, noisy(130, each=2) + noisy(100, each=4), 21)
+    news, recovery = mail.messages
+    assert first_lines(mail)[1].startswith("Recovered: bench wall_time +30")
+    assert recovery["In-Reply-To"] == news["Message-ID"]
+
+
+def test_an_alert_whose_runs_are_excluded_is_not_called_recovered(subscribed, mail):
+    subscribed.post_history(noisy(100))
+    post_and_deliver(subscribed, noisy(130, each=3), 21)
+    subscribed.send("exclusions/", {"run_ids": [p["run"] for p in subscribed.history()[20:]]})
+    post_and_deliver(subscribed, [100], 24)
+    assert (subscribed.alerts(), len(mail.messages)) == ([], 1)
+
+
+def test_a_recovery_that_proves_false_is_taken_back(subscribed, mail):
+    subscribed.post_history(noisy(100, 130))
+    deliver()
+    post_and_deliver(subscribed, noisy(100, each=2) + noisy(130, each=4), 41)
+    assert [alert["state"] for alert in subscribed.alerts()] == ["open"]
+    assert [line.partition(":")[0] for line in first_lines(mail)[1:]] == [
+        "Recovered",
+        "Not recovered after all",
+    ]
+
+
 def test_an_old_step_in_an_imported_history_is_shown_and_nobody_is_emailed(subscribed, mail):
     subscribed.post_history(noisy(100, 130, 130), query="import=true")
     subscribed.post_each(noisy(130, each=3, seed=1), first=61)

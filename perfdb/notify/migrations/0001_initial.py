@@ -94,6 +94,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("alert", "Alert"),
                             ("recovery", "Recovery"),
+                            ("relapse", "Relapse"),
                             ("notice", "Notice"),
                             ("notice_closed", "Notice Closed"),
                         ],
