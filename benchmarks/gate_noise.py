@@ -1,6 +1,6 @@
 """Replays real noise through the gate: false failures, and detection by size of regression.
 
-    python benchmarks/gate_noise.py planted.jsonl
+    python -m benchmarks.gate_noise planted.jsonl
 
 Each candidate run draws its series, and a moment in each, from the lines that have no changes.
 The points up to that moment are the history, and the next one or two are the candidate's runs.
@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from perfdb.stats.gate import LONGEST_HISTORY, Trial, judge
+from perfdb.stats.gate import LONGEST_HISTORY
+from tests.support.trials import Trial, judge
 
 SHORTEST_HISTORY = 20
 SIZES = (3, 4, 6, 8, 12, 20)

@@ -9,7 +9,6 @@ from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from perfdb.stats import noise, rows
 from perfdb.stats.baseline import Baseline, excess
@@ -38,19 +37,6 @@ REACHES = 1.25
 UNDONE = 20
 # A relative width is shown as this at most, which keeps every figure finite.
 WIDEST = 1e4
-
-
-@dataclass(frozen=True, slots=True)
-class Trial:
-    """One series' finite run values. `before` and `after` hold at least one each."""
-
-    # Up to and including the base, oldest first.
-    history: NDArray[np.float64]
-    before: NDArray[np.float64]
-    after: NDArray[np.float64]
-    better: Literal["lower", "higher"] | None
-    # The least absolute size that is worth reporting.
-    floor: float = 0.0
 
 
 # Not frozen, as that makes one four times as slow to build.
@@ -87,23 +73,14 @@ class _Evidence:
     spike_rate: float
 
 
-def judge(trials: Sequence[Trial]) -> list[Judgement]:
-    """Judge all series of one comparison. Pass them together: their number sets the bar."""
-    if not trials:
-        return []
-    return judge_rows(
-        rows.pad([trial.history for trial in trials]),
-        rows.pad([trial.before for trial in trials]),
-        rows.pad([trial.after for trial in trials]),
-        [trial.better for trial in trials],
-        np.array([trial.floor for trial in trials]),
-    )
-
-
 def judge_rows(
     history: Floats, before: Floats, after: Floats, directions: Sequence[str | None], floors: Floats
 ) -> list[Judgement]:
-    """The same for trials that are the rows of matrices, padded on the right with NaN."""
+    """Judge all series of one comparison. Pass them together: their number sets the bar.
+
+    Each has a row of run values in each matrix, padded on the right with NaN. `history` goes up to
+    and includes the base, oldest first. `floors` are the least absolute sizes worth reporting.
+    """
     scale = noise.Scale.of(np.hstack([history, before, after]))
     seen = _weigh(scale.apply(history), scale.apply(before), scale.apply(after))
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perfdb.stats.gate import Trial, judge
+from tests.support.trials import Trial, judge
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -152,7 +152,7 @@ VALUES = st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, 
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(VALUES, VALUES), max_size=4))
+@given(st.lists(st.tuples(VALUES, VALUES), min_size=1, max_size=4))
 def test_any_finite_values_give_finite_figures(cases):
     judgements = judge([trial(history, *after) for history, after in cases])
     assert len(judgements) == len(cases)
