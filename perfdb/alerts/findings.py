@@ -61,15 +61,14 @@ def read_faults(track_id: int, tails: Tails) -> dict[tuple[int, str], Faults]:
     """By series id and kind of failure."""
     places = {stop.id: place for place, stop in enumerate(tails.stops) if stop.failure_count}
     failures = Failure.objects.filter(among("run", places)).exclude(kind=Failure.Kind.SKIPPED)
-    rows = list(
-        failures.values_list("run", "kind", "case_key", "metric", Left("reason", REASON_CHARS))
-    )
-    owners = failing_series(track_id, {(key, metric) for _, _, key, metric, _ in rows})
+    columns = ("case_key", "metric", "run", "run__hostname", "kind")
+    rows = list(failures.values_list(*columns, Left("reason", REASON_CHARS)))
+    owners = failing_series(track_id, {(key, metric) for key, metric, *_ in rows})
     faults: dict[tuple[int, str], Faults] = defaultdict(dict)
-    for run_id, kind, key, metric, reason in rows:
+    for key, metric, run_id, hostname, kind, reason in rows:
         if (key, metric) in owners:
-            # Not every reader of an alert may see logs and addresses.
-            faults[owners[key, metric], kind][places[run_id]] = public_text(reason)
+            # Not every reader of an alert may see logs, host names and addresses.
+            faults[owners[key, metric], kind][places[run_id]] = public_text(reason, hostname)
     return faults
 
 

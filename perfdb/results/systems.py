@@ -45,9 +45,15 @@ def public_system(system: System) -> System:
     return {key: _without_hosts(part) for key, part in system.items() if key in PUBLIC_SECTIONS}
 
 
-def public_text(text: str) -> str:
-    """An author or a failure for the public: no addresses, and no log after the first line."""
-    return without_addresses(text.partition("\n")[0])
+def public_text(text: str, *hostnames: str) -> str:
+    """An author or a failure for the public: no addresses, no log after the first line, and none
+    of these hosts, with or without a domain."""
+    line = without_addresses(text.partition("\n")[0])
+    for hostname in filter(None, hostnames):
+        # The parts of an IP address mean nothing by themselves.
+        name = hostname if hostname[0].isdigit() else hostname.partition(".")[0] or hostname
+        line = re.sub(rf"(?i)(?<![\w-]){re.escape(name)}(\.[\w-]+)*(?![\w-])", "[host]", line)
+    return line
 
 
 def without_addresses(text: str) -> str:

@@ -109,7 +109,8 @@ def rows(api):
     """One row of each kind, by the first word of its routes' names."""
     system = {"hostname": "secret-host", "software": {"node": "secret-host"}}
     api.post_history(noisy(100, 130), system=system, log="secret-log")
-    failing = run(41, {"bench": 130, "b": {"error": "crashed\nsecret-log"}}, system=system)
+    error = "crashed on secret-host.lan\nsecret-log"
+    failing = run(41, {"bench": 130, "b": {"error": error}}, system=system)
     failing["commit"]["author"] = "Author <author@secret.example>"
     ids = {
         "runs": api.post_run(failing | {"log": "secret-log"})["id"],

@@ -77,7 +77,7 @@ class FailureSerializer(serializers.ModelSerializer[Failure]):
 
     def get_reason(self, failure: Failure) -> str:
         private = self.context["access"].can(PRIVATE_RUNS)
-        return failure.reason if private else public_text(failure.reason)
+        return failure.reason if private else public_text(failure.reason, failure.run.hostname)
 
 
 class RunDetailSerializer(RunSerializer):

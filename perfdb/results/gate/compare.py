@@ -56,9 +56,11 @@ def compare_chosen(
 
 
 def for_public(comparison: Comparison) -> Comparison:
-    """Without the logs in its failures."""
+    """Without the logs and host names in its failures."""
+    runs = Run.objects.filter(pk__in=comparison.head.runs if comparison.failed else [])
+    hostnames = set(runs.values_list("hostname", flat=True))
     for failed in comparison.failed:
-        failed.error = public_text(failed.error)
+        failed.error = public_text(failed.error, *hostnames)
     return comparison
 
 
