@@ -1,4 +1,8 @@
-"""The server's comparisons, and the one verdict that several of them make."""
+"""The server's comparisons, and the one verdict that several of them make.
+
+These records ask less than the server's own: a CI job's client is often of another release, and
+must read an answer that lacks a field or has a verdict that it does not know.
+"""
 
 from collections import Counter
 from typing import Any, Literal
