@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+WHOLE_NUMBER = re.compile(r"([0-9]+)(\.[0-9]+)?")
 SIZES = [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")]
 STEPS = {
     "s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"), (1e-12, "ps")],
@@ -47,6 +48,11 @@ def format_case(name: str, params: Mapping[str, object]) -> str:
     """`cast [size=64, to=float16]`."""
     listed = ", ".join(f"{key}={value}" for key, value in sorted(params.items()))
     return f"{name} [{listed}]" if listed else name
+
+
+def natural_key(text: str) -> str:
+    """Text that sorts `size=256` before `size=1024`: each whole number gets its length in front."""
+    return WHOLE_NUMBER.sub(lambda found: f"{len(found[1]):02}{found[0]}", text.lower())
 
 
 def short_commit(commit: str) -> str:

@@ -16,7 +16,7 @@ def run_results(run: Run) -> list[Result]:
     """With their series, sorted by name."""
     ids = unpack_ids(run.packed.series_ids).tolist()
     results = Result.objects.filter(among("series", ids), run=run).select_related("series")
-    return sorted(results, key=lambda result: result.series.label)
+    return sorted(results, key=lambda result: result.series.sort_key)
 
 
 def to_document(run: Run, *, private: bool) -> RunDocument:
@@ -38,7 +38,7 @@ def to_document(run: Run, *, private: bool) -> RunDocument:
         _add_result(entry, result, notes.get(series.case_key))
     whole_cases = []
     for failure in run.failures.exclude(kind=Failure.Kind.LIMIT):
-        reason = failure.reason if private else public_text(failure.reason)
+        reason = failure.reason if private else public_text(failure.reason, run.hostname)
         if failure.metric:
             entry = entry_for(failure.case_key, failure.name, failure.params)
             entry.metrics.append(Metric(failure.metric, error=reason))

@@ -7,7 +7,7 @@ from itertools import repeat
 from django.conf import settings
 from msgspec import Struct
 
-from perfdb.measure.display import format_case
+from perfdb.measure.display import format_case, natural_key
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.measurements import Measurement, unit_clash
 from perfdb.projects.models import Project
@@ -137,6 +137,7 @@ def _count(project: Project, added: Counter[int]) -> None:
 
 def _new_series(name: SeriesName, measurement: Measurement) -> Series:
     track, key, variant = name
+    label = f"{format_case(measurement.name, measurement.params)} {measurement.metric}".lower()
     return Series(
         track_id=track,
         key=key,
@@ -146,7 +147,8 @@ def _new_series(name: SeriesName, measurement: Measurement) -> Series:
         params=measurement.params,
         metric=measurement.metric,
         version=measurement.version,
-        label=f"{format_case(measurement.name, measurement.params)} {measurement.metric}".lower(),
+        label=label,
+        sort_key=natural_key(label),
         unit=measurement.unit,
         better=measurement.better,
     )

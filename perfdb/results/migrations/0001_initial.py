@@ -106,6 +106,10 @@ class Migration(migrations.Migration):
                         help_text="Name, params and metric in lower case, for searching."
                     ),
                 ),
+                (
+                    "sort_key",
+                    models.TextField(help_text="The label, with its numbers made to sort by size."),
+                ),
                 ("unit", models.TextField(blank=True)),
                 (
                     "better",
@@ -512,10 +516,32 @@ class Migration(migrations.Migration):
                 fields=("project", "suite", "environment", "branch"), name="track_once"
             ),
         ),
+        migrations.CreateModel(
+            name="Layout",
+            fields=[
+                (
+                    "track",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="results.track",
+                    ),
+                ),
+                (
+                    "digest",
+                    models.CharField(
+                        help_text="Of all that names and describes them.", max_length=64
+                    ),
+                ),
+                ("series_ids", models.BinaryField(help_text="Stretches of 32-bit integers.")),
+            ],
+        ),
         migrations.AddIndex(
             model_name="series",
             index=models.Index(
-                django.db.models.functions.text.Left("label", 200),
+                django.db.models.functions.text.Left("sort_key", 200),
                 models.F("id"),
                 name="series_by_name",
             ),

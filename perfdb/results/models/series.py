@@ -4,8 +4,8 @@ from django.db.models.functions import Left
 from perfdb.measure.display import format_case
 from perfdb.results.models.runs import Run, Track
 
-# A whole label can be too long for an index.
-BY_NAME = Left("label", 200)
+# A whole key can be too long for an index.
+BY_NAME = Left("sort_key", 200)
 
 
 class Series(models.Model):
@@ -21,6 +21,7 @@ class Series(models.Model):
     metric = models.TextField()
     version = models.TextField(blank=True)
     label = models.TextField(help_text="Name, params and metric in lower case, for searching.")
+    sort_key = models.TextField(help_text="The label, with its numbers made to sort by size.")
     unit = models.TextField(blank=True)
     better = models.CharField(
         max_length=6, null=True, choices=[("lower", "lower"), ("higher", "higher")]
