@@ -36,8 +36,7 @@ class Draft:
     @classmethod
     def of(cls, document: RunDocument, now: datetime) -> "Draft":
         flat = flatten(document)
-        described = list(map(attrgetter(*IDENTITY, "unit", "better"), flat.measurements))
-        layout = hashlib.sha256(msgspec.json.encode(described)).hexdigest()
+        layout = _layout(flat.measurements)
         failures = [_omitted(omission) for omission in flat.omissions]
         draft = cls(
             document, clamp(document.started_at or now, now), flat.measurements, layout, failures
@@ -109,6 +108,14 @@ class Draft:
             for note in notes:
                 found.append(f"{format_case(entry.name, entry.params)}: {note}")
         return found
+
+
+def _layout(measurements: list[Measurement]) -> str:
+    digest, describe = hashlib.sha256(), attrgetter(*IDENTITY, "unit", "better")
+    # In parts, as all of a large upload's names together can take more memory than its body.
+    for start in range(0, len(measurements), 1000):
+        digest.update(msgspec.json.encode(list(map(describe, measurements[start : start + 1000]))))
+    return digest.hexdigest()
 
 
 def _is_bare(entry: Entry) -> bool:
