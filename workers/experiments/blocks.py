@@ -2,24 +2,21 @@
 
 import contextlib
 import math
-import random
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
 
 from perfdb.measure.experiments import FAILS
+from workers.experiments.pair import SIDES, Pair, shuffled
 from workers.experiments.questions import Case, Gap, Question, Reading
 from workers.harness.cores import Habits
 from workers.harness.timing import Block
-from workers.processes.supervisor import Supervisor
 from workers.running.child import CaseFailed, CaseSkipped, Child, Variant, Workload
 from workers.running.sampling import UNTIMED_CALLS, warm_up
-from workers.subjects.target import Placement, Target
+from workers.running.summary import counted_in_ticks
 from workers.sysinfo.host import cores_allowed
 
-SIDES = ("old", "new")
 BLOCK_SECONDS, WARM_UP_SECONDS = 0.004, 0.03
 # The cases are timed for a tenth as long as the processes took to start, each within these limits.
 # Fresh processes differ by more than a longer round would resolve.
@@ -28,50 +25,19 @@ MOST_STRETCH = 6
 LEAST_PAIRS, MOST_PAIRS = 3, 200
 TIMED = {"wall_time", "cpu_time", "throughput"}
 
-# Its own, so that no seed set elsewhere can fix the order.
-chance = random.Random()
-
-
-@contextlib.contextmanager
-def fresh_pair(
-    targets: Sequence[Target], placement: Placement, supervisor: Supervisor
-) -> Iterator[list[Child]]:
-    """Started at once, since importing torch takes longer than most rounds."""
-    with ThreadPoolExecutor(2) as pool:
-        starts = {
-            side: pool.submit(Child, targets[side], placement, supervisor) for side in shuffled()
-        }
-    try:
-        yield [starts[side].result() for side in (0, 1)]
-    finally:
-        for start in starts.values():
-            if start.exception() is None:
-                start.result().close()
-
-
-def shuffled() -> list[int]:
-    return chance.sample((0, 1), 2)
-
 
 class BlockRounds:
     """After a round, `facts` holds each side's software and build."""
 
-    def __init__(
-        self,
-        targets: Sequence[Target],
-        placement: Placement,
-        supervisor: Supervisor,
-        question: Question,
-    ) -> None:
-        self._pair = lambda: fresh_pair(targets, placement, supervisor)
-        self._question, self._device, self._log = question, placement.device, supervisor.log
+    def __init__(self, pair: Pair, question: Question) -> None:
+        self._pair, self._question = pair, question
         self.facts: list[dict[str, dict[str, Any]]] = []
         self.names: list[str] = []
 
     def measure(self, wanted: Callable[[Case, str | None], bool]) -> Iterator[Reading | Gap]:
         with contextlib.ExitStack() as stack:
             began = time.monotonic()
-            children = stack.enter_context(self._pair())
+            children = stack.enter_context(self._pair.fresh_children())
             cases = {c: v for c, v in self._cases(children).items() if wanted(c, None)}
             share = (time.monotonic() - began) / 10 / max(len(cases), 1)
             seconds = min(max(share, LEAST_SECONDS), MOST_SECONDS)
@@ -82,7 +48,7 @@ class BlockRounds:
                     continue
                 if not all(child.alive for child in children):
                     stack.close()
-                    children = stack.enter_context(self._pair())
+                    children = stack.enter_context(self._pair.fresh_children())
                 metrics = {m for m in (*TIMED, "peak_memory", FAILS) if wanted(case, m)}
                 yield from self._measure(case, children, variants, metrics, seconds)
 
@@ -125,10 +91,10 @@ class BlockRounds:
         yield Reading(case, FAILS, "", "lower", float(bool(old.error)), float(bool(new.error)))
         for name, each in zip(SIDES, sides, strict=True):
             if each.error:
-                self._log.note(f"At the {name} revision: {each.error}")
+                self._pair.supervisor.log.note(f"At the {name} revision: {each.error}")
                 yield Gap(case, f"it fails at the {name} revision")
                 # A CUDA error spoils every later call in its process.
-                if self._device == "cuda":
+                if self._pair.placement.device == "cuda":
                     each.child.close()
         if not (old.error or new.error):
             yield from _readings(case, old, new)
@@ -222,9 +188,9 @@ def unhindered(block: Block) -> float:
 
 
 def _wall_times(*sides: Side) -> list[list[float]]:
-    # The case's own threads may be what it waits for, and then nothing is taken off.
-    threaded = any(side.habits.threaded for side in sides)
-    return [[b.wall if threaded else unhindered(b) for b in side.blocks] for side in sides]
+    # The case's other threads, or its GPU, work on while it waits, and then nothing is taken off.
+    helped = any(s.habits.threaded or s.variant.params["device"] == "cuda" for s in sides)
+    return [[b.wall if helped else unhindered(b) for b in side.blocks] for side in sides]
 
 
 def _paired_ratio(old: list[float], new: list[float]) -> float:
@@ -234,9 +200,7 @@ def _paired_ratio(old: list[float], new: list[float]) -> float:
 
 def _cpu_times(old: Side, new: Side) -> tuple[float, float]:
     was, now = ([b.cpu / b.calls / side.workload.per for b in side.blocks] for side in (old, new))
-    blocks = old.blocks + new.blocks
-    # Sandboxes count CPU time in ticks as long as a block, and there only the total means much.
-    if all(round(block.cpu * 1e3, 5).is_integer() for block in blocks):
+    if counted_in_ticks(old.blocks + new.blocks):
         return sum(was) / len(was), sum(now) / len(now)
     ratio = _paired_ratio(*([block.cpu for block in side.blocks] for side in (old, new)))
     return median(was), median(was) * ratio * old.workload.per / new.workload.per

@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from perfdb.measure.experiments import FAILS, Row
@@ -10,9 +9,9 @@ from perfdb.stats.sequential import LEAST_ROUNDS
 from workers.experiments.blocks import BlockRounds
 from workers.experiments.invocations import InvocationRounds
 from workers.experiments.judging import is_settled, judge
+from workers.experiments.pair import Pair
 from workers.experiments.questions import Case, Gap, Question, Reading
-from workers.processes.supervisor import Supervisor
-from workers.subjects.target import BuildFailed, Placement, Target
+from workers.subjects.target import BuildFailed
 
 # The chance that any case's interval misses, however long the experiment goes on.
 RISK = 0.05
@@ -27,20 +26,19 @@ class Comparison(NamedTuple):
     """Each side's software and build, for a harness suite."""
 
 
-def compare(
-    targets: Sequence[Target], placement: Placement, supervisor: Supervisor, question: Question
-) -> Comparison:
+def compare(pair: Pair, question: Question) -> Comparison:
     """The old target against the new. Raises BuildFailed if either cannot be run at all."""
-    kinds = {bool(target.config.command) for target in targets}
-    if len(kinds) > 1:
-        raise BuildFailed(f"{targets[0].suite} is a command at one revision, a module at the other")
-    kind = InvocationRounds if kinds.pop() else BlockRounds
-    rounds, tally = kind(targets, placement, supervisor, question), Tally(question, kind)
+    old, new = pair.targets
+    if bool(old.config.command) != bool(new.config.command):
+        raise BuildFailed(f"{old.suite} is a command at one revision, a module at the other")
+    rounds = (InvocationRounds if old.config.command else BlockRounds)(pair, question)
+    # The harness's CPU time is mostly its wall time again, or else the noise of a sleep.
+    tally = Tally(question, minor=set() if old.config.command else {"cpu_time"})
     deadline = time.monotonic() + question.budget
     while tally.rounds < MOST_ROUNDS:
         tally.add(list(rounds.measure(tally.wants)))
         if not tally.cases and not question.focus:
-            raise question.selection.refusal(targets[0].suite, rounds.names)
+            raise question.selection.refusal(old.suite, rounds.names)
         if tally.finished or (tally.rounds >= SURE_ROUNDS and time.monotonic() > deadline):
             break
         if question.enough and question.enough(tally.rows()):
@@ -49,12 +47,10 @@ def compare(
 
 
 class Tally:
-    """The readings so far. A case that is settled is measured no further."""
+    """The readings so far. A case is measured until all but its `minor` metrics are settled."""
 
-    def __init__(self, question: Question, kind: type) -> None:
-        self._question = question
-        # The harness's CPU time is mostly its wall time again, or else the noise of a sleep.
-        self._minor = {"cpu_time"} if kind is BlockRounds else set()
+    def __init__(self, question: Question, minor: set[str]) -> None:
+        self._question, self._minor = question, minor
         self.rounds = 0
         self.cases: dict[Case, dict[str, list[Reading]]] = {}
         self._rows: dict[Case, dict[str, Row]] = {}
@@ -103,9 +99,9 @@ class Tally:
             }
             rows += judged.values()
             expected = named or {metric for metric in gaps if metric}
-            for metric in sorted(
-                (expected or (set() if judged else {"wall_time"})) - judged.keys()
-            ):
+            if not (expected or judged):
+                expected = {"wall_time"}
+            for metric in sorted(expected - judged.keys()):
                 reason = gaps.get(metric) or gaps.get(None) or "neither revision measures it"
                 rows.append(Row(case.name, dict(case.params), metric, "inconclusive", reason))
         return rows

@@ -1,15 +1,11 @@
 """Which torch ops gained time or calls, from profiles of both sides."""
 
-from collections.abc import Sequence
-
 from perfdb.measure.document import OpTime
 from perfdb.measure.experiments import OpChange
-from workers.experiments.blocks import fresh_pair, shuffled
+from workers.experiments.pair import Pair, shuffled
 from workers.experiments.questions import Case
-from workers.processes.supervisor import Supervisor
 from workers.running.child import CaseFailed, CaseSkipped
 from workers.running.sampling import warm_up
-from workers.subjects.target import Placement, Target
 
 PROFILES = 7
 MOST_CALLS = 10
@@ -20,14 +16,12 @@ LEAST_GAIN = 0.02
 Profile = dict[str, OpTime]
 
 
-def explain(
-    targets: Sequence[Target], placement: Placement, supervisor: Supervisor, case: Case
-) -> list[OpChange]:
+def explain(pair: Pair, case: Case) -> list[OpChange]:
     """Empty for a command, and for a case that runs no torch op or cannot be profiled."""
-    if any(target.config.command for target in targets):
+    if any(target.config.command for target in pair.targets):
         return []
     profiles: list[list[Profile]] = [[], []]
-    with fresh_pair(targets, placement, supervisor) as children:
+    with pair.fresh_children() as children:
         try:
             calls, repeats = MOST_CALLS, PROFILES
             for child in children:
@@ -43,7 +37,7 @@ def explain(
                 for side in shuffled():
                     profiles[side].append({row.op: row for row in children[side].profile(calls)})
         except (CaseFailed, CaseSkipped) as failure:
-            supervisor.log.note(f"No profile: {failure}")
+            pair.supervisor.log.note(f"No profile: {failure}")
             return []
     return op_changes(*profiles)
 

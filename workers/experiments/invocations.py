@@ -1,18 +1,18 @@
 """Rounds of a command suite: one invocation a side, in random order."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.experiments import FAILS
 from perfdb.measure.measurements import Measurement, Omission, flatten
-from workers.experiments.blocks import SIDES, shuffled
+from workers.experiments.pair import SIDES, Pair, shuffled
 from workers.experiments.questions import Case, Gap, Question, Reading
-from workers.processes.supervisor import OutOfTime, Supervisor
+from workers.processes.supervisor import OutOfTime
 from workers.running.commands import run_command
-from workers.subjects.target import BuildFailed, Placement, Target
+from workers.subjects.target import BuildFailed
 
 # A first invocation fills caches, and is thrown away unless it took this long.
 DEAR_SECONDS = 5.0
@@ -34,15 +34,8 @@ class Written:
 
 
 class InvocationRounds:
-    def __init__(
-        self,
-        targets: Sequence[Target],
-        placement: Placement,
-        supervisor: Supervisor,
-        question: Question,
-    ) -> None:
-        self._targets, self._placement, self._supervisor = targets, placement, supervisor
-        self._question = question
+    def __init__(self, pair: Pair, question: Question) -> None:
+        self._pair, self._question = pair, question
         self._warm: set[int] = set()
         self.facts: list[dict[str, dict[str, Any]]] = []
         self.names: list[str] = []
@@ -57,11 +50,11 @@ class InvocationRounds:
                 yield from _readings(case, old, new)
 
     def _invoke(self, side: int) -> Written:
-        target, failures = self._targets[side], 0
+        target, failures = self._pair.targets[side], 0
         while True:
             began = time.monotonic()
             try:
-                entries = run_command(target, self._placement, self._supervisor)
+                entries = run_command(target, self._pair.placement, self._pair.supervisor)
             except OutOfTime:
                 raise
             except PerfdbError as error:

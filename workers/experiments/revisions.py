@@ -8,6 +8,7 @@ from perfdb.measure.experiments import OpChange, Row
 from perfdb.measure.orders import Subject
 from workers.experiments.comparison import Comparison, compare
 from workers.experiments.explanation import explain
+from workers.experiments.pair import Pair
 from workers.experiments.questions import Case, Question
 from workers.processes.supervisor import Supervisor
 from workers.subjects.prepare import prepare
@@ -47,18 +48,17 @@ class Revisions:
 
     def compare(self, old: str, new: str, question: Question) -> Comparison:
         self._supervisor.log.note(f"=== {old} against {new}")
-        with self._both(old, new) as targets:
-            comparison = compare(targets, self._placement, self._supervisor, question)
+        with self._pair(old, new) as pair:
+            comparison = compare(pair, question)
         for row in comparison.rows:
             self._supervisor.log.note(f"{row.label}: {row.change}, {row.verdict}: {row.reason}")
         return comparison
 
     def explain(self, old: str, new: str, row: Row) -> list[OpChange]:
-        with self._both(old, new) as targets:
-            case = Case.of(row.name, row.params)
-            return explain(targets, self._placement, self._supervisor, case)
+        with self._pair(old, new) as pair:
+            return explain(pair, Case.of(row.name, row.params))
 
     @contextlib.contextmanager
-    def _both(self, old: str, new: str) -> Iterator[list[Target]]:
+    def _pair(self, old: str, new: str) -> Iterator[Pair]:
         with self._open(old) as first, self._open(new) as second:
-            yield [first, second]
+            yield Pair((first, second), self._placement, self._supervisor)

@@ -87,9 +87,13 @@ def instability(rounds: list[list[Block]]) -> list[str]:
     return doubts
 
 
+def counted_in_ticks(blocks: list[Block]) -> bool:
+    """Sandboxes count CPU time in ticks as long as a block, and there only the total means much."""
+    return all(round(block.cpu * 1e3, 5).is_integer() for block in blocks)
+
+
 def _cpu_time(blocks: list[Block]) -> float:
-    # Sandboxes count CPU time in ticks as long as a block, and there only the total means much.
-    if all(round(block.cpu * 1e3, 5).is_integer() for block in blocks):
+    if counted_in_ticks(blocks):
         return sum(block.cpu for block in blocks) / sum(block.calls for block in blocks)
     return median(block.cpu / block.calls for block in blocks)
 
