@@ -10,10 +10,8 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-LIBRARIES = tuple(
-    f"{folder}/"
-    for folder in (Path(torch.__file__).parent, Path(__file__).parent, sysconfig.get_path("stdlib"))
-)
+TOOLS = (f"{Path(torch.__file__).parent}/", f"{Path(__file__).parent}/", "<")
+STANDARD = f"{sysconfig.get_path('stdlib')}/"
 
 
 class Watch(TorchDispatchMode):
@@ -37,7 +35,9 @@ def source_line() -> str | None:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         file = frame.f_code.co_filename
-        if not file.startswith((*LIBRARIES, "<")):
+        # Outside a virtual environment, packages are installed within the standard library.
+        standard = file.startswith(STANDARD) and not file.startswith(f"{STANDARD}site-packages/")
+        if not (standard or file.startswith(TOOLS)):
             path = Path(file)
             inside = path.is_relative_to(Path.cwd())
             shown = path.relative_to(Path.cwd()) if inside else Path(*path.parts[-2:])

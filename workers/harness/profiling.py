@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,6 +10,9 @@ import torch
 from workers.harness.cases import Work
 from workers.harness.dispatch import Watch, source_line
 from workers.harness.timing import time_block
+
+# These are no ops, and torch credits an "overhead" record with the kernels of the op around it.
+CUDA_RECORDS = ("cuda_driver", "cuda_runtime", "overhead")
 
 
 def profile(work: Work, calls: int, device: str, trace: str | None) -> list[dict[str, Any]]:
@@ -29,11 +33,17 @@ def profile(work: Work, calls: int, device: str, trace: str | None) -> list[dict
         time_block(work, calls, torch.cuda.synchronize if cuda else lambda: None)
     if trace:
         profiler.export_chrome_trace(trace)
+    return _rows(profiler.events() or (), sources, calls * work.per, cuda)
+
+
+def _rows(
+    events: Iterable[Any], sources: dict[str, str], iterations: int, cuda: bool
+) -> list[dict[str, Any]]:
     counts: Counter[str] = Counter()
     microseconds: defaultdict[str, float] = defaultdict(float)
-    for event in profiler.events() or ():
+    for event in events:
         # A kernel's time is in the op that launched it already.
-        if event.device_type.name != "CPU":
+        if event.device_type.name != "CPU" or getattr(event, "activity_type", "") in CUDA_RECORDS:
             continue
         counts[event.name] += 1
         spent = event.self_device_time_total if cuda else event.self_cpu_time_total
@@ -43,7 +53,6 @@ def profile(work: Work, calls: int, device: str, trace: str | None) -> list[dict
         while event.name in sources and parent is not None:
             sources.setdefault(parent.name, sources[event.name])
             parent = parent.cpu_parent
-    iterations = calls * work.per
     return [
         {
             "op": name[:200] or "unnamed",

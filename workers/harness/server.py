@@ -75,8 +75,10 @@ class Server:
         if inspect.isgenerator(made):
             self._cleanup.callback(_finish, made)
             made = next(made, None)
-        if not had_torch:
-            runtime.reset(params["threads"], self._device)
+        if not had_torch and runtime.loaded_torch():
+            # It imported torch itself, and so missed the start that every other case is given.
+            del made
+            return self.set_up(name, params)
         work = made if isinstance(made, Work) else Work(made)  # type: ignore[arg-type]
         self._work, self._chosen = work, (name, params)
         return {

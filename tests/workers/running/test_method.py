@@ -90,6 +90,19 @@ def test_nightly_samples_come_from_fresh_processes_without_torch(measure, tmp_pa
     assert results["peak_memory"].value == pytest.approx(2**20, abs=8192)
 
 
+def test_a_case_that_imports_torch_itself_starts_like_any_other(entries):
+    found = entries("""
+        def lazy():
+            import torch
+            torch.set_num_threads(3)
+            return Work(int, extras={"drawn": torch.rand(1).item()})
+
+        first, second = (case(name=name)(lambda: lazy()) for name in ("first", "second"))
+    """)
+    assert found["first"].extras["drawn"] == found["second"].extras["drawn"]
+    assert found["first"].extras["torch_threads"] == 3
+
+
 def test_more_threads_than_cores_is_skipped(entries):
     found = entries('wide = case(name="wide", grid={"threads": 4096})(lambda: print)')
     assert "cores allowed" in found["wide"].skipped

@@ -69,7 +69,10 @@ def test_timing_waits_for_kernels_and_a_device_fault_costs_one_case(measure):
     # No GPU does 30 million cycles in 5 ms, while launching them takes microseconds.
     assert min(found["spin"].samples) > 0.005
     assert peak(found["product"]) == 4 * 1024**2
-    assert (found["product"].profile[0].op, found["product"].profile[0].count) == ("aten::mm", 1)
+    assert [(row.op, row.count) for row in found["product"].profile if row.self_time] == [
+        ("aten::mm", 1)
+    ]
+    assert all(row.op.startswith("aten::") for row in found["product"].profile)
     events = json.loads(gzip.decompress(outcome.trace))["traceEvents"]
     assert "kernel" in {event.get("cat") for event in events}
 
