@@ -77,4 +77,4 @@ def _read(folder: Path, target: Target) -> list[RunDocument]:
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path.stat().st_size)
     if not files:
         raise InvalidInput("the command wrote nothing")
-    return read_files(files, target.config.read_options)
+    return read_files(files, target.config)

@@ -2,8 +2,7 @@
 
 import re
 import tomllib
-
-from msgspec import Struct
+from dataclasses import dataclass, field, fields
 
 from perfdb.formats import ReadOptions
 from perfdb.measure.codec import convert
@@ -12,26 +11,15 @@ from perfdb.measure.errors import InvalidInput
 FILE_NAME = "perfdb.toml"
 
 
-class SuiteConfig(Struct, frozen=True, forbid_unknown_fields=True):
-    """Either `command`, which writes results, or `module`, which holds harness cases."""
+@dataclass(frozen=True)
+class SuiteConfig(ReadOptions):
+    """Either `command`, with how to read what it writes, or `module`, which holds harness cases."""
 
     command: str | None = None
     module: str | None = None
     build: str | None = None
     python: str | None = None
-    env: dict[str, str] = {}
-    file_format: str | None = None
-    unit: str | None = None
-    better: str | None = None
-    times: str | None = None
-    dates: str | None = None
-    decimal: str | None = None
-
-    @property
-    def read_options(self) -> ReadOptions:
-        return ReadOptions(
-            self.file_format, self.unit, self.better, self.times, self.dates, self.decimal
-        )
+    env: dict[str, str] = field(default_factory=dict)
 
 
 def read_suites(text: str) -> dict[str, SuiteConfig]:
@@ -49,13 +37,19 @@ def is_module_name(text: str) -> bool:
     return re.fullmatch(r"[\w-]+(\.[\w-]+)*", text) is not None
 
 
-def _suite(table: object, field: str) -> SuiteConfig:
-    suite = convert(table, SuiteConfig, field)
+def _suite(table: object, place: str) -> SuiteConfig:
+    keys = [each.name for each in fields(SuiteConfig)]
+    if unknown := [key for key in convert(table, dict[str, object], place) if key not in keys]:
+        raise InvalidInput(f"unknown field `{unknown[0]}`: choose from {', '.join(keys)}", place)
+    try:
+        suite = convert(table, SuiteConfig)
+    except InvalidInput as error:
+        raise InvalidInput(error.reason, f"{place}.{error.field}") from None
     if bool(suite.command) == bool(suite.module):
-        raise InvalidInput("give either command or module", field)
+        raise InvalidInput("give either command or module", place)
     if suite.module and (not is_module_name(suite.module) or suite.module.endswith(".py")):
-        raise InvalidInput("write a dotted name, such as benchmarks.model", f"{field}.module")
+        raise InvalidInput("write a dotted name, such as benchmarks.model", f"{place}.module")
     texts = [suite.command, suite.build, suite.python, *suite.env, *suite.env.values()]
     if any("\0" in text for text in texts if text) or any("=" in name for name in suite.env):
-        raise InvalidInput("a NUL character, or = in a variable's name, cannot be passed on", field)
+        raise InvalidInput("a NUL character, or = in a variable's name, cannot be passed on", place)
     return suite

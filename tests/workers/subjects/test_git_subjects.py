@@ -145,6 +145,7 @@ def test_a_gpu_command_without_a_gpu_is_skipped(repo, run):
         ("[suites.a]\nbuild = 'make'", "suites.a: give either command or module"),
         ("[suites.a]\ncomand = 'x'", "unknown field `comand`"),
         ("[suites.a]\ncommand = 3", "suites.a.command: expected"),
+        ("[suites.a]\ncommand = 'x'\nbetter = 'up'", "suites.a.better: 'up' is not one of"),
         ("[suites.a]\nmodule = 'bench/model.py'", "dotted name"),
     ],
 )
