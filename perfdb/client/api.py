@@ -78,7 +78,7 @@ class Client:
             response = self._http.request(
                 method, path, json=json, content=content, params=query or None, headers=headers
             )
-            if response.status_code == 429 or response.is_server_error:
+            if response.status_code in (408, 429) or response.is_server_error:
                 raise _Busy(response)
             return response
 
@@ -93,15 +93,14 @@ class Client:
         except (httpx.RequestError, _Busy) as error:
             cause = str(error) or type(error).__name__
             raise Unreachable(f"cannot reach {self._shown} ({attempts} tries): {cause}") from None
+        if _from_elsewhere(response):
+            raise Unreachable(f"no perfdb answers at {self._shown}: {_describe(response)}")
         if not response.is_success:
             raise Refused(_describe(response), response.status_code)
         try:
             return response.json() if response.content else None
         except ValueError:
             raise Unreachable(f"{self._shown} did not answer in JSON; check PERFDB_URL") from None
-
-    def close(self) -> None:
-        self._http.close()
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
@@ -120,14 +119,23 @@ def _retry_after(response: httpx.Response) -> float | None:
         return None
 
 
+def _from_elsewhere(response: httpx.Response) -> bool:
+    """A proxy answers so while the service is down. A worker must not take that for a refusal."""
+    return response.is_redirect or (response.status_code == 404 and _detail(response) is None)
+
+
+def _detail(response: httpx.Response) -> str | None:
+    try:
+        return str(response.json()["detail"])
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
 def _describe(response: httpx.Response) -> str:
     if response.has_redirect_location:
         # Following it would turn a POST into a GET, or take the token to another host.
         detail = f"the server redirects to {response.headers['Location']}; correct PERFDB_URL"
     else:
-        try:
-            detail = str(response.json()["detail"])
-        except (ValueError, KeyError, TypeError):
-            detail = response.reason_phrase
+        detail = _detail(response) or response.reason_phrase
     hint = "; check PERFDB_TOKEN" if response.status_code == 401 else ""
     return f"{detail} (HTTP {response.status_code}{hint})"

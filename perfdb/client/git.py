@@ -38,6 +38,15 @@ def resolve(repo: Path, ref: str) -> str | None:
     return _ask(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
 
+def why_unreadable(repo: Path) -> str | None:
+    """What git has against the folder: it is no clone, or belongs to another user."""
+    try:
+        _git(repo, "rev-parse", "--git-dir")
+    except GitError as error:
+        return str(error).partition("\n")[0]
+    return None
+
+
 def current_branch(repo: Path) -> str | None:
     name = _ask(repo, "symbolic-ref", "--quiet", "HEAD")
     return name and name.removeprefix("refs/heads/")

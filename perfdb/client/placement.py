@@ -62,6 +62,9 @@ class Checkout:
             for run in unnamed:
                 run.commit = head
         _complete_commits(runs, flags, self.repo)
+        bare = any(run.commit and not (run.commit.parents or run.commit.time) for run in runs)
+        if bare and self.job.commit and (reason := git.why_unreadable(self.repo)):
+            self.warnings.append(f"the commit's parents and time are unknown, as {reason}")
         one_commit = len({run.commit and run.commit.id for run in runs}) == 1
         for run in runs:
             run.pull_request = run.pull_request or self.job.pull_request

@@ -1,4 +1,5 @@
 import json
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -128,6 +129,16 @@ def test_without_git_the_ci_system_names_the_commit(tmp_path):
     run = placed(tmp_path, PUSHES[1] | {"CI_COMMIT_SHA": "b" * 40})
     assert (run.commit, run.branch) == (Commit("b" * 40), "release")
     assert placed(tmp_path) == RunDocument([])
+
+
+def test_a_clone_that_git_will_not_read_is_pointed_out(repo, monkeypatch):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    here = checkout(repo.path, PUSHES[1] | {"CI_COMMIT_SHA": repo.change})
+    here.place([RunDocument([])], Placement())
+    (warning,) = here.warnings
+    assert "parents and time are unknown" in warning and "dubious ownership" in warning
 
 
 def test_a_history_is_not_given_this_commit(repo):

@@ -63,7 +63,7 @@ def test_attempts_run_out(server):
     [
         ((400, {}, '{"detail": "entries: required"}'), "entries: required"),
         ((401, {}, "[]"), "PERFDB_TOKEN"),
-        ((301, {"Location": "/moved"}, ""), "redirects to /moved"),
+        ((404, {}, '{"detail": "no such job"}'), "no such job"),
     ],
 )
 def test_a_refusal_is_not_retried(server, answer, message):
@@ -73,10 +73,18 @@ def test_a_refusal_is_not_retried(server, answer, message):
     assert (caught.value.status, len(server.seen)) == (answer[0], 1)
 
 
-@pytest.mark.parametrize("body", ["<html>", "{}"])
-def test_another_programs_answer_is_an_error(server, body):
-    server.answers = [(200, {}, body)]
-    with pytest.raises(Unreachable):
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ((200, {}, "<html>"), "did not answer in JSON"),
+        ((200, {}, "{}"), "not understood"),
+        ((404, {}, "404 page not found"), "no perfdb answers"),
+        ((302, {"Location": "/maintenance"}, ""), "redirects to /maintenance"),
+    ],
+)
+def test_another_programs_answer_is_no_refusal(server, answer, message):
+    server.answers = [answer]
+    with pytest.raises(Unreachable, match=message):
         Project(server.client, "p").post([RunDocument([])])
 
 
