@@ -12,6 +12,11 @@ def data_folder() -> Path:
     return folder
 
 
+def cache_folder() -> Path:
+    """Of checkouts and environments, which a worker and the commands share."""
+    return data_folder() / "cache"
+
+
 def note_alive() -> None:
     """Touch PERFDB_ALIVE_FILE, for health checks: a Celery process has no port to probe."""
     if path := os.environ.get("PERFDB_ALIVE_FILE"):

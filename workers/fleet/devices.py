@@ -5,17 +5,18 @@ import os
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.protocol import DeviceInfo
 from workers import sysinfo
+from workers.sysinfo import host
 
 
 def find_devices(*, cpu: bool, gpu: bool) -> list[DeviceInfo]:
     devices = []
     if cpu:
-        devices.append(DeviceInfo("cpu", "cpu", str(sysinfo.collect()["cpu"]["model"] or "")[:200]))
+        devices.append(DeviceInfo("cpu", "cpu", (host.cpu()["model"] or "")[:200]))
     if gpu:
         devices += [
-            DeviceInfo(card["uuid"], "cuda", str(card["model"] or "")[:200])
+            DeviceInfo(card["uuid"], "cuda", card["model"][:200])
             for index, card in enumerate(sysinfo.gpus())
-            if card["uuid"] and _visible(index, card["uuid"])
+            if _visible(index, card["uuid"])
         ]
     if not devices:
         raise PerfdbError("this worker would have no device: no GPU was found, and --no-cpu is set")

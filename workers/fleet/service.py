@@ -15,7 +15,7 @@ from perfdb.measure.errors import PerfdbError
 from perfdb.measure.protocol import Registered, Registration
 from perfdb.queues.apps import RUN_JOB, make_app, worker_queue
 from perfdb.queues.consuming import consume
-from perfdb.queues.folder import data_folder, note_alive
+from perfdb.queues.folder import cache_folder, data_folder, note_alive
 from workers.fleet.jobs import JobRunner
 from workers.fleet.spool import Spool
 
@@ -38,7 +38,7 @@ def serve(client: Client, registration: Registration) -> None:
     # By project and name, so that workers which share a folder post only their own reports.
     own = hashlib.sha256(f"{project}/{registration.name}".encode()).hexdigest()[:16]
     spool = Spool(data_folder() / "spool" / own, client, jobs_path)
-    runner = JobRunner(client, jobs_path, registered.id, spool, data_folder() / "cache")
+    runner = JobRunner(client, jobs_path, registered.id, spool, cache_folder())
     app = make_app("perfdb.worker")
 
     @app.task(name=RUN_JOB, shared=False)
@@ -60,6 +60,9 @@ def serve(client: Client, registration: Registration) -> None:
                     note_alive()
             except (Unreachable, Refused) as error:
                 log.warning("%s", error)
+            except Exception:
+                # Were this thread to end, the worker would look healthy and get no more jobs.
+                log.exception("the heartbeat failed")
             time.sleep(registered.lease_seconds / BEATS_A_LEASE)
 
     threading.Thread(target=keep_in_touch, daemon=True).start()
