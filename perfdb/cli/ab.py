@@ -5,22 +5,23 @@ from typing import Annotated, Any
 
 import typer
 
-from perfdb.cli import experiments as flags
-from perfdb.cli.bench import Device, Size
-from perfdb.cli.terminal import plain, print_table
+from perfdb.cli.arguments import AsJson, with_flag_groups
+from perfdb.cli.experiments import Scope, print_ops
+from perfdb.cli.terminal import plain, print_table, tell
 from perfdb.measure.display import format_case, format_value
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.experiments import FAILS, Level, Row
 from perfdb.measure.orders import BUILT_IN_SUITES, Subject
+from perfdb.queues.folder import cache_folder
 from workers.experiments.comparison import Comparison
 from workers.experiments.local import compare_suites, open_repository, worst_row
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import Supervisor
-from workers.subjects.target import Placement
 
 JSON_FIELDS = ("name", "params", "metric", "ratio", "low", "high", "verdict")
 
 
+@with_flag_groups
 def ab(
     revisions: Annotated[
         list[str],
@@ -29,43 +30,37 @@ def ab(
             help="A git repository with a perfdb.toml, as a folder or URL, and two of its commits.",
         ),
     ],
+    scope: Scope,
     pip: Annotated[
         bool,
         typer.Option(
             "--pip", help="Give no REPO: OLD and NEW are pip requirements, for the built-in suites."
         ),
     ] = False,
-    suites: flags.Suites = None,
-    cases: flags.Cases = None,
-    params: flags.Params = None,
-    metrics: flags.Metrics = None,
-    size: flags.SizeFlag = Size.smoke,
-    device: flags.DeviceFlag = Device.cpu,
-    budget: flags.Budget = flags.BUDGET,
-    as_json: flags.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Measure two revisions in turns, until each ratio of new to old is settled."""
     if len(revisions) != (2 if pip else 3):
         raise InvalidInput("give REPO OLD NEW, or --pip and two requirements")
-    question, cache = flags.ask(cases, params, metrics, budget), flags.cache_folder()
-    placement, rows = Placement(size.value, device.value), []
+    question, cache = scope.question(), cache_folder()
+    rows = []
     with Supervisor() as supervisor:
         if pip:
             old, new = revisions
             subjects = {each: Subject("pip", each) for each in revisions}
             chosen = {
-                name: Revisions.of_releases(subjects, name, placement, cache, supervisor)
-                for name in suites or BUILT_IN_SUITES
+                name: Revisions.of_releases(subjects, name, scope.placement, cache, supervisor)
+                for name in scope.suites or BUILT_IN_SUITES
             }
         else:
             repository, (old, new) = open_repository(revisions[0], revisions[1:], cache, supervisor)
-            chosen = flags.suites_at(repository, new, suites, placement, supervisor)
-        for suite, comparison in compare_suites(chosen, old, new, question, flags.tell):
+            chosen = scope.suites_at(repository, new, supervisor)
+        for suite, comparison in compare_suites(chosen, old, new, question, tell):
             rows += comparison.rows
             if not as_json:
                 _print(suite, comparison)
                 if (worst := worst_row(comparison.rows)) and worst.metric != FAILS:
-                    flags.print_ops(worst.label, chosen[suite].explain(old, new, worst))
+                    print_ops(worst.label, chosen[suite].explain(old, new, worst))
     if as_json:
         print(json.dumps({"rows": [{f: getattr(row, f) for f in JSON_FIELDS} for row in rows]}))
 

@@ -1,9 +1,9 @@
-"""The flags that the commands for result files share."""
+"""The flags that several commands share, singly or as the fields of a record."""
 
 import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,14 +21,8 @@ Slug = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-@dataclass(frozen=True)
-class Reports:
-    markdown: str | None = None
-    junit: str | None = None
-
-
-# A record of text fields -> its heading in the help, and each field's help.
-GROUPS: dict[type, tuple[str, dict[str, str]]] = {
+# Records from layers that know nothing of typer -> their heading, and each field's help.
+HELP: dict[type, tuple[str, dict[str, str]]] = {
     ReadOptions: (
         "Reading files",
         {
@@ -52,37 +46,38 @@ GROUPS: dict[type, tuple[str, dict[str, str]]] = {
             "base": "The commit to compare with; this makes the run a candidate",
         },
     ),
-    Reports: (
-        "Reports",
-        {
-            "markdown": "Write a summary in Markdown to this file, or with - to stdout",
-            "junit": "Write JUnit XML to this file, or with - to stdout",
-        },
-    ),
 }
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show each parameter whose type is in GROUPS as one flag per field."""
-    declared = inspect.signature(command).parameters.values()
-    groups = {each.name: each.annotation for each in declared if each.annotation in GROUPS}
-    flags = [each.replace(kind=each.KEYWORD_ONLY) for each in declared if each.name not in groups]
-    for heading, fields in (GROUPS[group] for group in groups.values()):
-        flags += [_flag(name, text, heading) for name, text in fields.items()]
+    """Show each parameter whose type is a dataclass as one flag per field."""
+    flags: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for each in inspect.signature(command).parameters.values():
+        if is_dataclass(each.annotation):
+            groups[each.name] = each.annotation
+            flags += _flags_of(groups[each.name])
+        else:
+            flags.append(each)
 
     @functools.wraps(command)
     def grouped(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(**{field: given.pop(field) for field in GROUPS[group][1]})
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         command(**given)
 
-    vars(grouped)["__signature__"] = inspect.Signature(flags)
+    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in flags]
+    vars(grouped)["__signature__"] = inspect.Signature(keywords)
     grouped.__annotations__ = {each.name: each.annotation for each in flags}
     return grouped
 
 
-def _flag(name: str, text: str, heading: str) -> inspect.Parameter:
-    told = f"{text}: {', '.join(CHOICES[name])}." if name in CHOICES else f"{text}."
-    annotation = Annotated[str | None, typer.Option(help=told, rich_help_panel=heading)]
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=None, annotation=annotation)
+def _flags_of(group: type) -> Iterator[inspect.Parameter]:
+    for name, flag in inspect.signature(group).parameters.items():
+        if group not in HELP:
+            yield flag
+            continue
+        heading, texts = HELP[group]
+        choices = f": {', '.join(CHOICES[name])}" if name in CHOICES else ""
+        option = typer.Option(help=f"{texts[name]}{choices}.", rich_help_panel=heading)
+        yield flag.replace(annotation=Annotated[str | None, option])

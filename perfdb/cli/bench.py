@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from rich import progress
 from rich.console import Console
 from rich.table import Column
 
+from perfdb.cli.measuring import Cases, Device, DeviceFlag, Params, Size, SizeFlag, to_selection
 from perfdb.measure.codec import dump_json
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError
@@ -33,16 +33,6 @@ from workers.subjects.target import Placement, Target
 UNWRAPPED = 200
 
 
-class Size(StrEnum):
-    smoke = "smoke"
-    nightly = "nightly"
-
-
-class Device(StrEnum):
-    cpu = "cpu"
-    cuda = "cuda"
-
-
 def bench(
     suites: Annotated[
         list[str] | None,
@@ -52,19 +42,15 @@ def bench(
             "module of cases. By default those of ./perfdb.toml, or else the built-in ones.",
         ),
     ] = None,
-    size: Annotated[Size, typer.Option(case_sensitive=False, help="How much to run.")] = Size.smoke,
-    device: Annotated[Device, typer.Option(case_sensitive=False, help="Where.")] = Device.cpu,
+    size: SizeFlag = Size.smoke,
+    device: DeviceFlag = Device.cpu,
     output: Annotated[
         Path | None, typer.Option(help="Write the run document, or a list of them, to this file.")
     ] = None,
     list_cases: Annotated[bool, typer.Option("--list", help="List cases, and run none.")] = False,
-    case: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Only cases with such a name.")
-    ] = None,
+    cases: Cases = None,
     tag: Annotated[list[str] | None, typer.Option(help="Only cases with this tag.")] = None,
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Only cases with this param.")
-    ] = None,
+    params: Params = None,
     profile: Annotated[bool, typer.Option("--profile", help="Add a table of torch ops.")] = False,
     trace: Annotated[
         Path | None, typer.Option(help="Profile, and write a Chrome trace (.json or .json.gz).")
@@ -78,7 +64,7 @@ def bench(
     names = suites or list(local_suites(folder)) or BUILT_IN_SUITES
     targets = [find_local(name, folder) for name in dict.fromkeys(names)]
     placement = Placement(size.value, device.value)
-    selection = Selection(case or (), tag or (), parse_params(param or []))
+    selection = to_selection(cases, params, tag)
     for path in filter(None, (output, trace)):
         _check_writable(path)
     console = Console()
@@ -105,7 +91,9 @@ def bench(
         _save(outcomes, len(targets) > 1, output, trace)
         for part in report.results(outcome.documents[0]):
             console.print(part, soft_wrap=not hasattr(part, "columns"))
-    if errors := unmatched if len(unmatched) == len(targets) else broken:
+    # A filter need not match in every suite.
+    errors = unmatched if len(unmatched) == len(targets) else broken
+    if errors:
         raise PerfdbError("\n".join(map(str, errors)))
     if any(entry.error is not None for run in _documents(outcomes) for entry in run.entries):
         raise typer.Exit(1)
@@ -152,16 +140,6 @@ def _progress_bar(suite: str) -> Iterator[Progress]:
             bar.update(task, completed=done, total=total, label=printable(label), refresh=True)
 
         yield advance
-
-
-def parse_params(pairs: list[str]) -> dict[str, list[str]]:
-    wanted: dict[str, list[str]] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise InvalidInput(f"write {pair!r} as NAME=VALUE", "--param")
-        wanted.setdefault(name.strip(), []).append(value.strip())
-    return wanted
 
 
 def _check_writable(path: Path) -> None:

@@ -6,58 +6,48 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from perfdb.cli import experiments as flags
-from perfdb.cli.bench import Device, Size
-from perfdb.cli.terminal import counted, plain
+from perfdb.cli.arguments import AsJson, with_flag_groups
+from perfdb.cli.experiments import Scope, print_ops
+from perfdb.cli.terminal import counted, plain, tell
 from perfdb.measure.display import short_commit
 from perfdb.measure.experiments import FAILS, Bisection, Focus, Row, Step
+from perfdb.queues.folder import cache_folder
 from workers.experiments.bisection import Bisector, fork_point
 from workers.experiments.local import compare_suites, open_repository, worst_is_known, worst_row
 from workers.processes.supervisor import Supervisor
 from workers.subjects.ancestry import Ancestry
-from workers.subjects.target import Placement
 
 
+@with_flag_groups
 def bisect(
     repo: Annotated[str, typer.Argument(help="A folder or URL, with a perfdb.toml.")],
     good: Annotated[str, typer.Argument(help="A commit from before the regression.")],
     bad: Annotated[str, typer.Argument(help="A commit that has it.")],
-    suites: flags.Suites = None,
-    cases: flags.Cases = None,
-    params: flags.Params = None,
-    metrics: flags.Metrics = None,
-    size: flags.SizeFlag = Size.smoke,
-    device: flags.DeviceFlag = Device.cpu,
-    budget: flags.Budget = flags.BUDGET,
-    as_json: flags.AsJson = False,
+    scope: Scope,
+    as_json: AsJson = False,
 ) -> None:
     """Compare two commits, and follow the worst regression between them to its commit."""
-    question = replace(flags.ask(cases, params, metrics, budget), enough=worst_is_known)
-    placement = Placement(size.value, device.value)
+    question = replace(scope.question(), enough=worst_is_known)
     with Supervisor() as supervisor:
-        repository, (good, bad) = open_repository(
-            repo, [good, bad], flags.cache_folder(), supervisor
-        )
+        repository, (good, bad) = open_repository(repo, [good, bad], cache_folder(), supervisor)
         ancestry = Ancestry(repository)
         good = fork_point(ancestry, good, bad)
-        chosen = flags.suites_at(repository, bad, suites, placement, supervisor)
-        compared = dict(compare_suites(chosen, good, bad, question, flags.tell))
+        chosen = scope.suites_at(repository, bad, supervisor)
+        compared = dict(compare_suites(chosen, good, bad, question, tell))
         rows = [row for comparison in compared.values() for row in comparison.rows]
         worst = worst_row(rows) if good != bad else None
         if worst is None:
             _report(Bisection("not_reproduced", [], _why_not(rows)), as_json)
             return
         revisions = chosen[next(name for name, each in compared.items() if worst in each.rows)]
-        flags.tell(f"Following {worst.label}: {worst.change}")
-        focus, first = (
-            Focus(worst.name, worst.params, worst.metric),
-            Step(good, bad, "prove", worst),
-        )
-        found = Bisector(revisions, ancestry, focus, budget, [first], _tell_step).run(good, bad)
+        tell(f"Following {worst.label}: {worst.change}")
+        focus = Focus(worst.name, worst.params, worst.metric)
+        steps = [Step(good, bad, "prove", worst)]
+        found = Bisector(revisions, ancestry, focus, scope.budget, steps, _tell_step).run(good, bad)
         _report(found, as_json)
         if found.outcome == "commit" and worst.metric != FAILS and not as_json:
             (culprit,) = found.commits
-            flags.print_ops(worst.label, revisions.explain(culprit.parents[0], culprit.id, worst))
+            print_ops(worst.label, revisions.explain(culprit.parents[0], culprit.id, worst))
 
 
 def _why_not(rows: list[Row]) -> str:
@@ -68,7 +58,7 @@ def _why_not(rows: list[Row]) -> str:
 
 def _tell_step(step: Step) -> None:
     result = step.row.change if step.row else "does not build or run"
-    flags.tell(f"{short_commit(step.new)} against {short_commit(step.old)}: {result}")
+    tell(f"{short_commit(step.new)} against {short_commit(step.old)}: {result}")
 
 
 def _report(found: Bisection, as_json: bool) -> None:

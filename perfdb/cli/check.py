@@ -1,8 +1,8 @@
 """`perfdb check`: the gate of a pull request."""
 
-from perfdb.cli.arguments import AsJson, Files, Reports, Slug, with_flag_groups
+from perfdb.cli.arguments import AsJson, Files, Slug, with_flag_groups
 from perfdb.cli.upload import post_runs
-from perfdb.cli.verdicts import report
+from perfdb.cli.verdicts import Reports, report
 from perfdb.client.api import Client
 from perfdb.client.comparison import Comparison
 from perfdb.client.placement import Placement

@@ -1,64 +1,53 @@
 """The flags and the output that `perfdb ab` and `perfdb bisect` share."""
 
-import sys
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
-from perfdb.cli.bench import Device, Size, parse_params
+from perfdb.cli.measuring import Cases, Device, DeviceFlag, Params, Size, SizeFlag, to_selection
 from perfdb.cli.terminal import plain, print_table
 from perfdb.measure.display import format_value
 from perfdb.measure.experiments import OpChange
-from perfdb.queues.folder import data_folder
 from workers.experiments.questions import Question
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import Supervisor
-from workers.running.selection import Selection
 from workers.subjects.repository import Repository
 from workers.subjects.target import Placement
 
-BUDGET = 60.0
 
-Suites = Annotated[list[str] | None, typer.Option("--suite", help="Only this suite.")]
-Cases = Annotated[
-    list[str] | None, typer.Option("--case", metavar="GLOB", help="Only cases with such a name.")
-]
-Params = Annotated[
-    list[str] | None,
-    typer.Option("--param", metavar="NAME=VALUE", help="Only cases with this param."),
-]
-Metrics = Annotated[list[str] | None, typer.Option("--metric", help="Only this metric.")]
-SizeFlag = Annotated[Size, typer.Option("--size", case_sensitive=False, help="Of the workloads.")]
-DeviceFlag = Annotated[Device, typer.Option("--device", case_sensitive=False, help="Where.")]
-Budget = Annotated[
-    float,
-    typer.Option(min=0, metavar="SECONDS", help="Measuring time for each comparison of a suite."),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+@dataclass(frozen=True)
+class Scope:
+    """What to compare, where, and for how long."""
 
+    suites: Annotated[list[str] | None, typer.Option("--suite", help="Only this suite.")] = None
+    cases: Cases = None
+    params: Params = None
+    metrics: Annotated[list[str] | None, typer.Option("--metric", help="Only this metric.")] = None
+    size: SizeFlag = Size.smoke
+    device: DeviceFlag = Device.cpu
+    budget: Annotated[
+        float,
+        typer.Option(
+            min=0, metavar="SECONDS", help="Measuring time for each comparison of a suite."
+        ),
+    ] = 60.0
 
-def cache_folder() -> Path:
-    return data_folder() / "cache"
+    @property
+    def placement(self) -> Placement:
+        return Placement(self.size.value, self.device.value)
 
+    def question(self) -> Question:
+        return Question((), to_selection(self.cases, self.params), self.metrics or (), self.budget)
 
-def ask(cases: Cases, params: Params, metrics: Metrics, budget: float) -> Question:
-    selection = Selection(cases or (), (), parse_params(params or []))
-    return Question((), selection, metrics or (), budget)
-
-
-def suites_at(
-    repository: Repository, commit: str, names: Suites, placement: Placement, supervisor: Supervisor
-) -> dict[str, Revisions]:
-    return {
-        name: Revisions.of_repository(repository, name, placement, supervisor)
-        for name in names or repository.suites(commit)
-    }
-
-
-def tell(text: str) -> None:
-    print("\n".join(map(plain, text.splitlines())), file=sys.stderr, flush=True)
+    def suites_at(
+        self, repository: Repository, commit: str, supervisor: Supervisor
+    ) -> dict[str, Revisions]:
+        return {
+            name: Revisions.of_repository(repository, name, self.placement, supervisor)
+            for name in self.suites or repository.suites(commit)
+        }
 
 
 def print_ops(label: str, ops: Sequence[OpChange]) -> None:

@@ -35,11 +35,9 @@ def import_history(files: Files, slug: Slug, placement: Placement, reading: Read
             except PerfdbError as error:
                 resume = f"{done:,} of {len(runs):,} runs are stored; the same command resumes"
                 raise PerfdbError(f"{error}. {resume}" if done else str(error)) from None
-            done, results, link = (
-                done + len(batch),
-                results + receipt.results,
-                receipt.stored[-1].url,
-            )
+            done += len(batch)
+            results += receipt.results
+            link = receipt.stored[-1].url
             warnings += receipt.warnings
             progress.update(bar, completed=done)
     print_warnings(warnings)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from perfdb.cli.terminal import tell
 from perfdb.measure.errors import PerfdbError
 
 # Subcommand -> "module:function" under perfdb.cli.
@@ -63,7 +64,7 @@ def main() -> None:
     try:
         app(prog_name="perfdb")
     except PerfdbError as error:
-        print(f"perfdb: {error}", file=sys.stderr)
+        tell(f"perfdb: {error}")
         sys.exit(2)
     except Exception:
         # Python's own exit code, 1, would read as a regression.

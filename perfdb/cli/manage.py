@@ -1,3 +1,5 @@
+"""`perfdb manage`: Django's management commands."""
+
 import typer
 
 from perfdb.site import run_management_command

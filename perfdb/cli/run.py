@@ -10,14 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
-from perfdb.cli.arguments import Reports, Slug, with_flag_groups
+from perfdb.cli.arguments import Slug, with_flag_groups
 from perfdb.cli.check import judge_runs
 from perfdb.cli.upload import post_runs, print_receipt
-from perfdb.cli.verdicts import report
+from perfdb.cli.verdicts import Reports, report
 from perfdb.client.api import Client
 from perfdb.client.placement import Placement
-from perfdb.client.project import Project
+from perfdb.client.project import Project, Receipt
 from perfdb.formats import ReadOptions, read_files
+from perfdb.measure.codec import dump_json
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from workers import sysinfo
@@ -67,7 +68,7 @@ def run(
             cause = str(error).replace(f"{folder}{os.sep}", "").replace(str(printed), "its stdout")
             raise PerfdbError(f"{failure or 'no results were read'}: {cause}") from None
     _describe(runs, started)
-    receipt = post_runs(project, runs, placement)
+    receipt = _post_or_keep(project, runs, placement)
     print_receipt(receipt)
     verdict = report(judge_runs(project, receipt), reports, False) if gate else typer.Exit()
     # Many tools exit with an error when one benchmark fails; that is stored, and never a pass.
@@ -91,6 +92,18 @@ def _execute(command: list[str], folder: Path, printed: Path) -> int:
             sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()
     return program.returncode
+
+
+def _post_or_keep(project: Project, runs: list[RunDocument], placement: Placement) -> Receipt:
+    """The program's own files are gone by now, and it may have run for hours."""
+    measured = dump_json(runs)
+    try:
+        return post_runs(project, runs, placement)
+    except PerfdbError as error:
+        with tempfile.NamedTemporaryFile(prefix="perfdb-", suffix=".json", delete=False) as kept:
+            kept.write(measured)
+        hint = f"The results are kept for `perfdb upload`, in {kept.name}"
+        raise PerfdbError(f"{error}. {hint}") from None
 
 
 def _stamps(paths: list[Path]) -> dict[Path, int]:

@@ -1,3 +1,5 @@
+"""`perfdb serve`: one process of a deployment."""
+
 from enum import StrEnum
 from typing import Annotated
 

@@ -20,6 +20,11 @@ def plain(text: object) -> str:
     return CONTROL.sub(" ", str(text))
 
 
+def tell(text: str) -> None:
+    """Print lines on stderr."""
+    print("\n".join(map(plain, text.split("\n"))), file=sys.stderr, flush=True)
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: set[str]) -> None:
     """`right` names the columns of numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -27,17 +32,16 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: se
         table.add_column(header, justify="right" if header in right else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
-    Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else LOG_WIDTH).print(
-        table
-    )
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else LOG_WIDTH
+    Console(width=width).print(table)
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
     distinct = list(dict.fromkeys(warnings))
     for warning in distinct[:MOST_WARNINGS]:
-        print(f"warning: {plain(warning)}", file=sys.stderr)
+        tell(f"warning: {plain(warning)}")
     if len(distinct) > MOST_WARNINGS:
-        print(f"warning: and {len(distinct) - MOST_WARNINGS} more", file=sys.stderr)
+        tell(f"warning: and {len(distinct) - MOST_WARNINGS} more")
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,11 +1,12 @@
 """Reporting comparisons, and exiting with their verdict."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from perfdb.cli.arguments import Reports
 from perfdb.cli.terminal import plain, print_table
 from perfdb.client import comparison as comparisons
 from perfdb.client.comparison import Comparison
@@ -18,6 +19,17 @@ HEADERS = ["Benchmark", "Before", "After", "Change", "Verdict"]
 # Up to this many series, the unchanged ones are listed too.
 FEW_ROWS = 30
 MOST_ROWS = 200
+
+
+def _report_flag(form: str) -> Any:
+    told = f"Write {form} to this file, or with - to stdout."
+    return typer.Option(metavar="FILE", help=told, rich_help_panel="Reports")
+
+
+@dataclass(frozen=True)
+class Reports:
+    markdown: Annotated[str | None, _report_flag("a summary in Markdown")] = None
+    junit: Annotated[str | None, _report_flag("JUnit XML")] = None
 
 
 def report(compared: list[Comparison], reports: Reports, as_json: bool) -> typer.Exit:

@@ -1,3 +1,5 @@
+"""`perfdb worker`: a benchmark worker for this host's devices."""
+
 import logging.config
 import os
 import socket

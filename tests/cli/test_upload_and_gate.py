@@ -149,5 +149,15 @@ def test_run_does_not_post_a_stale_file(perfdb, project):
     assert (status, "wrote nothing" in errors, project.runs.count()) == (2, True, 0)
 
 
+def test_run_keeps_what_it_could_not_post(perfdb, project, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with monkeypatch.context() as expired:
+        expired.setenv("PERFDB_TOKEN", "wrong")
+        status, _, errors = perfdb("run", "--", "cat", measure(1))
+    assert (status, project.runs.count()) == (2, 0)
+    assert perfdb("upload", errors.split()[-1])[0] == 0
+    assert project.runs.get().result_count == 1
+
+
 def test_run_can_gate(perfdb, history):
     assert perfdb("run", "--check", "--", "cat", measure(150))[0] == 1
