@@ -12,7 +12,7 @@ BUILT_IN_UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "fi
 
 
 class Measure(Struct):
-    value: float
+    value: float | None
     lower_value: float | None = None
     upper_value: float | None = None
 

@@ -1,20 +1,10 @@
-"""Google Benchmark's JSON and CSV (`--benchmark_format` or `--benchmark_out`)."""
+"""Google Benchmark's JSON (`--benchmark_format` or `--benchmark_out`)."""
 
-import csv
-import re
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from perfdb.formats.fields import (
-    facts,
-    first_item,
-    moment,
-    number,
-    number_namesakes,
-    sampled,
-    typed,
-)
+from perfdb.formats.fields import facts, first_item, moment, number_namesakes, sampled, typed
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Commit, Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
@@ -28,7 +18,6 @@ COUNTER_UNITS = {
     "net_heap_growth": "B",
 }
 AGGREGATES = ("mean", "median", "stddev", "cv")
-CSV_HEADER = re.compile(r"^name,iterations,real_time,cpu_time,time_unit,", re.MULTILINE)
 BOOKKEEPING = {"per_family_instance_index", "repetitions", "repetition_index", "threads"}
 COMMIT_KEYS = ("commit", "git_commit", "git_sha", "git_hash", "commit_id", "commit_hash")
 
@@ -88,32 +77,6 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
             reason = f"{len(errors)} of its repetitions failed: {errors[0]}"
             entries.append(Entry(entry.name, entry.params, error=reason))
     return [_to_run(entries, file.context)]
-
-
-def read_csv(text: str, options: ReadOptions) -> list[RunDocument]:
-    start = CSV_HEADER.search(text)
-    if start is None:
-        raise InvalidInput("expected Google Benchmark's JSON or CSV", "line 1")
-    reader = csv.DictReader(text[start.start() :].split("\n"))
-    above, rows = text.count("\n", 0, start.start()), []
-    try:
-        for cells in reader:
-            place = f"line {above + reader.line_num}"
-            # A failed or skipped row stops after its message.
-            if None in cells or cells.get("error_message") is None:
-                raise InvalidInput("this row does not have the header's columns", place)
-            row: dict[str, Any] = {key: cells[key] for key in cells if cells[key]}
-            for key in row.keys() - {"name", "time_unit", "label", "error_message"}:
-                row[key] = (
-                    row[key] == "true" if key == "error_occurred" else number(row[key], place)
-                )
-            if "real_time" not in row and not row.get("error_occurred"):
-                row |= {"skipped": True, "skip_message": row.get("error_message", "")}
-            if not cells["name"].endswith(("_BigO", "_RMS")):
-                rows.append(row)
-    except csv.Error as error:
-        raise InvalidInput(f"not valid CSV: {error}", f"line {above + reader.line_num}") from None
-    return read({"benchmarks": rows}, options)
 
 
 def _counters(raw: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from perfdb.formats import (
     cargo,
     go,
     google_benchmark,
+    google_csv,
     hyperfine,
     jmh,
     native,
@@ -79,9 +80,9 @@ JSON_READERS = [
 TEXT_READERS = [
     Reader("github-action-benchmark", action_benchmark.SCRIPT.search, action_benchmark.read_script),
     Reader("tensorflow", TENSORFLOW_TEXT.search, lambda *given: _tensorflow().read_text(*given)),
-    Reader("google-benchmark", google_benchmark.CSV_HEADER.search, google_benchmark.read_csv),
     Reader("go", go.recognises, go.read),
     Reader("cargo-bench", cargo.recognises, cargo.read),
+    Reader("google-benchmark", google_csv.recognises, google_csv.read),
     Reader("csv", table.recognises, table.read),
 ]
 

@@ -34,13 +34,6 @@ def test_google_keeps_good_repetitions_and_reports_the_failed_one(measured, omit
     assert "lost" in omitted(data)[0].reason
 
 
-def test_googles_csv_has_no_aggregates_among_its_results(samples, measured, omitted):
-    data = (samples / "google-benchmark/repetitions.csv").read_bytes()
-    assert {m.name for m in measured(data)} == {"s/8", "s/64", "real_mean"}
-    assert measured(data)[0].samples == pytest.approx([1096.73e-9, 429.153e-9])
-    assert [o.name for o in omitted(data)] == ["err"]
-
-
 def test_too_many_samples_are_thinned_around_the_same_median(measured):
     data = [float(n * n) for n in range(limits.SAMPLES + 2)]
     benchmark = {"fullname": "t", "stats": {"median": 0, "data": data}}
@@ -156,3 +149,9 @@ def test_asv_results_of_version_1(measured):
         ({"param1": "1"}, 1, "B"),
         ({"param1": "'1'"}, 2, "B"),
     ]
+
+
+def test_a_bencher_value_of_null_fails_that_measure_alone(measured, omitted):
+    data = {"a": {"latency": {"value": None}, "throughput": {"value": 2}}}
+    assert [m.metric for m in measured(data)] == ["throughput"]
+    assert [o.metric for o in omitted(data)] == ["latency"]

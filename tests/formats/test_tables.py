@@ -149,3 +149,30 @@ def test_a_size_is_a_param_only_where_it_tells_rows_apart(measured):
 @pytest.mark.parametrize("text", ["Test;Einheit;Wert\nx;ms;1,5\n", "test,t (ms)\n,ms\nx,1.5\n"])
 def test_units_are_found_under_any_header(measured, text):
     assert [(m.name, m.value, m.unit) for m in measured(text)] == [("x", 0.0015, "s")]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["1 Oct 2026 3:30 PM", '"Oct 1, 2026 3:30 pm"', "1 Oct 2026 17:30 +0200", "46296.6458333333"],
+)
+def test_the_time_of_day_is_kept_however_it_is_spelt(points, cell):
+    (point,) = points(f"date,load (s)\n{cell},1\n")
+    assert point[1] == datetime(2026, 10, 1, 15, 30, tzinfo=UTC)
+
+
+def test_a_zones_abbreviation_is_not_taken_for_utc(refusal):
+    assert "write the zone as an offset" in refusal("date,load (s)\n1 Oct 2026 15:30 CET,1\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "metric,name,value\nmean,load,1\np99,load,2\nTotal,,3\n",
+        "suite,commit,load (s)\nsum,c1,1\nsum,c2,2\nTotal,,3\n",
+        "commit,name,value\nc1,mean,1\nc2,mean,2\nAverage,mean,1.5\n",
+        "build,load (s)\n#101,1\n#102,2\n# the runner was replaced\n",
+        "build,load (s)\n100,1\n#101,9\n102,2\n",
+    ],
+)
+def test_only_totals_and_comments_are_passed_over(measured, text):
+    assert [m.value for m in measured(text)] == [1, 2]

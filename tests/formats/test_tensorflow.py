@@ -95,3 +95,9 @@ def test_an_export_keeps_params_medians_and_failures(samples):
     assert (good["name"], good["wallTime"], good["iters"]) == ("cast/to=float16", 1.9e-5, "200")
     assert good["metrics"] == [{"name": "peak_memory", "value": 384 * 1024}]
     assert failed["extras"] == {"error": {"stringValue": "CUDA out of memory"}}
+
+
+def test_a_bare_nan_fails_that_measurement_alone(measured, omitted):
+    text = '{"entry": [{"name": "a", "wallTime": NaN, "cpuTime": 1, "throughput": Infinity}]}'
+    assert [m.metric for m in measured(text)] == ["cpu_time"]
+    assert [o.metric for o in omitted(text)] == ["wall_time", "throughput"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from perfdb.formats.options import ReadOptions
@@ -101,9 +102,14 @@ class Dates:
         if BLANK.fullmatch(cell):
             return None
         if re.fullmatch(r"[3-6]\d{4}([.,]\d{1,20})?", cell):
-            return SPREADSHEET_EPOCH + timedelta(days=float(cell.replace(",", ".")))
+            days = float(cell.replace(",", "."))
+            return SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86_400))
         if not is_date(cell):
             return parse_time(cell, place)
+        # Only ISO 8601, as the parser of mail dates takes "PM" and "CET" for UTC.
+        if re.match(r"\d{4}-", cell):
+            with suppress(InvalidInput):
+                return parse_time(cell, place)
         numeric = NUMERIC_DATE.match(cell)
         if numeric and not self.order and int(numeric[1]) != int(numeric[3]):
             reason = (
@@ -111,10 +117,7 @@ class Dates:
                 "set the option dates to day-first or month-first"
             )
             raise InvalidInput(reason, place)
-        try:
-            return parse_time(cell, place)
-        except InvalidInput:
-            return _parse_loosely(cell, place, bool(numeric) and self.order == "day-first")
+        return _parse_loosely(cell, place, bool(numeric) and self.order == "day-first")
 
 
 def _has_month_name(cell: str) -> bool:
@@ -126,7 +129,8 @@ def _parse_loosely(cell: str, place: str, day_first: bool) -> datetime:
 
     def zone(name: str | None, offset: int | None) -> int:
         if name and offset is None:
-            raise ValueError("a zone's abbreviation is ambiguous")
+            reason = f"{cell[:60]!r} is ambiguous; write the zone as an offset, such as +01:00"
+            raise InvalidInput(reason, place)
         return offset or 0
 
     try:

@@ -59,14 +59,12 @@ class Table:
         return "" if at is None or BLANK.fullmatch(row.cells[at]) else row.cells[at]
 
     def _is_aside(self, row: Row) -> bool:
-        """A spreadsheet's line of totals, in a table whose rows are runs."""
+        """A spreadsheet's line of totals. A benchmark, suite or metric may be called "sum" too."""
         first = next(filter(None, row.cells))
-        in_name = first == self._cell(row, "name")
-        identified = [
-            self._cell(row, role) for role in ("commit", "date") if role in self.columns.roles
-        ]
-        unplaced = bool(identified) and set(identified) <= {"", first}
-        return bool(SUMMARY_ROW.fullmatch(first)) and (unplaced or not in_name)
+        if not SUMMARY_ROW.fullmatch(first):
+            return False
+        runs = [self._cell(row, role) for role in ("commit", "date") if role in self.columns.roles]
+        return first in runs or not any(runs or [self._cell(row, "name")])
 
     def _entry(self, row: Row, column: int) -> Entry | None:
         cell, header = row.cells[column], self.sheet.headers[column]

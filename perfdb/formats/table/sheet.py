@@ -18,6 +18,7 @@ HEAD_ROWS = 50
 COLUMNS = 25_000
 CELLS = 10 * limits.RESULTS
 COMMENT = re.compile(r"#|//\s")
+BUILD_NUMBER = re.compile(r"#\d+")
 # Digits and brackets as East Asian keyboards type them.
 FULL_WIDTH = {ord(char) + 0xFEE0: char for char in "0123456789.()[]%/+-"}
 
@@ -37,7 +38,12 @@ class Sheet(NamedTuple):
 
 
 def recognises(text: str) -> bool:
-    return _find_header(text) is not None
+    return bool(find_headers(text))
+
+
+def find_headers(text: str) -> list[Header]:
+    found = _find_header(text)
+    return [read_header(cell) for cell in found[1].cells] if found else []
 
 
 def read_sheet(text: str) -> Sheet:
@@ -49,28 +55,9 @@ def read_sheet(text: str) -> Sheet:
     # A row is split whole, so one endless row must be refused before that.
     if text.count(separator) > CELLS:
         raise TooLarge(f"more than the limit of {CELLS:,} cells")
-    width = len(header.cells)
-    rows = []
-    for row in _rows(text, separator, strict=True):
-        if row.line <= header.line or row.cells == header.cells or COMMENT.match(row.cells[0]):
-            continue
-        if any(row.cells[width:]):
-            reason = (
-                f"has {len(row.cells)} cells, but the header has {width}; "
-                f"put quotes round a cell that holds {separator!r}"
-            )
-            raise InvalidInput(reason, f"line {row.line}")
-        rows.append(row)
-        if len(rows) > limits.RESULTS or len(rows) * width > CELLS:
-            raise TooLarge(f"more than the limit of {limits.RESULTS:,} rows or {CELLS:,} cells")
-    if not rows:
-        raise InvalidInput("there are no rows below the header", f"line {header.line}")
-    last = rows[-1].cells
-    if (
-        len(last) < width
-        and not text.endswith("\n")
-        and all(len(r.cells) >= width for r in rows[:-1])
-    ):
+    width, rows = len(header.cells), _body(text, separator, header)
+    *others, last = (len(row.cells) for row in rows)
+    if last < min([width, *others]) and not text.endswith("\n"):
         raise InvalidInput("the file ends in the middle of this row", f"line {rows[-1].line}")
     rows = [Row(row.line, (row.cells + [""] * width)[:width]) for row in rows]
     titles = [cell.lstrip("# ") for cell in header.cells]
@@ -81,6 +68,29 @@ def read_sheet(text: str) -> Sheet:
         ]
         rows = rows[1:]
     return Sheet(separator, [read_header(title) for title in titles], rows)
+
+
+def _body(text: str, separator: str, header: Row) -> list[Row]:
+    width, rows = len(header.cells), []
+    for row in _rows(text, separator, strict=True):
+        if row.line <= header.line or row.cells == header.cells:
+            continue
+        if COMMENT.match(row.cells[0]) and not BUILD_NUMBER.fullmatch(row.cells[0]):
+            continue
+        rows.append(row)
+        if len(rows) > limits.RESULTS or len(rows) * width > CELLS:
+            raise TooLarge(f"more than the limit of {limits.RESULTS:,} rows or {CELLS:,} cells")
+    # "#101" is a build's number if every row starts that way, and else a row commented out.
+    rows = [row for row in rows if not BUILD_NUMBER.fullmatch(row.cells[0])] or rows
+    if not rows:
+        raise InvalidInput("there are no rows below the header", f"line {header.line}")
+    if wide := next((row for row in rows if any(row.cells[width:])), None):
+        reason = (
+            f"has {len(wide.cells)} cells, but the header has {width}; "
+            f"put quotes round a cell that holds {separator!r}"
+        )
+        raise InvalidInput(reason, f"line {wide.line}")
+    return rows
 
 
 def _are_units(cells: list[str]) -> bool:

@@ -4,6 +4,7 @@ These files hold the runner's whole environment, and protobuf's errors quote wha
 So an error here gives the place, and never protobuf's own words.
 """
 
+import json
 import math
 import re
 from contextlib import suppress
@@ -51,6 +52,7 @@ def read_json(data: Any, options: ReadOptions) -> list[RunDocument]:
     if not isinstance(data, dict):
         raise InvalidInput("TensorFlow's JSON is one object, not a list")
     message = new_message("BenchmarkEntries" if "entry" in data else "TestResults")
+    data = _quote_non_finite(data)
     _drop_unknown_devices(data)
     try:
         _parse_json(data, message)
@@ -116,6 +118,15 @@ def _first_fault(data: dict[str, Any], name: str) -> str:
             if refused(entry, "BenchmarkEntry"):
                 return f"entry[{index}].{_first_fault(entry, 'BenchmarkEntry')}"
     return key
+
+
+def _quote_non_finite(data: Any) -> Any:
+    """Protobuf takes "NaN" and "Infinity" only in quotes."""
+    if isinstance(data, dict):
+        return {key: _quote_non_finite(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_quote_non_finite(value) for value in data]
+    return json.dumps(data) if isinstance(data, float) and not math.isfinite(data) else data
 
 
 def _drop_unknown_devices(data: dict[str, Any]) -> None:
