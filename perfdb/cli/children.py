@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from types import TracebackType
 from typing import Self
 
 from perfdb.measure.errors import PerfdbError
@@ -64,9 +63,9 @@ class Children:
             signal.signal(signal.SIGHUP, self._ask_to_stop)
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        # The last to start stops first: a worker hands its job back while the web server is up.
-        for wave in (self.children[-1:], self.children[:-1]):
+    def __exit__(self, *_: object) -> None:
+        # The web server starts first and stops last, so that a worker can hand its job back.
+        for wave in (self.children[1:], self.children[:1]):
             for child in wave:
                 child.process.terminate()
             deadline = time.monotonic() + STOP_SECONDS

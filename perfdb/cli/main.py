@@ -1,5 +1,7 @@
 """Finds the subcommand, and turns a refusal into one line on stderr and exit code 2."""
 
+import atexit
+import gc
 import sys
 import traceback
 from importlib import import_module, metadata
@@ -49,6 +51,8 @@ def options(
 
 
 def main() -> None:
+    # Else the interpreter's last collections walk all of Django, and every process is slow to stop.
+    atexit.register(gc.freeze)
     app = typer.Typer(
         callback=options, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
     )

@@ -46,6 +46,8 @@ def start_service(children: Children, port: int, bench: bool) -> None:
     connection.close()
 
     start_server(children, port)
+    if children.stopping:
+        return
     if bench:
         children.start("worker", f"--token-file={token_file}", PERFDB_URL=local)
     print(f"perfdb is running at {url}", flush=True)

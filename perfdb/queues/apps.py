@@ -67,6 +67,5 @@ def _broker(patient: bool) -> dict[str, Any]:
             "data_folder_in": str(messages),
             "data_folder_out": str(messages),
             "control_folder": str(messages / "control"),
-            "polling_interval": 0.2,
         },
     }

@@ -8,6 +8,8 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
+POLL_SECONDS = 0.2
+
 
 class Channel(filesystem.Channel):
     def _put(self, queue: str, payload: Any, **_: Any) -> None:  # type: ignore[override]
@@ -20,3 +22,8 @@ class Channel(filesystem.Channel):
 
 class Transport(filesystem.Transport):
     Channel = Channel
+    polling_interval = POLL_SECONDS
+
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
+        # Celery waits here for two seconds at a time, and once more after it is told to stop.
+        super().drain_events(connection, timeout and min(timeout, POLL_SECONDS))
