@@ -19,7 +19,7 @@ from perfdb.measure.sizes import check_entry_count, check_result_count
 
 MARKER = re.compile(
     r"^(?:goos: \w+ *$|[ \t]*Benchmark\S*[ \t]+\d+[ \t]+\S+ \S+/|--- FAIL: Benchmark"
-    r'|Benchmark\S* *\t *\d+\t|\{.{0,60}"Action": ?")',
+    r'|Benchmark\S* *\t *\d+\t *\S+ \S|\{.{0,60}"Action": ?")',
     re.MULTILINE,
 )
 NAME = re.compile(r"Benchmark(?![a-z])\S*")

@@ -16,7 +16,8 @@ from perfdb.measure.sizes import check_json
 
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B")
-JSON_START = re.compile(r"\s*[{\[]")
+# No format is a list of words or numbers, and a title or a log may start as "[nightly]" does.
+JSON_START = re.compile(r"\s*(\{|\[(?!\w))")
 VALUE_START = re.compile(r"\S")
 # A file that is gzipped already may be gzipped again on its way to the server.
 GZIP_LAYERS = 2

@@ -96,6 +96,9 @@ def test_failures_and_directions_have_columns(measured, omitted):
         ("name,value,unit\na,1,s\nb,1", "line 3: the file ends in the middle"),
         ('name,value\na,1\n"b,2\nc,3\n', "line 3: a quote is never closed"),
         ("commit,a (s)\n1.23E+06,1\n", "format the column as text"),
+        ("name,duration,size (B)\na,1:23,4\n", "'1:23' is not a number; write it in seconds"),
+        ("commit,name,value\nc1,a,1\n,b,2\n", "line 3: has no commit or date"),
+        ("name,value\na,1\nname,value,unit\nb,2,s\n", "line 3: the header changes here"),
         ("name,value\n", "no rows below the header"),
     ],
 )
@@ -176,3 +179,18 @@ def test_a_zones_abbreviation_is_not_taken_for_utc(refusal):
 )
 def test_only_totals_and_comments_are_passed_over(measured, text):
     assert [m.value for m in measured(text)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit,link (s),run (s),stddev (s)\nc1,1,2,3\n",
+        "commit,link,build,stddev\nc1,1 s,2 s,3 s\n",
+        "name\titers\ttime (s)\nBenchmarkA\t100\t1\nBenchmarkB\t100\t2\n",
+        "[nightly] results\nname,time (s)\na,1\nb,2\n",
+        'name,time (s)\na,1\n5" disk,2\n',
+        "date,time,load (s)\n2026-01-05,9:30,1\n2026-01-05,10:30,2\n",
+    ],
+)
+def test_no_measurement_is_lost_to_a_lookalike(measured, text):
+    assert [(m.value, m.unit) for m in measured(text)] == [(1, "s"), (2, "s")]

@@ -32,22 +32,14 @@ def assign_columns(sheet: Sheet) -> Columns:
         [row.cells[at] for row in sheet.rows if not BLANK.fullmatch(row.cells[at])]
         for at in range(len(sheet.headers))
     ]
-    kinds = [_role(header, cells) for header, cells in zip(sheet.headers, filled, strict=True)]
-    for role, stand_in in (("commit", "release"), ("name", "metric")):
-        if role not in kinds and stand_in in kinds:
-            kinds[kinds.index(stand_in)] = role
-    if "name" not in kinds and ("value" in kinds or not {"commit", "date"} & set(kinds)):
-        texts = [at for at, cells in enumerate(filled) if cells and not _is_numeric(cells)]
-        nameless = [at for at in texts if sheet.headers[at].label.lower() in NAME_STAND_INS]
-        for at in (nameless + [at for at in texts if kinds[at] is None])[:1]:
-            kinds[at] = "name"
-
+    kinds = _kinds(sheet, filled)
+    _refuse_durations(sheet, kinds, filled)
     roles: dict[str, int] = {}
     params, notes, values, undecided = [], [], [], []
     for at, kind in enumerate(kinds):
         if kind == "param":
             params.append(at)
-        elif kind in ("note", "release"):
+        elif kind in ("note", "statistic", "release"):
             notes.append(at)
         elif kind and roles.setdefault(kind, at) == at:
             values += [at] if kind == "value" else []
@@ -63,11 +55,28 @@ def assign_columns(sheet: Sheet) -> Columns:
         values += [at for at in moving if not _tells_rows_apart(sheet, roles, [], at)]
         params = [at for at in params if at not in values]
     if not values:
-        raise InvalidInput("no column holds numbers", f"line {sheet.rows[0].line}")
+        reason = (
+            "no column holds measurements; give one the header value, or a unit as in time (ms)"
+        )
+        raise InvalidInput(reason, f"line {sheet.rows[0].line}")
     telling = [at for at in undecided if _tells_rows_apart(sheet, roles, params, at)]
     notes += [at for at in undecided if at not in telling]
     runs = _values_are_runs(sheet, roles, values, filled)
     return Columns(roles, values, params + telling, notes, runs)
+
+
+def _kinds(sheet: Sheet, filled: list[list[str]]) -> list[str | None]:
+    """Each column's role. Another column stands in for a commit or a name that is lacking."""
+    kinds = [_role(header, cells) for header, cells in zip(sheet.headers, filled, strict=True)]
+    for role, stand_in in (("commit", "release"), ("name", "metric")):
+        if role not in kinds and stand_in in kinds:
+            kinds[kinds.index(stand_in)] = role
+    if "name" not in kinds and ("value" in kinds or not {"commit", "date"} & set(kinds)):
+        texts = [at for at, cells in enumerate(filled) if cells and not _is_numeric(cells)]
+        nameless = [at for at in texts if sheet.headers[at].label.lower() in NAME_STAND_INS]
+        for at in (nameless + [at for at in texts if kinds[at] is None])[:1]:
+            kinds[at] = "name"
+    return kinds
 
 
 def _role(header: Header, cells: list[str]) -> str | None:
@@ -78,9 +87,25 @@ def _role(header: Header, cells: list[str]) -> str | None:
         return "clock"
     if header.role is None and cells and all(parse_unit(cell).better for cell in set(cells)):
         return "unit"
+    if header.role in ("note", "release") and cells and all(map(_has_known_unit, cells)):
+        return None
     if cells and not any(map(is_amount, cells)):
         return IF_TEXT.get(header.label.lower(), header.role)
     return header.role
+
+
+def _has_known_unit(cell: str) -> bool:
+    # A build may be called 12b, but no time or size is written that way.
+    return " " in cell and bool(parse_unit(unit_of(cell)).better)
+
+
+def _refuse_durations(sheet: Sheet, kinds: list[str | None], filled: list[list[str]]) -> None:
+    """1:23 may be hours or minutes. Under `time`, beside a date, it is the time of day."""
+    for header, kind, cells in zip(sheet.headers, kinds, filled, strict=True):
+        of_day = "time" in header.label.lower() and not header.unit and "date" in kinds
+        if kind == "clock" and header.names_a_measure and not (of_day or "value" in kinds):
+            reason = f"{cells[0][:60]!r} is not a number; write it in seconds"
+            raise InvalidInput(reason, f"column {header.text[:60]!r}")
 
 
 def _is_numeric(cells: list[str]) -> bool:

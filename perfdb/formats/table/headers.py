@@ -27,8 +27,9 @@ SPELLINGS = {
     "status": "status",
     "note": """note, notes, comment, comments, remark, remarks, description, author, message, url,
         link, label, id, index, no, unnamed 0, run, run id, repeat, repetition, rep, trial, attempt,
-        sample, samples, iteration, iterations, iters, runs, rounds, stddev, stdev, std, std dev,
-        sd, error, err, range, min, max, cv, error occurred, change, delta, diff""",
+        sample, samples, iteration, iterations, iters, runs, rounds, error occurred""",
+    "statistic": """stddev, stdev, std, std dev, sd, error, err, range, min, max, cv, change, delta,
+        diff""",
     "param": """size, n, threads, cores, cpus, workers, batch, batch size, dtype, device, mode,
         backend, variant, config, input, params, parameter, concurrency, os, platform, arch""",
 }
@@ -64,7 +65,7 @@ def read_header(text: str) -> Header:
     if re.match(r"param(eter)? .", words):
         role = "param"
     # With a unit, "build (s)" and "size (MB)" are measurements.
-    return Header(text, label, unit, None if unit and role not in ("value", "note") else role)
+    return Header(text, label, unit, None if unit and role not in ("value", "statistic") else role)
 
 
 def _words(text: str) -> str:

@@ -34,6 +34,7 @@ class Table:
         self.numbers = Numbers(amounts, sheet.separator, options)
         dates = [self._cell(row, role) for row in sheet.rows for role in ("date", "commit_date")]
         self.dates = Dates(dates + [header.label for header in sheet.headers], options)
+        self.placed = any(any(self._placing(row)) for row in sheet.rows)
         self.runs: dict[tuple[object, ...], RunDocument] = {}
 
     def read(self) -> list[RunDocument]:
@@ -58,13 +59,17 @@ class Table:
         at = self.columns.roles.get(role)
         return "" if at is None or BLANK.fullmatch(row.cells[at]) else row.cells[at]
 
+    def _placing(self, row: Row) -> list[str]:
+        """The cells that say which run a row is of."""
+        return [self._cell(row, role) for role in ("commit", "date") if role in self.columns.roles]
+
     def _is_aside(self, row: Row) -> bool:
         """A spreadsheet's line of totals. A benchmark, suite or metric may be called "sum" too."""
         first = next(filter(None, row.cells))
         if not SUMMARY_ROW.fullmatch(first):
             return False
-        runs = [self._cell(row, role) for role in ("commit", "date") if role in self.columns.roles]
-        return first in runs or not any(runs or [self._cell(row, "name")])
+        placing = self._placing(row)
+        return first in placing or not any(placing or [self._cell(row, "name")])
 
     def _entry(self, row: Row, column: int) -> Entry | None:
         cell, header = row.cells[column], self.sheet.headers[column]
@@ -144,6 +149,9 @@ class Table:
         when = commit or (self._cell(row, "date"), self._cell(row, "clock"))
         key = (f"{column:09}" if by_column else "", when, suite, environment, branch, machine)
         if key not in self.runs:
+            if self.placed and not any(self._placing(row)):
+                reason = "has no commit or date, though other rows do; fill it in on every row"
+                raise InvalidInput(reason, f"line {row.line}")
             started = self.dates.read(label, "header") if dated_column else self._date(row, "date")
             revision = Commit(commit, time=self._date(row, "commit_date")) if commit else None
             run = RunDocument([], suite, environment, branch, revision, started_at=started)

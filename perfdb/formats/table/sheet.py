@@ -5,9 +5,10 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
+from perfdb.formats.table.cells import is_amount
 from perfdb.formats.table.headers import TELLING, Header, read_header
 from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput, TooLarge
@@ -55,6 +56,7 @@ def read_sheet(text: str) -> Sheet:
     # A row is split whole, so one endless row must be refused before that.
     if text.count(separator) > CELLS:
         raise TooLarge(f"more than the limit of {CELLS:,} cells")
+    _check_above(text, separator, header)
     width, rows = len(header.cells), _body(text, separator, header)
     *others, last = (len(row.cells) for row in rows)
     if last < min([width, *others]) and not text.endswith("\n"):
@@ -68,6 +70,19 @@ def read_sheet(text: str) -> Sheet:
         ]
         rows = rows[1:]
     return Sheet(separator, [read_header(title) for title in titles], rows)
+
+
+def _check_above(text: str, separator: str, header: Row) -> None:
+    """What is above the header is passed over as a title, so it must not be a table itself."""
+    rows = _rows(text[:HEAD_CHARS], separator, strict=False)
+    for first, second in pairwise(takewhile(lambda row: row.line < header.line, rows)):
+        headers = [read_header(cell) for cell in first.cells]
+        if {"name", "commit"} & {each.role for each in headers} and any(
+            (each.unit or each.role == "value") and is_amount(cell)
+            for each, cell in zip(headers, second.cells, strict=False)
+        ):
+            reason = "the header changes here; give each table a file of its own"
+            raise InvalidInput(reason, f"line {header.line}")
 
 
 def _body(text: str, separator: str, header: Row) -> list[Row]:
@@ -135,18 +150,19 @@ def _rows(text: str, separator: str, strict: bool) -> Iterator[Row]:
     text = unicodedata.normalize("NFC", text).translate(FULL_WIDTH) if not text.isascii() else text
     # A comment's stray quote must not swallow the rows below it.
     text = re.sub(r'(?m)^#.*".*$', "#", text)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    # The csv module closes an open quote at the end of the file. Only that hides this blank line.
+    reader = csv.reader(io.StringIO(f"{text}\n\n"), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
             stripped = [" ".join(cell.split()) for cell in cells]
             if any(stripped):
                 yield Row(line, stripped)
-            last, line = line, reader.line_num + 1
+            last, line = Row(line, cells), reader.line_num + 1
     except csv.Error as error:
         if strict:
             raise InvalidInput(f"not valid CSV: {error}", f"line {line}") from None
         return
-    # The csv module closes a quote that is still open at the end of the file.
-    if strict and line > 1 and "".join(text.split("\n")[last - 1 :]).count('"') % 2:
-        raise InvalidInput("a quote is never closed; the file may be cut short", f"line {last}")
+    if strict and last.cells:
+        reason = "a quote is never closed; the file may be cut short"
+        raise InvalidInput(reason, f"line {last.line}")
