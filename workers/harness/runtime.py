@@ -6,9 +6,16 @@ import platform
 import random
 import re
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 SEED = 127
+
+
+class Modes(NamedTuple):
+    """What a module may choose for all of its cases as it loads. `dtype` None is float32."""
+
+    grad: bool = True
+    dtype: Any = None
 
 
 def loaded_torch() -> Any:
@@ -28,7 +35,12 @@ def why_no_cuda() -> str | None:
     return "no GPU is available"
 
 
-def reset(threads: int, device: str) -> None:
+def modes() -> Modes:
+    torch = loaded_torch()
+    return Modes(torch.is_grad_enabled(), torch.get_default_dtype()) if torch else Modes()
+
+
+def reset(threads: int, device: str, start: Modes) -> None:
     """Give every case the same start, whatever ran before it. Its set-up may change these."""
     random.seed(SEED)
     torch = loaded_torch()
@@ -36,9 +48,11 @@ def reset(threads: int, device: str) -> None:
         return
     torch.set_num_threads(threads)
     torch.manual_seed(SEED)
-    torch.set_grad_enabled(True)
+    torch.set_grad_enabled(start.grad)
+    torch.set_default_dtype(start.dtype or torch.float32)
     if device == "cuda":
         # By default cuDNN rounds float32 to TF32 and matmul does not, so they would not compare.
+        torch.backends.fp32_precision = "none"
         torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = False

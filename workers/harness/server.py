@@ -31,6 +31,7 @@ class Server:
         self._cases: dict[str, Case] = {}
         self._size = self._device = ""
         self._no_cuda: str | None = None
+        self._modes = runtime.Modes()
         self._cleanup = contextlib.ExitStack()
         self._chosen: tuple[str, dict[str, Any]] | None = None
         self._work: Work | None = None
@@ -41,6 +42,7 @@ class Server:
         self._size, self._device = size, device
         self._cases = cases_in(importlib.import_module(module))
         self._no_cuda = runtime.why_no_cuda() if device == "cuda" else None
+        self._modes = runtime.modes()
         # Collections between cases would otherwise walk all of torch's objects each time.
         gc.freeze()
         return [
@@ -70,7 +72,7 @@ class Server:
         if reason := self._why_skipped(case):
             raise Skip(reason)
         had_torch = runtime.loaded_torch() is not None
-        runtime.reset(params["threads"], self._device)
+        runtime.reset(params["threads"], self._device, self._modes)
         made = case.set_up(declared[0])
         if inspect.isgenerator(made):
             self._cleanup.callback(_finish, made)

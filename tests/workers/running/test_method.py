@@ -94,13 +94,24 @@ def test_a_case_that_imports_torch_itself_starts_like_any_other(entries):
     found = entries("""
         def lazy():
             import torch
+            drawn = torch.rand(1).item()
             torch.set_num_threads(3)
-            return Work(int, extras={"drawn": torch.rand(1).item()})
+            torch.set_default_dtype(torch.float64)
+            return Work(int, extras={"drawn": drawn})
 
         first, second = (case(name=name)(lambda: lazy()) for name in ("first", "second"))
     """)
     assert found["first"].extras["drawn"] == found["second"].extras["drawn"]
     assert found["first"].extras["torch_threads"] == 3
+
+
+def test_a_module_may_turn_autograd_off_for_all_its_cases(entries):
+    found = entries("""
+        import torch
+        torch.set_grad_enabled(False)
+        look = case(name="look")(lambda: Work(int, extras={"grad": torch.is_grad_enabled()}))
+    """)
+    assert found["look"].extras["grad"] is False
 
 
 def test_more_threads_than_cores_is_skipped(entries):
