@@ -42,10 +42,8 @@ QUESTIONS = {
 
 def visitor(request: HttpRequest) -> Visitor:
     """A token reads pages, so that a script can follow the API's links, but it posts no forms."""
-    scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
-    if scheme.lower() != "bearer" or request.method not in READING:
-        return request.user
-    return find_token(secret.strip()) or AnonymousUser()
+    secret = _bearer(request)
+    return request.user if secret is None else find_token(secret) or AnonymousUser()
 
 
 def project_page(read: Can | None = None, *, post: Can | None = None) -> Callable[[View], View]:
@@ -86,7 +84,16 @@ def show(
     return render(request, f"web/{template}.html", frame | context, status=status)
 
 
+def _bearer(request: HttpRequest) -> str | None:
+    scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" and request.method in READING else None
+
+
 def _refuse(request: HttpRequest, who: Visitor, access: Access | None, need: Can) -> HttpResponse:
+    if isinstance(who, AnonymousUser) and _bearer(request) is not None:
+        # A script would save the redirect to the sign-in page as an empty download.
+        words = "The token is unknown or revoked.\n"
+        return HttpResponse(words, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
     if isinstance(who, AnonymousUser):
         # A form's address may take no GET, so one whose session ran out leads back to the start.
         return redirect_to_login(request.get_full_path() if request.method in READING else "/")

@@ -18,7 +18,7 @@ from perfdb.results.packing import unpack_floats
 from perfdb.results.systems import differences, public_system, public_text
 
 MOST_SYSTEM_CHANGES = 40
-WORDS = 90
+NOTE_CHARS = 90
 
 
 class Stop(NamedTuple):
@@ -36,7 +36,7 @@ STOP = (*(f"run__{field}" for field in HISTORY_ORDER), "run__commit", "run__revi
 
 def encode(main: Series, overlays: Sequence[Series], *, private: bool) -> bytes:
     lines = [_read_line(series) for series in (main, *overlays)]
-    failures = _read_failures(main)
+    failures = _read_failures(main, private)
     own_stops = {*lines[0], *failures}
     axis, places = _lay_out([own_stops, *map(set, lines[1:])])
     points = list(lines[0].values())
@@ -48,7 +48,7 @@ def encode(main: Series, overlays: Sequence[Series], *, private: bool) -> bytes:
             "unit": unit,
             "commits": [short_commit(stop.commit) for stop in axis],
             "times": [f"{stop.started_at:%Y-%m-%d %H:%M} UTC" for stop in axis],
-            "messages": [public_text(stop.message or "")[:WORDS] for stop in axis],
+            "messages": [public_text(stop.message or "")[:NOTE_CHARS] for stop in axis],
             "lines": [
                 {
                     "x": [places[stop.run] for stop in line],
@@ -60,7 +60,7 @@ def encode(main: Series, overlays: Sequence[Series], *, private: bool) -> bytes:
             "spread": [[end / divisor for end in point.spread] for point in points],
             "changes": _changes(main, own_places, divisor),
             "failures": [
-                {"x": places[stop.run], "run": stop.run, "text": public_text(reason)[:WORDS]}
+                {"x": places[stop.run], "run": stop.run, "text": reason[:NOTE_CHARS]}
                 for stop, reason in failures.items()
             ],
             "systems": _system_changes(points, places, private),
@@ -79,7 +79,7 @@ def _read_line(series: Series) -> dict[Stop, Point]:
     return line
 
 
-def _read_failures(series: Series) -> dict[Stop, str]:
+def _read_failures(series: Series, private: bool) -> dict[Stop, str]:
     failures = Failure.objects.filter(
         run__track=series.track_id,
         run__exclusion=None,
@@ -88,7 +88,10 @@ def _read_failures(series: Series) -> dict[Stop, str]:
         case_key=series.case_key,
         metric__in=("", series.metric),
     )
-    return {Stop(*fields): reason for *fields, reason in failures.values_list(*STOP, "reason")}
+    return {
+        Stop(*fields): public_text(reason, "" if private else hostname)
+        for *fields, reason, hostname in failures.values_list(*STOP, "reason", "run__hostname")
+    }
 
 
 def _lay_out(lines: list[set[Stop]]) -> tuple[list[Stop], dict[int, int]]:
@@ -134,6 +137,7 @@ def _system_changes(
     marks = []
     for before, after in steps:
         if found := differences(systems.get(before, {}), systems.get(after, {})):
-            lines = [f"{d.key}: {d.before or 'none'} → {d.after or 'none'}"[:WORDS] for d in found]
-            marks.append({"x": places[after], "run": after, "lines": lines[:6]})
+            lines = [f"{d.key}: {d.before or 'none'} → {d.after or 'none'}" for d in found[:6]]
+            lines = [line[:NOTE_CHARS] for line in lines]
+            marks.append({"x": places[after], "run": after, "lines": lines})
     return marks

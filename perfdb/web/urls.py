@@ -1,13 +1,13 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from perfdb.web import proof
 from perfdb.web.views import (
     accounts,
     alerts,
     badge,
     benchmarks,
     comparisons,
+    experiments,
     fleet,
     overview,
     people,
@@ -27,7 +27,7 @@ of_project = [
     path("alerts/", alerts.inbox, name="alerts"),
     path("alerts/triage/", alerts.apply_triage, name="triage"),
     path("alerts/<int:pk>/", alerts.alert, name="alert"),
-    path("alerts/<int:pk>/experiment/", proof.start_on_alert, name="alert-experiment"),
+    path("alerts/<int:pk>/experiment/", experiments.start_on_alert, name="alert-experiment"),
     path("benchmarks/", benchmarks.benchmarks, name="benchmarks"),
     path("series/<int:pk>/", series.series, name="series"),
     path("series/<int:pk>/chart.json", series.chart_data, name="chart-data"),
@@ -37,7 +37,7 @@ of_project = [
     path("runs/<int:pk>/", runs.run, name="run"),
     path("runs/<int:pk>/comparison/", comparisons.of_run, name="comparison"),
     path("runs/<int:pk>/accept/", comparisons.accept_run, name="accept"),
-    path("runs/<int:pk>/experiment/", proof.start_on_run, name="run-experiment"),
+    path("runs/<int:pk>/experiment/", experiments.start_on_run, name="run-experiment"),
     path("compare/", comparisons.chosen, name="compare"),
     path("fleet/", fleet.fleet, name="fleet"),
     path("fleet/jobs/<int:pk>/", fleet.job, name="job"),

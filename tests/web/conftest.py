@@ -12,7 +12,7 @@ from perfdb.results.models import Series
 from tests.support.runs import noisy, run
 
 SYSTEM = {"hostname": "secret-host", "software": {"driver": "1"}}
-FAILURE = {"error": "it broke\nsecret-traceback"}
+FAILURE = {"error": "it broke on secret-host\nsecret-traceback"}
 
 
 class Pages(NamedTuple):

@@ -75,6 +75,12 @@ def test_a_token_reads_the_pages_that_its_scope_covers(
     assert comparison.status_code == (403 if scope == "worker" else 200)
 
 
+def test_a_wrong_token_is_refused_and_not_sent_to_sign_in(project):
+    script = Client(headers={"Authorization": "Bearer mistyped"})
+    assert script.get("/p/demo/benchmarks/?format=csv").status_code == 401
+    assert script.get("/p/none/benchmarks/?format=csv").status_code == 401
+
+
 def test_forms_need_a_session_and_its_csrf_token(api, admin, regression):
     form = {"alert": regression["id"], "state": "fixed"}
     assert api.client.post("/p/demo/alerts/triage/", form).url.startswith("/sign-in/")

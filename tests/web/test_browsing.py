@@ -20,6 +20,12 @@ def test_an_empty_project_shows_a_command_that_fills_it(api, admin):
     assert cases(admin, "") == ["hello"]
 
 
+def test_a_project_with_only_candidates_says_why_it_looks_empty(api, admin):
+    assert "The tracked branches are" not in admin.get("/p/demo/").text
+    api.post_run(run(1, 1.0, branch="develop"))
+    assert "The tracked branches are <b>main, master</b>" in admin.get("/p/demo/").text
+
+
 def test_expected_runs_are_those_of_each_schedules_last_firing(project, api, admin):
     api.post_history([1.0])
     schedule = save_schedule(Schedule(project=project, name="n", suites=["cast", "rnn", "data"]))
@@ -30,6 +36,13 @@ def test_expected_runs_are_those_of_each_schedules_last_firing(project, api, adm
     text = admin.get("/p/demo/").text
     assert "1 of 3" in text
     assert "1 did not arrive" in text
+
+
+def test_queued_runs_are_not_promised_while_no_worker_is_online(project, admin):
+    run_now(save_schedule(Schedule(project=project, name="n", suites=["cast"])))
+    assert "No worker is online" in admin.get("/p/demo/").text
+    project.workers.create(name="host", environment="cpu")
+    assert "No worker is online" not in admin.get("/p/demo/").text
 
 
 def test_a_suite_that_goes_quiet_is_overdue(api, admin):
@@ -67,6 +80,16 @@ def test_benchmarks_are_filtered_by_whole_params_and_paged(api, admin):
     assert len({*cases(admin, ""), *cases(admin, "page=2")}) == 61
 
 
+def test_numbers_in_params_sort_by_size(api, admin):
+    entries = [{"name": "f", "params": {"n": n}, "wall_time": 1} for n in (1024, 64, 256)]
+    rows = admin.get(api.post_run(run(1, {}, entries=entries))["url"]).context["rows"]
+    ordered = ["f [n=64]", "f [n=256]", "f [n=1024]"]
+    assert cases(admin, "") == cases(admin, "q=f") == ordered
+    assert [row.result.series.case for row in rows] == ordered
+    relatives = admin.get(api.series("n=64")["url"]).context["relatives"]
+    assert [series.case for series in relatives] == ordered[1:]
+
+
 def test_benchmarks_sort_by_change_and_by_noise(api, admin):
     levels = zip(noisy(1, 1), noisy(1, 1.5), noisy(1, 1, noise=0.03), strict=True)
     api.post_history([{"a": a, "b": b, "c": c} for a, b, c in levels])
@@ -80,6 +103,14 @@ def test_the_list_of_runs_is_paged_without_gaps(api, admin):
     first = admin.get("/p/demo/runs/").context["page"]
     second = admin.get(f"/p/demo/runs/?below={first.older}").context["page"]
     assert [each.commit for each in first.rows + second.rows] == [f"c{n}" for n in range(55, 0, -1)]
+
+
+@pytest.mark.parametrize("name", ["c2", "work", "17", "%2317"])
+def test_an_author_finds_a_run_by_commit_branch_or_pull_request(api, admin, name):
+    api.post_history([1.0])
+    candidate = api.post_run(run(2, 1.0, branch="work", pull_request="17"))
+    found = admin.get(f"/p/demo/runs/?q={name}").context["page"].rows
+    assert [each.pk for each in found] == [candidate["id"]]
 
 
 def test_the_chart_marks_changes_failures_and_system_changes(api, admin):
@@ -106,6 +137,15 @@ def test_overlaid_environments_share_the_places_of_their_revisions(api, admin):
     assert [each.pk for each in admin.get(cpu["url"]).context["relatives"]] == [gpu["id"]]
     data = admin.get(f"{cpu['url']}chart.json?overlay={gpu['id']}").json()
     assert [line["x"] for line in data["lines"]] == [[0, 1, 3], [1, 2, 3]]
+
+
+def test_an_overlay_is_named_by_what_sets_it_apart(api, admin):
+    grid = [{"n": 1, "to": "int8"}, {"n": 2, "to": "int8"}, {"n": 1}]
+    entries = [{"name": "f", "params": params, "wall_time": 1} for params in grid]
+    api.post_run(run(1, {}, entries=entries))
+    api.post_run(run(1, {}, entries=entries[:1], environment="gpu"))
+    page = admin.get(api.series("n=1+int8+default")["url"]).text
+    assert re.findall(r'overlay=\d+">([^<]*)<', page) == ["gpu", "no to", "n=2"]
 
 
 def test_a_candidates_series_leads_to_its_history(api, admin):

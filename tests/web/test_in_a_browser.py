@@ -75,6 +75,9 @@ def test_the_sheriffs_morning(open_page, api, member, regression):
     expect(page.locator(".hovertext")).to_contain_text("c21")
     expect(page.locator(".annotation")).to_contain_text("worse")
 
+    page.set_viewport_size(PHONE)
+    expect(page.locator(".xtick")).to_have_count(2)
+
     page.get_by_role("link", name="Alert #").click()
     page.get_by_role("button", name="Assign to me").click()
     expect(page.get_by_text("assigned to sheriff").first).to_be_visible()
@@ -150,7 +153,7 @@ def test_results_appear_as_jobs_finish(open_page, project, api, admin):
     page = open_page(admin)
     page.clock.install()
     page.goto("/p/demo/")
-    expect(page.get_by_text("The first runs are on their way")).to_be_visible()
+    expect(page.get_by_text("The first runs are queued")).to_be_visible()
     api.post_history([1.0])
     page.clock.fast_forward(10_000)
     expect(page.get_by_text("One run so far")).to_be_visible()

@@ -1,5 +1,7 @@
 import pytest
 
+from perfdb.jobs.models import Schedule
+from perfdb.jobs.schedules import run_now, save_schedule
 from tests.support.runs import noisy, run
 
 TRIAGE = "/p/demo/alerts/triage/"
@@ -21,6 +23,14 @@ def test_a_series_leads_to_its_alert_which_names_the_commit(api, admin, regressi
     page = admin.get(regression["url"])
     assert "<code>c21</code>" in page.text
     assert [revision.commit for revision in page.context["suspects"]] == ["c21"]
+
+
+def test_the_command_that_repeats_an_upload_says_what_it_needs(project, admin, regression):
+    assert "These results were uploaded" in admin.get(regression["url"]).text
+    job = run_now(save_schedule(Schedule(project=project, name="n", suites=["cast"]))).jobs.get()
+    job.runs.set(project.runs.all())
+    text = admin.get(regression["url"]).text
+    assert "perfdb ab" in text and "These results were uploaded" not in text
 
 
 def test_the_inbox_is_ranked_and_its_charts_step_at_the_change(admin, two_alerts):

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,7 +15,7 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from django.utils.text import Truncator
 
-from perfdb.alerts.models import Change
+from perfdb.alerts.models import Change, Proof
 from perfdb.charts.ratios import RatioAxis
 from perfdb.charts.sparklines import sparkline
 from perfdb.jobs.models import Job
@@ -29,12 +30,16 @@ from perfdb.web.assets import asset_url
 register = template.Library()
 register.simple_tag(asset_url, name="asset")
 register.filter("short", display.short_commit)
-register.filter("public", public_text)
 register.filter("without_addresses", without_addresses)
 
 NOTHING = "–"
 SPANS = [(365 * 86_400, "yr"), (30 * 86_400, "mo"), (86_400, "d"), (3_600, "h"), (60, "min")]
 TONES = {True: "worse", False: "better", None: "neutral"}
+PROOF_TONES: dict[str | None, str] = {
+    Proof.CONFIRMED: "worse",
+    Proof.ENVIRONMENT: "warning",
+    Proof.NOT_REPRODUCED: "better",
+}
 
 
 @register.filter
@@ -60,6 +65,31 @@ def of_level(amount: float | None, series: Series) -> str:
 def where(track: Any) -> str:
     """The suite and environment of a track, or of a comparison's row."""
     return " · ".join(Truncator(name).chars(40) for name in (track.suite, track.environment))
+
+
+@register.filter
+def apart_from(other: Series, main: Series) -> str:
+    """What tells a series from the one on whose chart it is drawn."""
+    place = attrgetter("track.suite", "track.environment", "track.branch")
+    words = [its for its, ours in zip(place(other), place(main), strict=True) if its != ours]
+    if (other.name, other.metric) != (main.name, main.metric):
+        words.append(str(other))
+    else:
+        words += [param(*pair) for pair in pairs(other.params) if pair not in main.params.items()]
+        words += [f"no {key}" for key in sorted(main.params.keys() - other.params.keys())]
+    if other.version != main.version:
+        words.append(f"version {other.version or NOTHING}")
+    return " · ".join(Truncator(word).chars(80) for word in words)
+
+
+@register.filter
+def proof_tone(verdict: str | None) -> str:
+    return PROOF_TONES.get(verdict, "neutral")
+
+
+@register.filter
+def public(text: str, hostname: str = "") -> str:
+    return public_text(text, hostname)
 
 
 @register.filter
@@ -93,7 +123,7 @@ def _written(moment: datetime) -> str:
 
 @register.simple_tag
 def delta(before: float, after: float, unit: str, better: str | None, verdict: str = "") -> str:
-    """A change with an arrow for its direction, and a word for what its colour says."""
+    """A signed change, with a word for what its colour says."""
     if not verdict:
         verdict = TONES[(after > before) == (better == "lower") if better else None]
     if before == after or verdict not in ("worse", "better"):
@@ -182,19 +212,19 @@ def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
 @register.simple_tag
 def first_commands(project: Project) -> dict[str, str]:
     """What fills an empty project, and an empty fleet."""
-    where = f"PERFDB_URL={shlex.quote(absolute(''))}"
+    service = f"PERFDB_URL={shlex.quote(absolute(''))}"
     runs = shlex.quote(absolute(reverse("api:runs-list", args=[project.slug])))
     document = '{"entries": [{"name": "hello", "wall_time": 0.25}]}'
     return {
-        "upload": f"{where} perfdb upload results.json --project {project.slug}",
+        "upload": f"{service} perfdb upload results.json --project {project.slug}",
         "curl": f'curl -H "Authorization: Bearer $PERFDB_TOKEN" \\\n'
         f"  --data-binary '{document}' \\\n  {runs}",
-        "worker": f"{where} perfdb worker",
+        "worker": f"{service} perfdb worker",
     }
 
 
 @register.filter
-def joined(key: str, text: str) -> str:
+def param(key: str, text: str) -> str:
     return f"{key}={text}"
 
 

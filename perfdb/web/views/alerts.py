@@ -26,6 +26,7 @@ from perfdb.results.stretches import Around, values_around
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import WebAddress, go_back, valid
+from perfdb.web.views.experiments import alert_proof
 
 ALERTS_A_PAGE = 25
 CHANGES_A_PAGE = 12
@@ -145,6 +146,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         range_url=range_url(project, good.commit, bad.commit) if good and spans else None,
         differences=reading.system_differences(found, private=access.can(PRIVATE)),
         events=found.events.all(),
+        **alert_proof(access, found),
         **_people(access),
     )
 

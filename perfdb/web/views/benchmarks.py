@@ -57,12 +57,12 @@ def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
     if shown == "regressed":
         standing = Change.objects.filter(alert__project=project, counts=True, recovered=False)
         series = series.filter(pk__in=standing.values("series"))
-    series = query.narrowed(request, series, metric="metric", **BY_TRACK)
+    series = query.narrowed(request, series, **BY_TRACK)
     params = [param for param in request.GET.getlist("param") if param][:20]
     words = query.text(request, "q")
     series = search(_with_params(series, params), words)
     # Few rows match a search, and scanning for them is quicker than walking the index of names.
-    by_name = "label" if words or params else BY_NAME
+    by_name = "sort_key" if words or params else BY_NAME
     series = series.order_by(*ORDERS[order], by_name, "pk")
     if downloads.wanted(request):
         return downloads.download(request, f"{project.slug}-benchmarks", series, COLUMNS)

@@ -19,6 +19,7 @@ from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import valid
 from perfdb.web.views.benchmarks import track_choices
+from perfdb.web.views.experiments import run_proof
 
 TABLES = {"rows": Row, "failed": Failed, "missing": Unpaired, "new": Unpaired}
 TONES = {"pass": "better", "regression": "worse", "inconclusive": "warning"}
@@ -34,7 +35,8 @@ def of_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     run = get_object_or_404(access.project.runs.select_related("track", "revision"), pk=pk)
     comparison = compare_run(run)
     acceptable = comparison.verdict == "regression" and access.can(Can.MAINTAIN)
-    return _present(request, access, comparison, "comparison", run=run, acceptable=acceptable)
+    context = {"run": run, "acceptable": acceptable, **run_proof(access, run, comparison)}
+    return _present(request, access, comparison, "comparison", **context)
 
 
 @project_page(post=Can.MAINTAIN)

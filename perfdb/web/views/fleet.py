@@ -13,14 +13,15 @@ from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import go_back
 
-# For each table, the columns for anyone and those for members.
-COLUMNS = {
-    "jobs": (
-        "id kind suite device environment state attempts created_at started_at ended_at",
-        "worker_id error",
-    ),
-    "workers": ("id environment hardware online last_seen_at", "name hostname tags"),
-    "schedules": ("id name cron time_zone suites size device enabled next_due_at", "subject tags"),
+PUBLIC_COLUMNS = {
+    "jobs": "id kind suite device environment state attempts created_at started_at ended_at",
+    "workers": "id environment hardware online last_seen_at",
+    "schedules": "id name cron time_zone suites size device enabled next_due_at",
+}
+PRIVATE_COLUMNS = {
+    "jobs": "worker_id error",
+    "workers": "name hostname tags",
+    "schedules": "subject tags",
 }
 
 
@@ -32,11 +33,12 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
     jobs = jobs.filter(state=state) if state else jobs
     workers = project.workers.order_by("environment", "pk")
     if downloads.wanted(request):
-        table = query.choice(request, "table", COLUMNS)
-        names = " ".join(COLUMNS[table][: 2 if access.can(PRIVATE) else 1]).split()
-        rows = getattr(project, table) if table != "jobs" else jobs
-        name = f"{project.slug}-{table}"
-        return downloads.download(request, name, rows.order_by("-pk"), downloads.plain(*names))
+        table = query.choice(request, "table", PUBLIC_COLUMNS)
+        columns = downloads.plain(*PUBLIC_COLUMNS[table].split())
+        if access.can(PRIVATE):
+            columns |= downloads.plain(*PRIVATE_COLUMNS[table].split())
+        rows = jobs if table == "jobs" else getattr(project, table)
+        return downloads.download(request, f"{project.slug}-{table}", rows.order_by("-pk"), columns)
     running = Prefetch("jobs", Job.objects.filter(state=Job.State.RUNNING), "running")
     live = project.jobs.filter(state__in=Job.LIVE).values_list("state").annotate(Count("pk"))
     counts = dict(live)
@@ -55,7 +57,7 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
 
 @project_page(PRIVATE)
 def job(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    jobs = access.project.jobs.select_related("worker", "slot__schedule", "output")
+    jobs = access.project.jobs.select_related("worker", "slot__schedule", "output", "experiment")
     found = get_object_or_404(jobs, pk=pk)
     return show(request, access, "job", job=found, runs=found.runs.order_by("pk")[:100])
 

@@ -57,6 +57,7 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
 
     unresolved = listed_alerts(project).filter(state__in=Alert.UNRESOLVED)
     expected = expected_runs(project)
+    waiting = any(each.waiting for each in expected)
     newest_first = sorted(
         (run for trend in trends for run in trend.runs), key=lambda r: r.started_at, reverse=True
     )
@@ -75,7 +76,8 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
         due=sum(len(each.jobs) for each in expected),
         received=sum(each.received for each in expected),
         lost=sum(each.lost for each in expected),
-        waiting=any(each.waiting for each in expected),
+        waiting=waiting,
+        unstaffed=waiting and not any(worker.online for worker in project.workers.all()),
         latest=next(iter(newest_first), None),
         commits=list(dict.fromkeys(run.commit for run in newest_first if run.commit))[:50],
         tracks=tracks,

@@ -11,7 +11,7 @@ from django.views.decorators.cache import never_cache
 
 from perfdb.projects.access import Access, Can
 from perfdb.projects.members import add_member
-from perfdb.projects.models import Member, Role, Scope, Token
+from perfdb.projects.models import Member, Project, Role, Scope, Token
 from perfdb.projects.tokens import create_token, revoke_token
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import posted, saved
@@ -33,6 +33,9 @@ class MemberForm(forms.Form):
         help_text="Viewers read. Maintainers also triage. Admins can run code on the workers.",
     )
 
+    def add_to(self, project: Project) -> Member:
+        return add_member(project, self.cleaned_data["user"], self.cleaned_data["role"])
+
 
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=200, required=False, help_text="Where it will be used.")
@@ -46,7 +49,7 @@ class TokenForm(forms.Form):
 @admins_page
 def members(request: HttpRequest, access: Access) -> HttpResponseBase:
     form = MemberForm(posted(request))
-    if saved(form, lambda: add_member(access.project, *form.cleaned_data.values())):
+    if saved(form, lambda: form.add_to(access.project)):
         messages.success(request, "The member is saved.")
         return redirect("web:members", access.project.slug)
     listed = access.project.members.select_related("user").order_by("user__username")

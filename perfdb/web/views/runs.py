@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from perfdb.jobs.models import JobOutput
 from perfdb.measure.document import Entry
+from perfdb.measure.measurements import canonical_params
 from perfdb.projects.access import PRIVATE, PRIVATE_RUNS, Access, Can
 from perfdb.results.bulk import among
 from perfdb.results.gate.sides import revisions_named
@@ -56,8 +57,11 @@ def runs(request: HttpRequest, access: Access) -> HttpResponseBase:
     )
     if kind := query.choice(request, "kind", ("", "history", "candidate")):
         found = (found.exclude if kind == "history" else found.filter)(track__branch="")
-    if commit := query.text(request, "commit"):
-        found = found.filter(revision__in=revisions_named(project, commit))
+    if name := query.text(request, "q"):
+        # Not one OR, which would keep the search for a commit from using its index.
+        revisions = list(revisions_named(project, name))
+        work = Q(branch=name) | Q(pull_request=name.removeprefix("#") or name)
+        found = found.filter(Q(revision__in=revisions) if revisions else work)
     if downloads.wanted(request):
         columns = RUN_COLUMNS | ({"hostname": "hostname"} if access.can(PRIVATE_RUNS) else {})
         return downloads.download(request, f"{project.slug}-runs", found.order_by("-pk"), columns)
@@ -79,11 +83,13 @@ def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
             return downloads.download(request, name, _results(found, series), RESULT_COLUMNS)
         columns: downloads.Columns = {
             **downloads.plain("kind", "name", "params", "metric"),
-            "reason": "reason" if private else lambda failure: public_text(failure.reason),
+            "reason": "reason"
+            if private
+            else lambda each: public_text(each.reason, found.hostname),
         }
         return downloads.download(request, f"{name}-failures", failures, columns)
 
-    page = query.paged(request, series.order_by("label", "pk").values_list("pk", flat=True), 100)
+    page = query.paged(request, series.order_by("sort_key", "pk").values_list("pk", flat=True), 100)
     job = found.jobs.first() if access.can(PRIVATE) else None
     system = found.detail.system if private else public_system(found.detail.system)
     return show(
@@ -103,14 +109,14 @@ def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
 
 def _results(run: Run, series: QuerySet[Series]) -> QuerySet[Result]:
     results = Result.objects.filter(run=run, series__in=series).select_related("series")
-    return results.order_by("series__label", "series")
+    return results.order_by("series__sort_key", "series")
 
 
 def _measured(run: Run, series: QuerySet[Series]) -> Iterator[Measured]:
     results = list(_results(run, series))
     names = {result.series.name for result in results}
     notes = {
-        case_key(note.name, {key: str(value) for key, value in note.params.items()}): note
+        case_key(note.name, canonical_params(note.params)): note
         for note in unpack_notes(run.detail.notes)
         if note.name in names
     }

@@ -45,7 +45,12 @@ class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = Schedule
         exclude = ["project", "subject", "next_due_at"]
-        labels = {"cron": "When", "profile": "Profile each case"}
+        labels = {
+            "cron": "When",
+            "timeout_minutes": "Timeout in minutes",
+            "grace_minutes": "Minutes to wait for a worker",
+            "profile": "Profile each case",
+        }
         help_texts = {
             "cron": "A cron expression: 0 2 * * * is 02:00 every night.",
             "time_zone": "Such as UTC or Europe/Paris.",

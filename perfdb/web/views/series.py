@@ -76,9 +76,7 @@ def chart_data(request: HttpRequest, access: Access, pk: int) -> HttpResponseBas
 def archive(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     found = get_object_or_404(tracked_series(access.project), pk=pk)
     set_archived(found, request.POST.get("archived") == "true")
-    messages.success(
-        request, "The series is archived." if found.archived else "It is active again."
-    )
+    messages.success(request, f"The series is {'archived' if found.archived else 'active again'}.")
     return redirect("web:series", access.project.slug, pk)
 
 
@@ -127,4 +125,4 @@ def _relatives(access: Access, main: Series) -> QuerySet[Series]:
         archived=False,
     )
     elsewhere = same.exclude(pk=main.pk).alias(here=Q(track=main.track_id))
-    return elsewhere.order_by("here", "track__environment", "label")
+    return elsewhere.order_by("here", "track__environment", "sort_key")

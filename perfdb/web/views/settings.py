@@ -36,7 +36,14 @@ class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
         model = Project
         exclude = ["slug", "created_at"]
         formfield_callback = _form_field
-        labels = {"repository_url": "Repository page"}
+        labels = {
+            "repository_url": "Repository page",
+            "experiment_minutes": "Minutes of experiments a day",
+            "proof_wait_minutes": "Minutes to wait for proof",
+            "keep_samples_days": "Days to keep samples",
+            "keep_logs_days": "Days to keep logs",
+            "keep_candidates_days": "Days to keep candidates",
+        }
         help_texts = {
             "public": "Anyone may read it, except for its logs, host names and email addresses."
         }

@@ -7,6 +7,9 @@
   const DASHES = ["solid", "dash", "dot"];
   const MOST_DOTS = 400;
   const MOST_LABELS = 12;
+  // In pixels.
+  const [LEAST_WIDTH, MARGINS, TICK_WIDTH, LABEL_WIDTH] = [280, 90, 120, 105];
+  const width = () => Math.max(chart.clientWidth, LEAST_WIDTH);
 
   const answer = await fetch(chart.dataset.source).catch(() => null);
   if (!answer?.ok || answer.redirected) {
@@ -22,7 +25,7 @@
   }
   const wantsLog = chart.dataset.scale === "log";
   const log = wantsLog && data.lines.every((line) => line.y.every((y) => y > 0));
-  const spread = data.spread.some(([low, high]) => low !== high);
+  const spread = own.x.length > 1 && data.spread.some(([low, high]) => low !== high);
   const names = ["", ...[...document.querySelectorAll("[data-overlay] span")].map((each) => each.textContent.trim())];
 
   // Plotly reads its text as a kind of HTML.
@@ -63,8 +66,10 @@
     };
   }
 
-  const texts = data.lines.map((line, index) =>
+  const hoverTexts = () => data.lines.map((line, index) =>
     line.x.map((x, i) => note(amount(line.y[i]), [names[index], where(x), data.messages[x]])));
+  let texts = hoverTexts();
+  phone.addEventListener("change", () => (texts = hoverTexts()));
 
   function values(line, index, shown) {
     return {
@@ -96,17 +101,18 @@
 
   function labels([from, to]) {
     const inView = data.changes.filter((change) => change.x >= from && change.x <= to);
-    const room = ((to - from) * 105) / chart.clientWidth;
+    const room = ((to - from) * LABEL_WIDTH) / (width() - MARGINS);
     const size = (change) => Math.abs(Math.log(Math.abs(change.after / change.before))) || 0;
     const rows = [[], []];
     // The largest first, each in the first row that has room for it.
     return inView.sort((a, b) => size(b) - size(a)).slice(0, MOST_LABELS).flatMap((change) => {
-      const row = rows.findIndex((taken) => taken.every((x) => Math.abs(x - change.x) > room));
+      const x = Math.min(Math.max(change.x - 0.5, from + room / 2.2), to - room / 2.2);
+      const row = rows.findIndex((taken) => taken.every((other) => Math.abs(other - x) > room));
       if (row < 0) return [];
-      rows[row].push(change.x);
+      rows[row].push(x);
       const word = { true: " worse", false: " better", null: "" }[change.worse];
       return {
-        x: Math.min(Math.max(change.x - 0.5, from + room / 2.2), to - room / 2.2),
+        x,
         y: 1,
         yref: "paper",
         yanchor: "bottom",
@@ -165,7 +171,7 @@
     const pad = Math.max(0.5, last * 0.01);
     const range = zoom ?? [-pad, last + pad];
     const [first, end] = [Math.max(Math.ceil(range[0]), 0), Math.min(Math.floor(range[1]), last)];
-    const count = Math.min(end - first + 1, narrow() ? 3 : 8);
+    const count = Math.min(end - first + 1, Math.max(Math.floor((width() - MARGINS) / TICK_WIDTH), 2));
     const ticks = [...new Set(Array.from({ length: count }, (_, i) => Math.floor(first + ((i + 0.5) * (end - first + 1)) / count)))];
     const marked = data.failures.length + data.systems.length > 0;
     const heights = heightRange(range);
@@ -178,6 +184,8 @@
       events(data.systems, "diamond", "warning", 0.7, (each) => note("System changed", [where(each.x), ...each.lines])),
     ];
     const layout = {
+      width: width(),
+      height: chart.clientHeight,
       margin: { t: 38, r: 14, b: 44, l: 20 },
       font: { family, size: 11.5, color: colour("faint") },
       paper_bgcolor: "rgba(0,0,0,0)",
@@ -218,7 +226,7 @@
       })),
       annotations: labels(range),
     };
-    return Plotly.react(chart, traces, layout, { displayModeBar: false, responsive: true, doubleClick: false, showTips: false });
+    return Plotly.react(chart, traces, layout, { displayModeBar: false, doubleClick: false, showTips: false });
   }
 
   const openRun = (run) => run && location.assign(`${chart.dataset.runs}${run}/`);
@@ -248,6 +256,8 @@
   });
   chart.on("plotly_doubleclick", () => zoomTo(null));
   unzoom.addEventListener("click", () => zoomTo(null));
+  // Plotly's own resizing would keep the ticks and labels that were chosen for the old width.
+  new ResizeObserver(() => width() === chart.layout.width || draw()).observe(chart);
   document.addEventListener("themechange", draw);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 })();

@@ -44,9 +44,10 @@
   }
 
   // While jobs are under way the page keeps itself fresh, unless someone is working in it.
+  let edited = false;
   async function refresh() {
     const main = document.querySelector("main");
-    const inUse = () => main.matches(":focus-within, :has(input:checked)") || !getSelection().isCollapsed;
+    const inUse = () => edited || main.matches(":focus-within, :has(input:checked, details[open])") || !getSelection().isCollapsed;
     if (document.hidden || !main.querySelector("[data-live]") || inUse()) return;
     const answer = await fetch(location.href).catch(() => null);
     if (!answer?.ok || answer.redirected) return;
@@ -55,6 +56,7 @@
     showSelection();
   }
   setInterval(refresh, 10_000);
+  document.addEventListener("input", ({ target }) => (edited ||= target.matches("main :not([type=checkbox])")));
 
   const shortcuts = {
     "/": () => all("[data-search]").at(-1)?.focus(),
@@ -63,11 +65,7 @@
     x: () => document.activeElement.closest("li")?.querySelector("[type=checkbox]")?.click(),
   };
 
-  addEventListener("DOMContentLoaded", () => {
-    const tab = document.querySelector(".tabs [aria-current=true]");
-    if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
-    showSelection();
-  });
+  addEventListener("DOMContentLoaded", showSelection);
   addEventListener("pageshow", showSelection);
 
   document.addEventListener("click", ({ target }) => {

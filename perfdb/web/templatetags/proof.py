@@ -1,5 +1,0 @@
-"""`{% load proof %}`."""
-
-from perfdb.web.proof import register
-
-__all__ = ["register"]
