@@ -5,10 +5,10 @@ import textwrap
 
 
 class Repo:
-    def __init__(self, path):
+    def __init__(self, path, *options):
         self.path = path
         path.mkdir()
-        self.git("init", "--quiet", "--initial-branch=main")
+        self.git("init", "--quiet", "--initial-branch=main", *options)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test Author", "-c", "user.email=author@example.com"]

@@ -40,7 +40,7 @@ class Repository:
             _check_word(ref, "ref")
         with locked(self._home / "fetch.lock", self._supervisor):
             if not (self.mirror / "objects").exists():
-                self.git("git init", "init", "--quiet", "--bare")
+                self._create()
             refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
             if from_head := re.fullmatch(r"(?:HEAD([~^].*)?)?", ref):
                 refspecs.append(f"+HEAD:{DEFAULT}")
@@ -111,6 +111,13 @@ class Repository:
             origin = f"remote.origin.url={self.location}"
             git("remote", "remove", "origin")
             git("-c", origin, "submodule", "--quiet", "update", "--init", "--recursive")
+
+    def _create(self) -> None:
+        # git fetches only between repositories that use the same hash.
+        what = f"fetching {self.location} failed: git"
+        heads = self.git(what, "ls-remote", "--", self.location, "HEAD", "refs/heads/*")
+        hashes = "sha256" if re.match(r"[0-9a-f]{64}\t", heads) else "sha1"
+        self.git("git init", "init", "--quiet", "--bare", f"--object-format={hashes}")
 
     def _fetch(self, *arguments: str) -> None:
         # Checkouts borrow the mirror's objects, so none may be collected.

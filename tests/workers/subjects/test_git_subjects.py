@@ -4,6 +4,7 @@ import pytest
 
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.orders import Subject, SuiteOrder
+from tests.support.repos import Repo
 from workers import sysinfo
 from workers.execute import BuildFailed, execute
 from workers.processes.supervisor import Supervisor
@@ -29,6 +30,12 @@ def run(repo, tmp_path):
         return document
 
     return execute_at
+
+
+def test_a_repository_may_use_sha256(tmp_path, run):
+    repo = Repo(tmp_path / "sha256", "--object-format=sha256")
+    commit = repo.commit(suite())
+    assert len(commit) == 64 and run(location=str(repo.path)).commit.id == commit
 
 
 def test_the_head_is_followed_and_described(repo, run):
