@@ -94,6 +94,7 @@ REFUSED = {
     ),
     "900,000 series": many_results,
     "long params times many metrics": amplified,
+    "text of 127 MiB with an emoji": lambda: b"a" * 127 * MIB + "🚀".encode(),
     "CSV of 3 million rows": lambda: lines("n%d,1,s\n", 3_000_000, "name,value,unit\n"),
     "CSV of 1.9 million rows": lambda: lines("n%d,1,s\n", 1_900_000, "name,value,unit\n"),
     "CSV row of 30 million cells": lambda: b"name,value,unit\na,1,s\n" + b"1," * 30_000_000,

@@ -8,6 +8,7 @@ from perfdb.formats.fields import as_params, facts, first_item, number_namesakes
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.sizes import check_entry_count
 
 SHARED_PEAK = (
     "peak_memory: hyperfine may report the peak of an earlier command; measure one command at a "
@@ -39,6 +40,7 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     results = typed(data, File).results
+    check_entry_count(len(results))
     cases = [Entry(result.command, as_params(result.parameters)) for result in results]
     number_namesakes(cases)
     entries = []

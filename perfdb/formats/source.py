@@ -34,10 +34,7 @@ class Source:
 
     @cached_property
     def decoded(self) -> str:
-        from bs4.dammit import UnicodeDammit
-
-        # It goes by order. A detector that weighs how natural text looks reads "μs" as "Î¼s".
-        return UnicodeDammit(self.data, user_encodings=ENCODINGS).unicode_markup or ""
+        return _decode(self.data)
 
     @cached_property
     def text(self) -> str:
@@ -53,7 +50,8 @@ class Source:
 
     @property
     def starts_like_json(self) -> bool:
-        return bool(JSON_START.match(self.decoded))
+        """By its start alone, as a file past a limit must be refused before it is decoded."""
+        return bool(JSON_START.match(_decode(self.data[:4096])))
 
     @cached_property
     def parsed(self) -> Any:
@@ -66,6 +64,13 @@ class Source:
         if max(len(values), len(records)) > limits.RESULTS:
             raise TooLarge(f"more than the limit of {limits.RESULTS:,} records")
         return records
+
+
+def _decode(data: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    # It goes by order. A detector that weighs how natural text looks reads "μs" as "Î¼s".
+    return UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
 
 
 def _inflate(data: bytes) -> bytes:
