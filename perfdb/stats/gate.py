@@ -91,10 +91,15 @@ def judge_rows(
     harmful = np.where(seen.rising, better == "lower", better == "higher")
     outcomes = _outcomes(seen, worth, harmful, directed=better != "")
 
-    widths = np.minimum(seen.width, WIDEST) * scale.unit(np.arange(len(old)), old)
+    units, widths = scale.unit(np.arange(len(old)), old), np.minimum(seen.width, WIDEST)
     margins = widths * _student(1.96, seen.freedom)
     margins *= np.sqrt(1 / _effective(rows.count(before)) + 1 / _effective(rows.count(after)))
-    figures = np.column_stack([old, new, new - old - margins, new - old + margins, widths])
+    # A series that is always positive has its margin as a factor, so none reaches below -100%.
+    ends = [
+        np.where(scale.knee > 0, new + shift * units, new * np.exp(shift.clip(max=np.log(WIDEST))))
+        for shift in (-margins, margins)
+    ]
+    figures = np.column_stack([old, new, *(end - old for end in ends), widths * units])
     judgements = []
     for outcome, missing, (was, now, low, high, width) in zip(
         outcomes.tolist(), seen.missing.tolist(), figures.tolist(), strict=True

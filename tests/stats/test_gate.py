@@ -46,7 +46,7 @@ def test_a_judgement_gives_the_values_their_interval_and_the_noise(levels):
     history = levels((100, 80))
     [judgement] = judge([trial(history, 149, 151)])
     assert (judgement.before, judgement.after) == (history[-1], 150)
-    assert 46 < judgement.low < 50 < judgement.high < 54
+    assert 44 < judgement.low < 50 < judgement.high < 54
     assert judgement.noise == pytest.approx(1, abs=0.25)
 
 
@@ -146,6 +146,11 @@ def test_an_old_spike_or_step_does_not_blind_the_gate(levels):
 def test_the_other_mode_is_no_regression(random, levels):
     history = levels((1, 60)) * random.choice([100, 100, 100, 130], size=60)
     assert verdict(np.append(history, 100), 130, 130) == "same"
+
+
+def test_a_noisy_time_cannot_fall_by_more_than_all_of_it():
+    (judgement,) = judge([trial([100, 60, 170, 90, 140, 50, 100], 40)])
+    assert -100 < judgement.low < -60 < judgement.high
 
 
 VALUES = st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=25)
