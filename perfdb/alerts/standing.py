@@ -21,10 +21,13 @@ def has_passed(alert: Alert) -> bool:
     """It was withdrawn as its series came back so soon that the detector now sees a spike."""
     if not alert.withdrawn or alert.merged_into_id or alert.state not in Alert.UNRESOLVED:
         return False
-    changes = Change.objects.filter(alert=alert, withdrawn=True, run__exclusion=None)
-    levels = changes.filter(kind__in=Change.SHIFTS, series__summary__latest__isnull=False)
-    rows = levels.values_list("own_before", "after", "series__summary__latest")
-    return bool(rows) and all(abs(now - old) < abs(bad - old) / 4 for old, bad, now in rows)
+    shifts = alert.changes.filter(kind__in=Change.SHIFTS, withdrawn=True, run__exclusion=None)
+    back = [
+        old is not None and bad is not None and abs(now - old) < abs(bad - old) / 4
+        for old, bad, now in shifts.values_list("own_before", "after", "series__summary__latest")
+        if now is not None
+    ]
+    return bool(back) and all(back)
 
 
 def update_standing(

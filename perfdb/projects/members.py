@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils.crypto import get_random_string
 
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.models import Member, Project
+from perfdb.projects.models import Member, Project, Role
 
 
 @transaction.atomic
@@ -23,6 +23,13 @@ def add_member(project: Project, who: str, role: str) -> Member:
     if user is None:
         user = _create_account(who)
     return Member.objects.update_or_create(project=project, user=user, defaults={"role": role})[0]
+
+
+def may_hand_out_link(admin: User, user: User) -> bool:
+    """A password link takes over the account, so it must give the admin nothing new."""
+    administered = Member.objects.filter(user=admin, role=Role.ADMIN).values("project")
+    elsewhere = user.memberships.exclude(project__in=administered)
+    return admin.is_superuser or not (user.last_login or user.is_superuser or elsewhere.exists())
 
 
 def free_username(wanted: str) -> str:

@@ -91,6 +91,18 @@ def test_subscriptions_choose_by_pattern_and_size(api, mail):
     assert {each["To"].partition("@")[0] for each in mail.messages} == {"all", "named", "small"}
 
 
+def test_a_members_subscription_ends_with_the_membership(api, mail):
+    member = api.send("members/", {"user": "ada@example.com", "role": "viewer"})
+    for email in ("Ada@example.com", "team@example.com"):
+        api.send("subscriptions/", {"email": email})
+    api.send(f"members/{member['id']}/", method="DELETE")
+    api.post_history(noisy(100, 130))
+    deliver()
+    (message,) = mail.messages
+    assert message["To"] == "team@example.com"
+    assert "if the repository has a perfdb.toml" in message.get_body(["plain"]).get_content()
+
+
 def test_a_digest_gathers_the_days_alerts(api, mail):
     api.send("subscriptions/", {"email": "daily@example.com", "digest": True})
     api.post_history(noisy(100, 130, 170))

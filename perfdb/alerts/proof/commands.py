@@ -2,24 +2,20 @@
 
 import shlex
 
-from perfdb.alerts.models import Alert
-from perfdb.alerts.proof.planning import focus_of, measuring_job
+from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.proof.planning import focus_of
+from perfdb.jobs.models import Job
 from perfdb.measure.codec import convert
 from perfdb.measure.experiments import ExperimentOrder
 from perfdb.measure.orders import SuiteOrder
 
 
-def command_for_alert(alert: Alert) -> str:
-    """For an alert that has no experiment, and perhaps could have none."""
-    if alert.worst is None:
-        return ""
-    series, new = alert.worst.series, alert.first_bad.commit
+def command_for_alert(alert: Alert, worst: Change, job: Job | None) -> str:
+    """For an alert that has no experiment. `job` measured its worst series, if any has."""
+    series, new = worst.series, alert.first_bad.commit
     old = (alert.last_good and alert.last_good.commit) or new
-    job = measuring_job(series, alert.worst.first_bad_id)
     suite = convert(job.order, SuiteOrder) if job else SuiteOrder(series.track.suite)
-    order = ExperimentOrder(
-        "confirm", suite.suite, suite.subject, old, new, [focus_of(alert.worst)]
-    )
+    order = ExperimentOrder("confirm", suite.suite, suite.subject, old, new, [focus_of(worst)])
     order.size, order.device = suite.size, suite.device
     return command_for(order, old, new, releases=job is not None and suite.subject.kind != "git")
 

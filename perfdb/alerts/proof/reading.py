@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from perfdb.alerts.models import Alert, Experiment, Proof
 from perfdb.alerts.proof.commands import command_for, command_for_alert
+from perfdb.alerts.proof.planning import measuring_job
 from perfdb.alerts.proof.records import finding_of, order_of, with_jobs
 from perfdb.measure.display import format_value
 from perfdb.measure.experiments import Bisection, Finding, OpChange, Row
@@ -21,6 +22,8 @@ class Evidence:
     bisection: Bisection | None = None
     ops: list[OpChange] = field(default_factory=list)
     command: str = ""
+    uploaded: bool = False
+    """No worker has measured it, so `command` needs a perfdb.toml that may not exist."""
     pending: list[Experiment] = field(default_factory=list)
     latest: Experiment | None = None
     """The last that has ended."""
@@ -49,7 +52,9 @@ class Evidence:
 def evidence_of_alert(alert: Alert) -> Evidence:
     evidence = Evidence(alert.proof, alert.proof_reason or "no experiment was asked for")
     _gather(evidence, list(with_jobs(alert.experiments.all()).reverse()[:MOST_EXPERIMENTS]))
-    evidence.command = evidence.command or command_for_alert(alert)
+    if not evidence.command and (worst := alert.worst):
+        job = measuring_job(worst.series, worst.first_bad_id)
+        evidence.command, evidence.uploaded = command_for_alert(alert, worst, job), job is None
     return evidence
 
 

@@ -93,7 +93,8 @@ class AlertDetailSerializer(AlertSerializer):
     system_differences = serializers.SerializerMethodField()
     events = EventSerializer(many=True)
     evidence = serializers.SerializerMethodField(
-        help_text="From its experiments: `rows`, `bisection` and `ops`; and a `command` to repeat."
+        help_text="From its experiments: `rows`, `bisection` and `ops`; and a `command` to repeat, "
+        "which needs a perfdb.toml of your own if the results were `uploaded`."
     )
 
     class Meta(AlertSerializer.Meta):
@@ -102,7 +103,7 @@ class AlertDetailSerializer(AlertSerializer):
 
     def get_evidence(self, alert: Alert) -> dict[str, Any]:
         evidence = evidence_of_alert(alert)
-        parts = ("rows", "bisection", "ops", "command")
+        parts = ("rows", "bisection", "ops", "command", "uploaded")
         return {part: msgspec.to_builtins(getattr(evidence, part)) for part in parts}
 
     def get_suspects(self, alert: Alert) -> list[str]:

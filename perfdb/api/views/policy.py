@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from perfdb.api.views.base import Collection
 from perfdb.notify.models import Subscription
+from perfdb.notify.subscribing import subscribe
 from perfdb.projects.access import PRIVATE, Can
 from perfdb.results.exclusions import exclude_runs, undo_exclusion
 from perfdb.results.models import Exclusion, Rule
@@ -73,3 +74,7 @@ class Subscriptions(Collection):
 
     queryset = Subscription.objects.all()
     serializer_class = SubscriptionSerializer
+
+    def perform_create(self, serializer: serializers.BaseSerializer[Any]) -> None:
+        wanted = Subscription(project=self.project, **serializer.validated_data)
+        serializer.instance = subscribe(wanted, self.request.user)

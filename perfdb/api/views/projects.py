@@ -16,6 +16,7 @@ from perfdb.api.strictness import StrictTypes
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
 from perfdb.api.wire import check_length
 from perfdb.measure import limits
+from perfdb.notify.subscribing import subscribe_creator
 from perfdb.projects.access import Can, visible_projects
 from perfdb.projects.links import page_url
 from perfdb.projects.members import add_member
@@ -63,6 +64,9 @@ class Projects(
         if self.action == "create" and not request.user.is_superuser:
             self.permission_denied(request, "Only a superuser can create a project.")
         check_length(request, limits.REQUEST_BYTES)
+
+    def perform_create(self, serializer: serializers.BaseSerializer[Project]) -> None:
+        subscribe_creator(serializer.save(), self.request.user)
 
     def get_queryset(self) -> QuerySet[Project]:
         return visible_projects(visitor(self.request))

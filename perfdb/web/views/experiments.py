@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
 from perfdb.alerts.models import Alert
-from perfdb.alerts.proof.planning import goals_for_alert, goals_for_run, measuring_job
+from perfdb.alerts.proof.planning import goals_for_alert, goals_for_run
 from perfdb.alerts.proof.reading import Evidence, evidence_of_alert, evidence_of_run
 from perfdb.alerts.proof.starting import needed_for, start_for_alert, start_for_run
 from perfdb.measure.errors import Conflict
@@ -31,10 +31,8 @@ class StartForm(forms.Form):
 def alert_proof(access: Access, alert: Alert) -> dict[str, Any]:
     """The context of `parts/proof.html`."""
     goals = goals_for_alert(alert) if access.can(Can.MAINTAIN) else []
-    worst = alert.worst
-    uploaded = worst and not goals and not measuring_job(worst.series, worst.first_bad_id)
     action = reverse("web:alert-experiment", args=[access.project.slug, alert.pk])
-    return _offer(evidence_of_alert(alert), goals, action) | {"uploaded": uploaded}
+    return _offer(evidence_of_alert(alert), goals, action)
 
 
 def run_proof(access: Access, run: Run, comparison: Comparison) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from django import forms
 from django.contrib import messages
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
@@ -10,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 
 from perfdb.projects.access import Access, Can
-from perfdb.projects.members import add_member
+from perfdb.projects.members import add_member, may_hand_out_link
 from perfdb.projects.models import Member, Project, Role, Scope, Token
 from perfdb.projects.tokens import create_token, revoke_token
 from perfdb.web.access import project_page, show
@@ -60,19 +59,12 @@ def members(request: HttpRequest, access: Access) -> HttpResponseBase:
 @admins_action
 def invite(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     user = get_object_or_404(access.project.members, pk=pk).user
-    if not _may_hand_out_link(request.user, user):  # type: ignore[arg-type]
+    if not may_hand_out_link(request.user, user):  # type: ignore[arg-type]
         raise PermissionDenied(
             "This account is in use, or belongs to other projects too. "
             "Its owner can ask for a link on the sign-in page."
         )
     return show(request, access, "settings/invite", invited=user, link=password_link(user))
-
-
-def _may_hand_out_link(admin: User, user: User) -> bool:
-    """Whoever holds the link can take over the account, so it must give the admin nothing new."""
-    administered = Member.objects.filter(user=admin, role=Role.ADMIN).values("project")
-    elsewhere = user.memberships.exclude(project__in=administered)
-    return admin.is_superuser or not (user.last_login or user.is_superuser or elsewhere.exists())
 
 
 @admins_action

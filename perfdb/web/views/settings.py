@@ -11,7 +11,7 @@ from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from perfdb.notify.models import Subscription
+from perfdb.notify.subscribing import subscribe_creator
 from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
@@ -64,8 +64,7 @@ def new_project(request: HttpRequest) -> HttpResponse:
         raise PermissionDenied("Only a superuser can create a project.")
     form = NewProjectForm(posted(request))
     if saved(form, form.save):
-        if email := getattr(request.user, "email", ""):
-            Subscription.objects.create(project=form.instance, email=email)
+        subscribe_creator(form.instance, request.user)
         return redirect("web:overview", form.instance.slug)
     return render(request, "web/new_project.html", {"form": form})
 

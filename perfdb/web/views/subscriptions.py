@@ -9,8 +9,8 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from perfdb.notify.models import Subscription
+from perfdb.notify.subscribing import subscribe
 from perfdb.projects.access import PRIVATE, Access, Can
-from perfdb.projects.models import Member
 from perfdb.web import query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import Percent, posted, saved
@@ -33,13 +33,7 @@ def subscriptions(request: HttpRequest, access: Access) -> HttpResponseBase:
         posted(request), instance=Subscription(project=project), initial={"email": own_address}
     )
     form.fields["email"].disabled = not access.can(Can.ADMINISTER)
-
-    def subscribe() -> None:
-        holders = Member.objects.filter(project=project, user__email__iexact=form.instance.email)
-        form.instance.member = holders.filter(user=request.user.pk).first() or holders.first()
-        form.save()
-
-    if saved(form, subscribe):
+    if saved(form, lambda: subscribe(form.instance, request.user)):
         messages.success(request, f"{form.instance.email} is subscribed.")
         return redirect("web:subscriptions", project.slug)
     page = query.paged(request, _within_reach(request, access).order_by("email", "pk"))
