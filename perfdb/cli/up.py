@@ -1,9 +1,11 @@
 """The whole service in one command."""
 
+import contextlib
 import importlib.util
 import os
 import socket
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import httpx
 import typer
@@ -16,12 +18,17 @@ HOST = "127.0.0.1"
 
 
 def up(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="On loopback.")] = 8000,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=65535, help="On loopback. By default that of a local PERFDB_URL, or 8000."
+        ),
+    ] = None,
     bench: Annotated[bool, typer.Option(help="Run a benchmark worker on this host.")] = True,
 ) -> None:
     """Migrate, then run the web server, analysis, beat and a benchmark worker until Ctrl-C."""
     with Children() as children:
-        start_service(children, port, bench)
+        start_service(children, port or _default_port(), bench)
         while not children.stopping:
             children.tend()
 
@@ -50,7 +57,8 @@ def start_service(children: Children, port: int, bench: bool) -> None:
         return
     if bench:
         children.start("worker", f"--token-file={token_file}", PERFDB_URL=local)
-    print(f"perfdb is running at {url}", flush=True)
+    listening = "" if url.rstrip("/") == local else f", and listens on {HOST}:{port}"
+    print(f"perfdb is running at {url}{listening}", flush=True)
     print(f"Its data is in {settings.PERFDB_DATA}. Ctrl-C stops it.", flush=True)
 
 
@@ -60,6 +68,15 @@ def start_server(children: Children, port: int) -> None:
     children.start("serve", "beat")
     while not children.stopping and not _answers(f"http://{HOST}:{port}"):
         children.tend()
+
+
+def _default_port() -> int:
+    """Every link is built from PERFDB_URL, so one that points here must be answered."""
+    with contextlib.suppress(ValueError):  # The settings say what is wrong with the address.
+        url = urlsplit(os.environ.get("PERFDB_URL", ""))
+        if url.scheme == "http" and url.hostname in (HOST, "localhost") and url.port:
+            return url.port
+    return 8000
 
 
 def _check_free(port: int) -> None:

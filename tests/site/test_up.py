@@ -63,10 +63,13 @@ def test_the_embedded_default_mails_to_files_and_survives_a_kill(embedded):
     assert api.list("workers/") == []
 
 
-def test_a_port_in_use_is_named(embedded):
+@pytest.mark.parametrize("chosen_by", ["flag", "address"])
+def test_a_port_in_use_is_named(embedded, chosen_by):
+    flags = [f"--port={embedded.port}"] if chosen_by == "flag" else []
+    variables = embedded.variables | {"PERFDB_URL": "" if flags else embedded.url}
     with socket.create_server((HOST, embedded.port)):
-        command = [*PERFDB, "up", f"--port={embedded.port}"]
-        done = subprocess.run(command, env=embedded.variables, capture_output=True, text=True)
+        command = [*PERFDB, "up", *flags]
+        done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
     assert done.returncode == 2 and f"cannot use port {embedded.port}" in done.stderr
 
 
