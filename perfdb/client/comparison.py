@@ -16,6 +16,7 @@ Verdict = Literal["pass", "regression", "inconclusive"]
 
 WORST_FIRST: list[Verdict] = ["regression", "inconclusive", "pass"]
 ROW_ORDER = ["worse", "inconclusive", "changed", "better", "same"]
+MOST_CAUSES = 3
 
 
 class Case(Struct, kw_only=True):
@@ -130,6 +131,11 @@ class Comparison(Struct):
                 f"Geometric mean: {mean.ratio:.3f} (above 1 is worse), "
                 f"over {mean.shared:,} of {mean.total:,} series."
             )
+        causes = Counter(
+            row.reason for row in self.rows if row.verdict == "inconclusive" and row.reason
+        )
+        for cause, count in causes.most_common(MOST_CAUSES):
+            lines.append(f"For {count:,} inconclusive: {cause.rstrip('.')}.")
         if doubtful := sum(row.doubtful for row in self.rows):
             lines.append(f"Another run of this commit would help settle the {doubtful:,} doubtful.")
         return lines

@@ -32,6 +32,13 @@ def test_a_long_comparison_is_cut_to_the_worst_cases_with_counts_and_a_link(suit
     assert URL in text
 
 
+def test_the_summary_says_why_series_are_inconclusive():
+    young = [row(name, "inconclusive", reason="it needs 4 more runs") for name in "ab"]
+    compared = comparison("inconclusive", rows=[*young, row("c", "same", reason="within noise")])
+    causes = [line for line in compared.summary() if line.startswith("For ")]
+    assert causes == ["For 2 inconclusive: it needs 4 more runs."]
+
+
 def test_names_stay_text_in_markdown():
     compared = comparison(
         rows=[row(HOSTILE, unit=HOSTILE)], failed=[Failed(name="f", error=HOSTILE)]
