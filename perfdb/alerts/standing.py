@@ -21,7 +21,9 @@ def has_passed(alert: Alert) -> bool:
     """It was withdrawn as its series came back so soon that the detector now sees a spike."""
     if not alert.withdrawn or alert.merged_into_id or alert.state not in Alert.UNRESOLVED:
         return False
-    shifts = alert.changes.filter(kind__in=Change.SHIFTS, withdrawn=True, run__exclusion=None)
+    # Not `alert.changes`, which may have been prefetched with only those that count.
+    changes = Change.objects.filter(alert=alert, withdrawn=True, run__exclusion=None)
+    shifts = changes.filter(kind__in=Change.SHIFTS)
     back = [
         old is not None and bad is not None and abs(now - old) < abs(bad - old) / 4
         for old, bad, now in shifts.values_list("own_before", "after", "series__summary__latest")
