@@ -8,6 +8,9 @@ from perfdb.measure.errors import InvalidInput
 
 # A "+" that was not escaped in a URL arrives as a space; git's %ci puts a space before the sign.
 LOOSE_OFFSET = re.compile(r"(\d:\d\d(?:\.\d+)?) +([+-]?)(\d\d:?\d\d)$")
+# The parser of mail dates passes over a word after the time that it does not know, such as PM or
+# CET, and over an offset with a colon. Either would be taken for UTC.
+UNREAD_ZONE = re.compile(r":\d\d( +\d{4})? *([a-z]|[+-]\d\d:)", re.IGNORECASE)
 
 
 def to_utc(moment: datetime) -> datetime:
@@ -26,7 +29,10 @@ def parse_time(text: str, field: str) -> datetime:
         if re.match(r"\d{4}-?\d\d", text):
             text = LOOSE_OFFSET.sub(lambda found: found[1] + (found[2] or "+") + found[3], text)
             return to_utc(datetime.fromisoformat(text.upper()))
-        return to_utc(parsedate_to_datetime(text))
+        moment = parsedate_to_datetime(text)
+        if moment.tzinfo is None and UNREAD_ZONE.search(text):
+            raise ValueError
+        return to_utc(moment)
     except (ValueError, OverflowError):
         raise InvalidInput(
             f"{text[:60]!r} is not a time; write it like 2026-12-01T10:00:00Z", field

@@ -106,7 +106,6 @@ class Dates:
             return SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86_400))
         if not is_date(cell):
             return parse_time(cell, place)
-        # Only ISO 8601, as the parser of mail dates takes "PM" and "CET" for UTC.
         if re.match(r"\d{4}-", cell):
             with suppress(InvalidInput):
                 return parse_time(cell, place)
