@@ -13,6 +13,7 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
+from perfdb.formats.source import Source
 from perfdb.measure.codec import convert, load_json
 from perfdb.measure.errors import InvalidInput
 from perfdb.stats.detection import Change, Tail, detect_tails, rewind
@@ -82,11 +83,9 @@ def _read(file: str) -> Iterator[Series]:
     name = "standard input" if file == "-" else file
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        text = Source(data).decoded if data.strip() else ""
     except OSError as error:
         raise InvalidInput(error.strerror or "cannot be read", name) from None
-    except UnicodeError as error:
-        raise InvalidInput(f"not Unicode text, as JSON must be: {error}", name) from None
     if not text.strip():
         raise InvalidInput("holds no series", name)
     for number, line in enumerate(io.StringIO(text, newline=None), 1):

@@ -58,8 +58,8 @@ def to_document(data: Any, prefix: str = "") -> RunDocument:
     try:
         document = convert(data, RunDocument, prefix)
     except InvalidInput:
-        # Quoted NaNs are rare, so only a document that was refused pays for the search.
-        _unquote_numbers(data, "entries")
+        # Quoted NaNs and the like are rare, so only a refused document pays for the search.
+        _mend_numbers(data, "entries")
         document = convert(data, RunDocument, prefix)
     check_storable(document, prefix)
     return document
@@ -105,16 +105,19 @@ def _read_time(record: dict[str, Any], key: str, prefix: str) -> None:
         record[key] = parse_time(record[key], f"{prefix}.{key}".lstrip("."))
 
 
-def _unquote_numbers(parent: Any, key: str) -> None:
+def _mend_numbers(parent: Any, key: str) -> None:
     records = parent.get(key) if isinstance(parent, dict) else None
     for record in records if isinstance(records, list) else ():
         if not isinstance(record, dict):
             continue
         record.update({name: _unquote(record[name]) for name in NUMBER_FIELDS if name in record})
+        # Programs with one type of number write 200 as 200.0.
+        if isinstance(iters := record.get("iters"), float) and iters.is_integer():
+            record["iters"] = int(iters)
         if isinstance(record.get("samples"), list):
             record["samples"] = [_unquote(sample) for sample in record["samples"]]
         if key == "entries":
-            _unquote_numbers(record, "metrics")
+            _mend_numbers(record, "metrics")
 
 
 def _unquote(value: Any) -> Any:

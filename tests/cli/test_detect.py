@@ -57,7 +57,7 @@ def test_a_file_saved_on_windows_with_blank_lines(tmp_path, encoding):
         (b'{"id": "a", "values": [1, "1,5"]}', "line 3, values[1]: expected a number"),
         (b'{"id": "a", "values": [true]}', "line 3, values[0]: expected"),
         (b'{"id": "a", "values": [], "better": "up"}', "line 3, better: expected lower, higher"),
-        (b"\xff\x01", "not Unicode text"),
+        (b"\xff\x01", "line 3, column 1: invalid JSON"),
     ],
 )
 def test_bad_input_names_its_place_and_prints_no_answers(line, message):

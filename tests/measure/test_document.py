@@ -42,6 +42,9 @@ def test_repeats_are_pooled_and_params_compare_as_strings():
         ({"entries": [{"name": "a\0"}]}, "entries[0].name"),
         ({"entries": [{"name": "\ud800"}]}, "entries[0].name"),
         ({"entries": [], "commit": {"id": "a", "time": "01/02/2026"}}, "commit.time"),
+        ({"entries": [], "started_at": "1 Dec 2026 3:30 PM"}, "started_at"),
+        ({"entries": [], "started_at": "Tue Dec 1 11:00:00 CET 2026"}, "started_at"),
+        ({"entries": [{"name": "a", "iters": 2.5}]}, "entries[0].iters"),
         ({"entries": [], "system": load_json('{"a":' * 40 + "1" + "}" * 40)}, "system"),
     ],
 )
@@ -70,3 +73,7 @@ def test_times_are_read_as_utc(text):
 def test_a_dumped_document_keeps_its_nan():
     document = to_document({"entries": [{"name": "a", "wall_time": "NaN"}]})
     assert math.isnan(to_document(load_json(dump_json(document))).entries[0].wall_time)
+
+
+def test_a_count_may_be_written_with_a_point():
+    assert to_document({"entries": [{"name": "a", "iters": 200.0}]}).entries[0].iters == 200
