@@ -23,6 +23,10 @@ REFUSALS_OF_WRITES = {
     "411": "The body came in chunks.",
     "413": "It is past a size limit.",
 }
+REFUSALS_OF_GUNICORN = {
+    "414": "The address is too long.",
+    "431": "A header is too long, or there are too many.",
+}
 
 
 class Schema(AutoSchema):
@@ -32,6 +36,8 @@ class Schema(AutoSchema):
         errors = {
             code: {"description": text, "content": content} for code, text in refusals.items()
         }
+        for code, text in REFUSALS_OF_GUNICORN.items():
+            errors[code] = {"description": text, "content": {"text/html": {}}}
         return super()._get_response_bodies(direction) | errors
 
 
