@@ -49,7 +49,7 @@ def make_app(name: str, *, patient: bool = True) -> Celery:
 def _broker(patient: bool) -> dict[str, Any]:
     if url := os.environ.get("REDIS_URL"):
         options: dict[str, Any] = {
-            "visibility_timeout": int(os.environ.get("PERFDB_VISIBILITY_TIMEOUT", "3600")),
+            "visibility_timeout": int(os.environ.get("PERFDB_VISIBILITY_TIMEOUT") or 3600),
             # Else a broker that hangs, or a host that vanishes, would be waited on for ever.
             "socket_connect_timeout": 5,
             "socket_timeout": 10,
