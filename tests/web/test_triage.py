@@ -15,7 +15,7 @@ def two_alerts(api):
 
 
 def listed(client, query=""):
-    return [alert.pk for alert, _, _ in client.get(f"/p/demo/alerts/?{query}").context["inbox"]]
+    return [alert.pk for alert, *_ in client.get(f"/p/demo/alerts/?{query}").context["inbox"]]
 
 
 def test_a_series_leads_to_its_alert_which_names_the_commit(api, admin, regression):
@@ -34,7 +34,7 @@ def test_the_command_that_repeats_an_upload_says_what_it_needs(project, admin, r
 
 
 def test_the_inbox_is_ranked_and_its_charts_step_at_the_change(admin, two_alerts):
-    (_, first, chart), (_, second, _) = admin.get("/p/demo/").context["inbox"]
+    (_, first, chart, _), (_, second, *_) = admin.get("/p/demo/").context["inbox"]
     assert (first.series.name, second.series.name) == ("large", "small")
     assert max(chart.values[: chart.place]) < 1.1 < 1.9 < min(chart.values[chart.place :])
 

@@ -26,7 +26,7 @@ from perfdb.results.stretches import Around, values_around
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import WebAddress, go_back, valid
-from perfdb.web.views.experiments import alert_proof
+from perfdb.web.views.experiments import alert_proof, culprits
 
 ALERTS_A_PAGE = 25
 CHANGES_A_PAGE = 12
@@ -80,7 +80,11 @@ def inbox_rows(access: Access, alerts: Iterable[Alert]) -> dict[str, Any]:
     """The context of `parts/inbox.html`."""
     shown = [(alert, alert.worst) for alert in alerts if alert.worst]
     charts = _charts([change for _, change in shown])
-    rows = [(*pair, chart) for pair, chart in zip(shown, charts, strict=True)]
+    blamed = culprits([alert for alert, _ in shown])
+    rows = [
+        (alert, change, chart, blamed.get(alert.pk))
+        for (alert, change), chart in zip(shown, charts, strict=True)
+    ]
     return {"inbox": rows, **_people(access)}
 
 
@@ -93,8 +97,12 @@ def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
         alerts = alerts.filter(assignee__username=None if assignee == NOBODY else assignee)
     for word in query.text(request, "q").lower().split()[:20]:
         held = Change.objects.filter(alert__project=project, series__label__contains=word)
+        bisected = project.experiments.filter(
+            job__output__finding__bisection__commits__0__id__istartswith=word
+        )
         alerts = alerts.filter(
             Q(pk__in=held.values("alert"))
+            | Q(pk__in=bisected.values("alert"))
             | Q(first_bad__commit__istartswith=word)
             | Q(first_bad__track__suite__icontains=word)
         )

@@ -27,6 +27,8 @@ def test_a_confirmed_alert_is_emailed_once_with_its_culprit(lab, client):
     page = client.get(lab.alert()["url"]).text
     assert command in page and "Culprit" in page and 'name="goal"' not in page
     assert "secret-host" not in page and str(lab.repo.path) not in page
+    inbox = client.get(f"/p/{Project.objects.get().slug}/alerts/?q={commits[2][:7]}").text
+    assert f"culprit <code>{commits[2][:10]}" in inbox and commits[-1][:10] not in inbox
 
 
 @pytest.mark.parametrize("one_revision", [False, True])
