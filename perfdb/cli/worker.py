@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from perfdb.queues.folder import data_folder
+
 
 def worker(
     name: Annotated[
@@ -36,9 +38,22 @@ def worker(
     from workers.fleet.service import serve
 
     logging.config.dictConfig(logging_config())
+    _warn_if_out_of_earshot()
     if token_file:
         os.environ["PERFDB_TOKEN"] = token_file.read_text(encoding="utf-8")
     hostname = socket.gethostname()
     devices = find_devices(cpu=cpu, gpu=gpu)
     registration = Registration(name or hostname, devices, hostname, environment, tag or [])
     serve(Client.from_environment(), registration)
+
+
+def _warn_if_out_of_earshot() -> None:
+    """Such a worker registers over HTTP and looks online, but no job ever reaches it."""
+    if os.environ.get("REDIS_URL") or os.environ.get("DATABASE_URL"):
+        return
+    if not ((folder := data_folder()) / "perfdb.sqlite3").exists():
+        logging.getLogger(__name__).warning(
+            "REDIS_URL is not set, so this worker gets no jobs "
+            "unless %s is the service's own PERFDB_DATA",
+            folder,
+        )
