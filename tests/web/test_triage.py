@@ -2,7 +2,7 @@ import pytest
 
 from perfdb.jobs.models import Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
-from tests.support.runs import noisy, run
+from tests.support.runs import analyze, noisy, run
 
 TRIAGE = "/p/demo/alerts/triage/"
 
@@ -23,6 +23,14 @@ def test_a_series_leads_to_its_alert_which_names_the_commit(api, admin, regressi
     page = admin.get(regression["url"])
     assert "<code>c21</code>" in page.text
     assert [revision.commit for revision in page.context["suspects"]] == ["c21"]
+
+
+def test_a_withdrawn_alert_is_not_labelled_open(api, admin, regression):
+    assert 'class="state open"' in admin.get(regression["url"]).text
+    api.send("rules/", {"pattern": "*", "relative_floor": 9})
+    analyze()
+    page = admin.get(regression["url"]).text
+    assert ">Withdrawn<" in page and 'class="state open"' not in page
 
 
 def test_the_command_that_repeats_an_upload_says_what_it_needs(project, admin, regression):
