@@ -70,7 +70,7 @@ def run(
     _describe(runs, started)
     receipt = _post_or_keep(project, runs, placement)
     print_receipt(receipt)
-    verdict = report(judge_runs(project, receipt), reports, False) if gate else typer.Exit()
+    verdict = report(judge_runs(project, runs, receipt), reports, False) if gate else typer.Exit()
     # Many tools exit with an error when one benchmark fails; that is stored, and never a pass.
     if failure and verdict.exit_code != 1:
         raise PerfdbError(f"{failure}; the results that it wrote are stored")

@@ -91,6 +91,11 @@ def test_a_branch_that_stays_slow_keeps_failing_and_leaves_main_alone(perfdb, hi
     assert perfdb("compare", "main~3", "main")[0] == 0
 
 
+def test_a_check_that_cannot_tell_its_branch_says_where_the_run_went(perfdb):
+    assert "joined the default branch" in perfdb("check", measure(1))[2]
+    assert perfdb("check", measure(2), "--branch", "topic")[2] == ""
+
+
 def test_an_empty_run_is_inconclusive(perfdb, history):
     Path("empty.json").write_text('{"entries": []}')
     assert perfdb("check", "empty.json")[0] == 3
