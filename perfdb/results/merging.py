@@ -21,6 +21,9 @@ def move_results(old: Series, new: Series) -> None:
     shared = Result.objects.filter(series=new).values("run")
     moving = Result.objects.filter(series=old).exclude(run__in=shared)
     run_ids = list(moving.values_list("run", flat=True))
+    if not run_ids and Result.objects.filter(series=old).exists():
+        reason = "every run measured both, so this is no rename; archive the one that is not wanted"
+        raise InvalidInput(reason, "into")
     for start in range(0, len(run_ids), RUNS_AT_ONCE):
         chunk = run_ids[start : start + RUNS_AT_ONCE]
         Result.objects.filter(series=old, run__in=chunk).update(series=new)
