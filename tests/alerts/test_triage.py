@@ -77,6 +77,18 @@ def test_a_renamed_benchmark_keeps_its_history_and_alerts(api, alert):
     assert kept["changes"][0]["name"] == "renamed"
 
 
+def test_two_benchmarks_that_always_ran_together_are_not_merged(api):
+    api.post_history([{"x": 1.0, "y": 2.0}] * 3)
+    into = {"into": api.series("y")["id"]}
+    refusal = api.request("POST", f"series/{api.series('x')['id']}/merge/", into)
+    assert (refusal.status_code, len(api.list("series/"))) == (400, 2)
+
+
+def test_a_misspelt_state_is_not_taken_for_an_empty_inbox(api, alert):
+    assert api.request("GET", "alerts/?state=opne").json()["field"] == "state"
+    assert len(api.list("alerts/?state=&kind=regression")) == 1
+
+
 def test_an_archived_series_leaves_the_lists_until_it_is_restored(api, alert):
     path = f"series/{api.series()['id']}/"
     api.send(path, {"archived": True}, "PATCH")

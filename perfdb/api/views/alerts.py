@@ -13,7 +13,7 @@ from perfdb.alerts import reading
 from perfdb.alerts.models import Alert, Change, Event
 from perfdb.alerts.proof.reading import evidence_of_alert
 from perfdb.alerts.triage import triage
-from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.api.views.base import ProjectViewSet
 from perfdb.projects.access import PRIVATE, Can
 from perfdb.projects.links import page_url
 from perfdb.results.systems import without_addresses
@@ -123,14 +123,16 @@ class TriageSerializer(serializers.Serializer[Any]):
     comment = serializers.CharField(required=False, max_length=10_000)
 
 
-@extend_schema_view(
-    list=extend_schema(
-        parameters=text_parameters(
-            state="Only alerts in this state.",
-            kind="`regression` or `failure`. By default failures are listed only while they last.",
-        )
+class ChoiceSerializer(serializers.Serializer[Any]):
+    state = serializers.ChoiceField(Alert.State.choices, required=False)
+    kind = serializers.ChoiceField(
+        Alert.Kind.choices,
+        required=False,
+        help_text="By default, failures are listed only while they last.",
     )
-)
+
+
+@extend_schema_view(list=extend_schema(parameters=[ChoiceSerializer]))
 class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     """Ranked by size and breadth."""
 
@@ -144,6 +146,7 @@ class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     def get_queryset(self) -> QuerySet[Alert]:
         alerts = reading.all_alerts(self.project)
         if self.action == "list":
+            ChoiceSerializer(data=self.request.query_params).is_valid(raise_exception=True)
             of_kind = alerts.filter(withdrawn=False)
             alerts = of_kind if self.query("kind") else reading.standing_alerts(self.project)
             alerts = self.narrowed(alerts, state="state", kind="kind")

@@ -44,6 +44,7 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
         return slug
 
 
+@extend_schema(tags=["projects"])
 class Projects(
     StrictTypes,
     mixins.ListModelMixin,
