@@ -106,7 +106,8 @@ def judge_rows(
     ):
         if missing:
             runs = "1 more run" if missing == 1 else f"{missing} more runs"
-            reason = f"too little history to know the noise: it needs {runs} on the base branch"
+            needs = f"it needs {runs} on the base branch, no later than the base"
+            reason = f"too little history to know the noise: {needs}"
             judgements.append(Judgement("inconclusive", was, now, None, None, None, False, reason))
         else:
             verdict, doubtful, reason = _OUTCOMES[outcome]
