@@ -105,6 +105,7 @@ class Change(models.Model):
     own_high = models.FloatField(null=True)
     reason = models.TextField()
     withdrawn = models.BooleanField(default=False, help_text="The data no longer shows it.")
+    brief = models.BooleanField(default=False, help_text="Withdrawn as a spike, but it did happen.")
 
     # As weighed: steps that pass a floor only together are told from the first one's start.
     last_good = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
+from perfdb.alerts.brief import mark_brief
 from perfdb.alerts.grouping import regroup
 from perfdb.alerts.models import Change
 from perfdb.alerts.proof.flow import follow
@@ -29,11 +30,12 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     created, news = [], []
     for edit in edits:
         change = stored[edit.change_id] if edit.change_id else Change(series_id=edit.series_id)
-        change.withdrawn = edit.detection is None
+        change.withdrawn, change.brief = edit.detection is None, False
         for name, value in edit.detection._asdict().items() if edit.detection else ():
             setattr(change, name, value)
         created += [] if edit.change_id else [change]
         news += [change] if announce and edit.newsworthy else []
+    mark_brief([stored[e.change_id] for e in edits if e.change_id and e.detection is None])
 
     changes = [*stored.values(), *created]
     places = Places()

@@ -17,21 +17,6 @@ def change_size(change: Change) -> float:
     return abs(relative_change(change.before, change.after) or UNSIZED)
 
 
-def has_passed(alert: Alert) -> bool:
-    """It was withdrawn as its series came back so soon that the detector now sees a spike."""
-    if not alert.withdrawn or alert.merged_into_id or alert.state not in Alert.UNRESOLVED:
-        return False
-    # Not `alert.changes`, which may have been prefetched with only those that count.
-    changes = Change.objects.filter(alert=alert, withdrawn=True, run__exclusion=None)
-    shifts = changes.filter(kind__in=Change.SHIFTS)
-    back = [
-        old is not None and bad is not None and abs(now - old) < abs(bad - old) / 4
-        for old, bad, now in shifts.values_list("own_before", "after", "series__summary__latest")
-        if now is not None
-    ]
-    return bool(back) and all(back)
-
-
 def update_standing(
     alert: Alert, members: Sequence[Change], suspects: Suspects, places: Places
 ) -> Iterator[Event]:
@@ -41,7 +26,7 @@ def update_standing(
         if not alert.withdrawn:
             merged = f"merged into alert {alert.merged_into_id}" if alert.merged_into_id else ""
             yield Event(alert=alert, kind=Event.Kind.WITHDRAWN, text=merged)
-        alert.withdrawn, alert.mail_due = True, alert.announce_at is not None
+        alert.withdrawn = True
         return
     if alert.withdrawn and not is_new:
         yield Event(alert=alert, kind=Event.Kind.RESTORED)

@@ -20,6 +20,7 @@ class Place(NamedTuple):
     revision_measured_at: datetime | None
     branch: str
     environment: str
+    exclusion: int | None
 
     @property
     def revision_order(self) -> tuple[int, datetime]:
@@ -38,6 +39,7 @@ class Places(dict[int, Place]):
             "revision__first_measured_at",
             "track__branch",
             "track__environment",
+            "exclusion",
         )
         self.update({row[2]: Place._make(row) for row in rows})
 

@@ -27,6 +27,8 @@ def weigh(
     for change in changes:
         change.last_good_id, change.before = change.own_last_good_id, change.own_before
         change.counts, change.recovered, change.eased_to, change.ignored = False, False, None, ""
+        if change.brief and not series.archived and not places[change.run_id].exclusion:
+            change.counts, change.recovered, change.eased_to = True, True, change.before
 
     start: Change | None = None
     for position, change in enumerate(standing):

@@ -88,7 +88,7 @@ def _still_wanted(message: Message) -> bool:
     if (alert := message.alert) is None:
         return True
     if message.kind == Message.Kind.RECOVERY:
-        return alert.withdrawn or alert.outcome == Alert.State.FIXED
+        return alert.outcome == Alert.State.FIXED
     # One that has recovered meanwhile is still told, followed by its recovery.
     return is_news(alert) or (message.kind == Message.Kind.ALERT and is_fixed(alert))
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.reading import with_changes
-from perfdb.alerts.standing import change_size, has_passed
+from perfdb.alerts.standing import change_size
 from perfdb.jobs.models import Notice
 from perfdb.notify.models import Message, Subscription
 from perfdb.projects.locks import locked
@@ -50,7 +50,6 @@ def is_fixed(alert: Alert) -> bool:
 
 def _of_alert(alert: Alert, subscriptions: Sequence[Subscription]) -> Iterator[Message]:
     firsts = alert.messages.filter(kind=Message.Kind.ALERT)
-    sent = alert.messages.exclude(sent_at=None)
     if is_news(alert):
         # Whoever heard of an alert that was merged into this one has heard of this one.
         earlier = Message.objects.filter(alert__merged_into=alert, sent_at__isnull=False)
@@ -64,12 +63,11 @@ def _of_alert(alert: Alert, subscriptions: Sequence[Subscription]) -> Iterator[M
             ):
                 yield _message(subscription, Message.Kind.ALERT, alert=alert)
         if alert.outcome == Alert.State.OPEN:
-            relieved = sent.filter(kind=Message.Kind.RECOVERY).values("email")
-            yield from _replies(firsts.filter(email__in=relieved), Message.Kind.RELAPSE)
+            relieved = alert.messages.filter(kind=Message.Kind.RECOVERY).exclude(sent_at=None)
+            misled = firsts.filter(email__in=relieved.values("email"))
+            yield from _replies(misled, Message.Kind.RELAPSE)
     elif is_fixed(alert):
         yield from _replies(firsts, Message.Kind.RECOVERY)
-    elif has_passed(alert):
-        yield from _replies(firsts & sent, Message.Kind.RECOVERY)
 
 
 def _of_notice(notice: Notice, subscriptions: Sequence[Subscription]) -> Iterator[Message]:

@@ -50,6 +50,28 @@ def test_a_regression_that_is_soon_reverted_is_followed_up_in_its_thread(subscri
     news, recovery = mail.messages
     assert first_lines(mail)[1].startswith("Recovered: bench wall_time +30")
     assert recovery["In-Reply-To"] == news["Message-ID"]
+    (alert,) = subscribed.alerts()
+    assert (alert["state"], alert["first_bad"], len(alert["changes"])) == ("fixed", "c21", 1)
+    assert subscribed.request("GET", alert["url"]).status_code == 200
+
+    subscribed.send("exclusions/", {"run_ids": [p["run"] for p in subscribed.history()[20:22]]})
+    post_and_deliver(subscribed, [100], 27)
+    assert subscribed.alerts() == []
+
+
+def test_a_spike_that_nobody_was_told_of_leaves_no_alert(api):
+    api.post_history(noisy(100))
+    api.post_each(noisy(130, each=2), first=21)
+    assert len(api.alerts()) == 1
+    api.post_each(noisy(100, each=4), first=23)
+    assert api.alerts() == []
+
+
+def test_a_later_regression_does_not_hide_in_a_brief_ones_alert(subscribed, mail):
+    subscribed.post_history(noisy(100))
+    post_and_deliver(subscribed, noisy(130, each=2) + noisy(100, each=8) + noisy(130, each=6), 21)
+    states = {alert["first_bad"]: alert["state"] for alert in subscribed.alerts()}
+    assert (states, len(mail.messages)) == ({"c21": "fixed", "c31": "open"}, 3)
 
 
 def test_an_alert_whose_runs_are_excluded_is_not_called_recovered(subscribed, mail):

@@ -220,6 +220,12 @@ class Migration(migrations.Migration):
                     "counts",
                     models.BooleanField(default=False, help_text="It is a regression that stands."),
                 ),
+                (
+                    "brief",
+                    models.BooleanField(
+                        default=False, help_text="Withdrawn as a spike, but it did happen."
+                    ),
+                ),
                 ("recovered", models.BooleanField(default=False)),
                 (
                     "eased_to",

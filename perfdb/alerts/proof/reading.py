@@ -1,5 +1,6 @@
 """What experiments have shown, as the API, the pages and the mail tell it. All of it is public."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from perfdb.alerts.models import Alert, Experiment, Proof
@@ -64,6 +65,19 @@ def evidence_of_run(run: Run) -> Evidence:
     evidence = Evidence(judged.verdict, judged.reason) if judged else Evidence(None, "")
     _gather(evidence, experiments)
     return evidence
+
+
+def culprits(alerts: Sequence[Alert]) -> dict[int | None, str]:
+    """By alert, the commit that its own page names. One query serves a whole list."""
+    ended = with_jobs(Experiment.objects.filter(alert__in=alerts, settled=True)).reverse()
+    newest: dict[int | None, tuple[str, str]] = {}
+    bisections: dict[int | None, Bisection] = {}
+    for each in ended:
+        order, bisection = order_of(each), finding_of(each).bisection
+        ends = (order.old, order.new)
+        if newest.setdefault(each.alert_id, ends) == ends and bisection:
+            bisections.setdefault(each.alert_id, bisection)
+    return {pk: each.commits[0].id for pk, each in bisections.items() if each.outcome == "commit"}
 
 
 def public_finding(experiment: Experiment) -> Finding:

@@ -16,6 +16,7 @@ from django.template.defaultfilters import pluralize
 
 from perfdb.alerts import reading
 from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.proof.reading import culprits
 from perfdb.alerts.standing import UNSIZED
 from perfdb.alerts.triage import Triage, assignable, triage
 from perfdb.measure.errors import InvalidInput
@@ -26,7 +27,7 @@ from perfdb.results.stretches import Around, values_around
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import WebAddress, go_back, valid
-from perfdb.web.views.experiments import alert_proof, culprits
+from perfdb.web.views.experiments import alert_proof
 
 ALERTS_A_PAGE = 25
 CHANGES_A_PAGE = 12

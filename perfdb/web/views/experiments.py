@@ -1,6 +1,6 @@
 """Proof of an alert, or of a run's comparison: what was found, and asking a worker for more."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args
 
@@ -11,13 +11,12 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
-from perfdb.alerts.models import Alert, Experiment
+from perfdb.alerts.models import Alert
 from perfdb.alerts.proof.planning import goals_for_alert, goals_for_run
 from perfdb.alerts.proof.reading import Evidence, evidence_of_alert, evidence_of_run
-from perfdb.alerts.proof.records import finding_of, order_of, with_jobs
 from perfdb.alerts.proof.starting import needed_for, start_for_alert, start_for_run
 from perfdb.measure.errors import Conflict
-from perfdb.measure.experiments import Bisection, Goal
+from perfdb.measure.experiments import Goal
 from perfdb.projects.access import Access, Can
 from perfdb.results.gate.report import Comparison
 from perfdb.results.models import Run
@@ -40,19 +39,6 @@ def run_proof(access: Access, run: Run, comparison: Comparison) -> dict[str, Any
     goals = goals_for_run(comparison) if access.can(needed_for(run)) else []
     action = reverse("web:run-experiment", args=[access.project.slug, run.pk])
     return _offer(evidence_of_run(run), goals, action)
-
-
-def culprits(alerts: Sequence[Alert]) -> dict[int | None, str]:
-    """By alert, the commit that its own page names. One query serves a whole list."""
-    ended = with_jobs(Experiment.objects.filter(alert__in=alerts, settled=True)).reverse()
-    newest: dict[int | None, tuple[str, str]] = {}
-    bisections: dict[int | None, Bisection] = {}
-    for each in ended:
-        order, bisection = order_of(each), finding_of(each).bisection
-        ends = (order.old, order.new)
-        if newest.setdefault(each.alert_id, ends) == ends and bisection:
-            bisections.setdefault(each.alert_id, bisection)
-    return {pk: each.commits[0].id for pk, each in bisections.items() if each.outcome == "commit"}
 
 
 def _offer(evidence: Evidence, goals: list[Goal], action: str) -> dict[str, Any]:
