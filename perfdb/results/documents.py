@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
+from perfdb.measure.measurements import canonical_params
 from perfdb.measure.units import parse_unit
 from perfdb.results.bulk import among
 from perfdb.results.models import Failure, Result, Run
@@ -21,7 +22,7 @@ def run_results(run: Run) -> list[Result]:
 
 def to_document(run: Run, *, private: bool) -> RunDocument:
     """Unless `private`, without what the public may not see."""
-    notes = {case_key(note.name, _params(note)): note for note in unpack_notes(run.detail.notes)}
+    notes = {_key(note): note for note in unpack_notes(run.detail.notes)}
     entries: dict[tuple[int, str], Entry] = {}
 
     def entry_for(key: int, name: str, params: dict[str, Any], version: str = "") -> Entry:
@@ -49,7 +50,7 @@ def to_document(run: Run, *, private: bool) -> RunDocument:
         )
         setattr(entry, failure.kind, reason)
         whole_cases.append(entry)
-    told = {key for key, _ in entries} | {case_key(e.name, _params(e)) for e in whole_cases}
+    told = {key for key, _ in entries} | set(map(_key, whole_cases))
     return RunDocument(
         entries=[*entries.values(), *whole_cases, *(notes[k] for k in notes if k not in told)],
         suite=run.track.suite,
@@ -65,8 +66,8 @@ def to_document(run: Run, *, private: bool) -> RunDocument:
     )
 
 
-def _params(entry: Entry) -> dict[str, str]:
-    return {key: str(value) for key, value in entry.params.items()}
+def _key(entry: Entry) -> int:
+    return case_key(entry.name, canonical_params(entry.params))
 
 
 def _add_result(entry: Entry, result: Result, note: Entry | None) -> None:

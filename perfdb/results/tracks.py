@@ -16,22 +16,24 @@ def branch_of(document: RunDocument) -> str:
 
 def find_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Track]:
     """Each document's track."""
-    names = [_track_name(project, document) for document in documents]
+    asked = [_track_name(project, document) for document in documents]
+    # Only now is the default branch known, as any of the documents may have settled it.
+    names = [
+        (suite, environment, project.main_branch if branch is None else branch)
+        for suite, environment, branch in asked
+    ]
     stored = named(Track, project.pk, "suite", {suite for suite, _, _ in names})
     tracks = {(track.suite, track.environment, track.branch): track for track in stored}
     new = []
-    for suite, environment, branch in names:
-        name = (suite, environment, project.main_branch if branch is None else branch)
+    for name in names:
         if name not in tracks:
+            suite, environment, branch = name
             tracks[name] = Track(
-                project=project, suite=suite, environment=environment, branch=name[2]
+                project=project, suite=suite, environment=environment, branch=branch
             )
             new.append(tracks[name])
     Track.objects.bulk_create(new)
-    return [
-        tracks[suite, environment, project.main_branch if branch is None else branch]
-        for suite, environment, branch in names
-    ]
+    return [tracks[name] for name in names]
 
 
 def _track_name(project: Project, document: RunDocument) -> tuple[str, str, str | None]:
