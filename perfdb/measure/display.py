@@ -1,5 +1,6 @@
 """Values, changes and cases as people read them."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -34,6 +35,18 @@ def relative_change(before: float, after: float) -> float | None:
         return 0.0
     change = (after - before) / abs(before) if before else None
     return change if change is not None and abs(change) < 1e300 else None
+
+
+def size_ratio(before: float, after: float) -> float:
+    """The larger value over the smaller, so that a halving is as large as a doubling.
+
+    It is at least 1, and infinite where one value is zero or their signs differ.
+    """
+    if before == after:
+        return 1.0
+    if not before or not after or (before < 0) != (after < 0):
+        return math.inf
+    return max(before / after, after / before)
 
 
 def format_change(before: float, after: float, unit: str) -> str:
