@@ -8,7 +8,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change, Event
-from perfdb.alerts.standing import change_size, update_standing
+from perfdb.alerts.sizes import change_ratio
+from perfdb.alerts.standing import update_standing
 from perfdb.alerts.suspects import Places, Suspects
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, save_all
@@ -84,9 +85,11 @@ class Grouper:
             for older in live[:position]:
                 if not (younger.touched or older.touched) or older.alert.merged_into_id:
                     continue
+                if older.alert.kind != younger.alert.kind:
+                    continue
                 shared = older.suspects.shared_with(younger.suspects)
-                size = max(map(change_size, younger.members), default=younger.alert.size)
-                fits = shared and _can_hold(older.alert, younger.alert.kind, size)
+                held = younger.members or filter(None, [younger.alert.worst])
+                fits = shared and all(_can_hold(older.alert, change) for change in held)
                 if shared and fits and _untriaged(younger.alert):
                     self._touch({older.alert.pk, younger.alert.pk})
                     older.suspects = shared
@@ -107,7 +110,7 @@ class Grouper:
         return self.places.between(change.last_good_id, change.first_bad_id)
 
     def _load(self, condition: Q) -> None:
-        found = self.project.alerts.filter(condition).order_by("id")
+        found = self.project.alerts.filter(condition).select_related("worst").order_by("id")
         alerts = [alert for alert in found if alert.pk not in self.groups]
         self.places.load(run for a in alerts for run in (a.last_good_id, a.first_bad_id))
         for alert in alerts:
@@ -144,8 +147,8 @@ class Grouper:
         # A withdrawn alert is taken up again before a new one is made: its mail went out already.
         groups = sorted(self.groups.values(), key=lambda g: (not g.standing, g.alert.pk))
         for group in groups:
-            usable = _can_hold(group.alert, _alert_kind(change), change_size(change))
-            if usable and (shared := group.suspects.shared_with(suspects)):
+            shared = group.suspects.shared_with(suspects)
+            if shared and _can_hold(group.alert, change):
                 group.suspects, group.standing = shared if group.standing else suspects, True
                 return group
         return None
@@ -183,12 +186,13 @@ def _alert_kind(change: Change) -> str:
     return Alert.Kind.FAILURE if change.kind == Change.Kind.FAILURE else Alert.Kind.REGRESSION
 
 
-def _can_hold(alert: Alert, kind: str, size: float) -> bool:
-    """Whoever closed an alert did not judge a change that is much larger than any it held."""
-    closed = alert.decision not in Alert.UNRESOLVED and alert.breadth > 0
-    return (
-        alert.kind == kind and not alert.merged_into_id and not (closed and size > 2 * alert.size)
-    )
+def _can_hold(alert: Alert, change: Change) -> bool:
+    if alert.kind != _alert_kind(change) or alert.merged_into_id:
+        return False
+    if alert.decision in Alert.UNRESOLVED or alert.worst is None:
+        return True
+    # Whoever closed an alert did not judge a change that is much larger than any it held.
+    return change_ratio(change) - 1 <= 2 * (change_ratio(alert.worst) - 1)
 
 
 def _untriaged(alert: Alert) -> bool:

@@ -134,6 +134,19 @@ class Change(models.Model):
             return "out of limits" if self.rising else "within limits"
         return format_change(self.before, self.after, self.series.unit)
 
+    @property
+    def present(self) -> float | None:
+        """The series' level now, after whatever came later. Only a step or a drift has one."""
+        if self.kind not in self.SHIFTS or not hasattr(self.series, "summary"):
+            return None
+        return self.series.summary.level
+
+    @property
+    def present_size_text(self) -> str | None:
+        if self.before is None or self.present is None:
+            return None
+        return format_change(self.before, self.present, self.series.unit)
+
 
 class Event(models.Model):
     """One line of an alert's audit trail."""

@@ -3,7 +3,7 @@
 from django.db.models import Prefetch, Q, QuerySet
 
 from perfdb.alerts.models import Alert, Change
-from perfdb.alerts.standing import change_size
+from perfdb.alerts.sizes import as_fraction, change_ratio
 from perfdb.charts.history import HistoryChart, Mark
 from perfdb.projects.models import Project
 from perfdb.results.history import Point, read_points
@@ -14,8 +14,8 @@ MOST_SUSPECTS = 200
 
 
 def all_alerts(project: Project) -> QuerySet[Alert]:
-    related = ("assignee", "last_good", "first_bad__track", "worst__series__track")
-    return project.alerts.select_related(*related)
+    worst = ("worst__series__track", "worst__series__summary")
+    return project.alerts.select_related("assignee", "last_good", "first_bad__track", *worst)
 
 
 def standing_alerts(project: Project) -> QuerySet[Alert]:
@@ -25,7 +25,7 @@ def standing_alerts(project: Project) -> QuerySet[Alert]:
 
 
 def with_changes(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
-    changes = Change.objects.filter(counts=True).select_related("series__track")
+    changes = Change.objects.filter(counts=True).select_related("series__track", "series__summary")
     return alerts.prefetch_related(Prefetch("changes", changes))
 
 
@@ -33,7 +33,7 @@ def worst_changes(alert: Alert) -> list[Change]:
     """Of an alert that was read `with_changes`. Those that still stand come first."""
     return sorted(
         alert.changes.all(),
-        key=lambda change: (change.pk != alert.worst_id, change.recovered, -change_size(change)),
+        key=lambda change: (change.pk != alert.worst_id, change.recovered, -change_ratio(change)),
     )
 
 
@@ -44,6 +44,11 @@ def title(alert: Alert) -> str:
     series, others = alert.worst.series, alert.breadth - 1
     name = series.case if alert.kind == Alert.Kind.FAILURE else str(series)
     return f"{name} {alert.worst.size_text}" + (f" and {others:,} more series" if others else "")
+
+
+def present_size(alert: Alert) -> float | None:
+    """As `Alert.size`, but from the worst series' present level: 0 is back where it began."""
+    return as_fraction(alert.worst, alert.worst.present) if alert.worst else None
 
 
 def suspect_revisions(alert: Alert) -> list[Revision]:
@@ -79,7 +84,7 @@ def system_differences(alert: Alert, *, private: bool = True) -> list[Difference
 
 def standing_changes(series: Series) -> QuerySet[Change]:
     changes = series.changes.filter(withdrawn=False).select_related(
-        "alert", "last_good", "first_bad"
+        "alert", "last_good", "first_bad", "series__summary"
     )
     return changes.order_by("run__position", "run__started_at")
 

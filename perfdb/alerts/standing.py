@@ -4,17 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from perfdb.alerts.models import Alert, Change, Event, Proof
+from perfdb.alerts.sizes import DEFAULT_RATIO, as_fraction, change_ratio
 from perfdb.alerts.suspects import Places, Suspects
-from perfdb.measure.display import relative_change
-
-# A failure, a broken limit and a rise from zero have no ratio. They rank with a doubling.
-UNSIZED = 1.0
-
-
-def change_size(change: Change) -> float:
-    if change.kind not in Change.SHIFTS or change.before is None or change.after is None:
-        return UNSIZED
-    return abs(relative_change(change.before, change.after) or UNSIZED)
 
 
 def update_standing(
@@ -37,12 +28,13 @@ def update_standing(
     alert.first_bad_id = suspects.bad.id
 
     left = [change for change in members if not change.recovered]
-    alert.worst = max(left or members, key=lambda c: (c.kind in Change.SHIFTS, change_size(c)))
-    alert.size = change_size(alert.worst)
+    alert.worst = max(left or members, key=lambda c: (c.kind in Change.SHIFTS, change_ratio(c)))
+    alert.size = as_fraction(alert.worst, alert.worst.after) or DEFAULT_RATIO - 1
     alert.breadth = len({change.series_id for change in members})
     alert.recovered = alert.breadth - len({change.series_id for change in left})
     # Both grow slowly, so that neither one wild series nor a thousand faint ones tops the list.
-    alert.rank = math.log1p(100 * min(alert.size, 10)) * (1 + math.log10(alert.breadth))
+    weight = math.log1p(100 * (change_ratio(alert.worst) - 1))
+    alert.rank = weight * (1 + math.log10(alert.breadth))
     alert.mail_due = alert.announce_at is not None
     yield from follow_outcome(alert, left)
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.reading import with_changes
-from perfdb.alerts.standing import change_size
+from perfdb.alerts.sizes import change_ratio
 from perfdb.jobs.models import Notice
 from perfdb.notify.models import Message, Subscription
 from perfdb.projects.locks import locked
@@ -82,7 +82,7 @@ def _of_notice(notice: Notice, subscriptions: Sequence[Subscription]) -> Iterato
 
 def _wants(subscription: Subscription, change: Change) -> bool:
     series = change.series
-    return change_size(change) >= subscription.min_size and matches(
+    return change_ratio(change) - 1 >= subscription.min_size and matches(
         subscription.pattern, series.track.suite, series.name, series.case, series.metric
     )
 

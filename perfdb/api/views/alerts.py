@@ -27,6 +27,10 @@ class ChangeSerializer(serializers.ModelSerializer[Change]):
     suite = serializers.CharField(source="series.track.suite")
     environment = serializers.CharField(source="series.track.environment")
     size = serializers.CharField(source="size_text", help_text="Such as `+8.0%`.")
+    present = serializers.FloatField(allow_null=True, help_text="The series' level now.")
+    present_size = serializers.CharField(
+        source="present_size_text", allow_null=True, help_text="As `size`, from `before` to now."
+    )
     interval = serializers.ListField(
         child=serializers.FloatField(), allow_null=True, help_text="Of `after - before`."
     )
@@ -36,7 +40,7 @@ class ChangeSerializer(serializers.ModelSerializer[Change]):
         fields = [
             *("series", "suite", "environment", "name", "params", "metric", "unit", "kind"),
             *("run", "before", "after", "size", "interval", "worse", "reason", "ignored"),
-            *("recovered", "eased_to", "alert"),
+            *("present", "present_size", "recovered", "eased_to", "alert"),
         ]
 
 
@@ -48,6 +52,9 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
     last_good_run = serializers.IntegerField(source="last_good_id", allow_null=True)
     first_bad_run = serializers.IntegerField(source="first_bad_id")
     same_revision = serializers.BooleanField()
+    present_size = serializers.SerializerMethodField(
+        help_text="As `size`, from the worst series' level now. Below 0 it is better than before."
+    )
     assignee = serializers.CharField(allow_null=True)
     changes = serializers.SerializerMethodField()
 
@@ -56,7 +63,8 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
         fields = [
             *("id", "url", "title", "kind", "state", "proof", "proof_reason"),
             *("last_good", "first_bad"),
-            *("last_good_run", "first_bad_run", "same_revision", "size", "breadth", "recovered"),
+            *("last_good_run", "first_bad_run", "same_revision"),
+            *("size", "present_size", "breadth", "recovered"),
             *("assignee", "link", "withdrawn", "merged_into", "created_at", "changes"),
         ]
 
@@ -65,6 +73,9 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
 
     def get_title(self, alert: Alert) -> str:
         return reading.title(alert)
+
+    def get_present_size(self, alert: Alert) -> float | None:
+        return reading.present_size(alert)
 
     def get_last_good(self, alert: Alert) -> str | None:
         return (alert.last_good.commit or None) if alert.last_good else None

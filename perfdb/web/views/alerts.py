@@ -8,8 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Case, Count, F, Q, QuerySet, When
-from django.db.models.functions import Abs, NullIf
+from django.db.models import Case, Count, Q, QuerySet, When
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
@@ -17,7 +16,7 @@ from django.template.defaultfilters import pluralize
 from perfdb.alerts import reading
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.reading import culprits
-from perfdb.alerts.standing import UNSIZED
+from perfdb.alerts.sizes import log_ratio_in_sql
 from perfdb.alerts.triage import Triage, assignable, triage
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import PRIVATE, Access, Can
@@ -49,11 +48,12 @@ ALERT_COLUMNS: downloads.Columns = {
     "first_bad": "first_bad.commit",
     "assignee": lambda alert: alert.assignee and alert.assignee.username,
     **downloads.plain("link", "created_at"),
+    "present_size": reading.present_size,
 }
 CHANGE_COLUMNS = downloads.plain(
     *("series_id", "series.track.suite", "series.track.environment", "series.name"),
     *("series.params", "series.metric", "series.unit", "kind", "before", "after", "worse"),
-    *("run_id", "recovered", "reason"),
+    *("run_id", "recovered", "reason", "present"),
 )
 
 
@@ -124,14 +124,13 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         "last_good__revision", "first_bad__revision"
     )
     found = get_object_or_404(alerts, pk=pk)
-    size = Abs((F("after") - F("before")) / NullIf("before", 0.0))
     changes = found.changes.filter(counts=True).order_by(
         Case(When(pk=found.worst_id or 0, then=0), default=1),
         "recovered",
-        Case(When(kind__in=Change.SHIFTS, then=size), default=UNSIZED).desc(nulls_first=True),
+        log_ratio_in_sql().desc(),
         "pk",
     )
-    changes = changes.select_related("series__track")
+    changes = changes.select_related("series__track", "series__summary")
     if downloads.wanted(request):
         return downloads.download(request, f"{project.slug}-alert-{pk}", changes, CHANGE_COLUMNS)
     page = query.paged(request, changes, CHANGES_A_PAGE)
