@@ -13,6 +13,7 @@ from perfdb.alerts.models import Change
 from perfdb.alerts.reconcile import Edit, Record
 from perfdb.alerts.recording import record
 from perfdb.alerts.tails import SeriesTail, Stop, Tails, read_tails
+from perfdb.alerts.unit_changes import replaced_while_failing
 from perfdb.projects.locks import locked
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import ANALYZE
@@ -86,7 +87,8 @@ def _analyze(track: Track) -> None:
         upsert_rows(Summary, outcome.summaries)
         changed = Change.objects.filter(series__track=track).values_list("series", flat=True)
         live = any(not stop.imported for stop in pending)
-        record(project, outcome.edits, set(changed) if track.stale else set(), announce=live)
+        also = set(changed) if track.stale else replaced_while_failing(track.pk)
+        record(project, outcome.edits, also, announce=live)
         Run.objects.filter(among("id", [stop.id for stop in pending])).update(analyzed=True)
 
 

@@ -9,6 +9,7 @@ from django.db.models.functions import Left
 
 from perfdb.alerts.models import Change
 from perfdb.alerts.tails import SeriesTail, Stop, Tails
+from perfdb.alerts.unit_changes import replaced_series
 from perfdb.results.bulk import among
 from perfdb.results.models import Failure, Series
 from perfdb.results.systems import public_text
@@ -50,7 +51,9 @@ def failing_series(track_id: int, cases: set[tuple[int, str]]) -> dict[tuple[int
     series = Series.objects.filter(
         among("case_key", {key for key, _ in cases}), track=track_id, merged_into=None
     )
-    rows = series.values_list("id", "case_key", "metric")
+    rows = list(series.values_list("id", "case_key", "metric"))
+    replaced = replaced_series({row[0] for row in rows})
+    rows = [row for row in rows if row[0] not in replaced]
     found = {}
     for pk, key, metric in sorted(rows, key=lambda row: (row[2] == "wall_time", row[0])):
         found[key, metric] = found[key, ""] = pk

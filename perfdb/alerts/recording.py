@@ -11,6 +11,7 @@ from perfdb.alerts.models import Change
 from perfdb.alerts.proof.flow import follow
 from perfdb.alerts.reconcile import Edit
 from perfdb.alerts.suspects import Places
+from perfdb.alerts.unit_changes import replaced_series
 from perfdb.alerts.weighing import weigh
 from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
@@ -47,6 +48,11 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     acceptances = by_name(project, timezone.now()) if announce else {}
     for series in Series.objects.filter(among("id", by_series)).select_related("track"):
         weigh(series, by_series[series.pk], places, rules, acceptances)
+    failures = [c for c in changes if c.kind == Change.Kind.FAILURE and c.counts]
+    replaced = replaced_series({change.series_id for change in failures if not change.recovered})
+    for change in failures:
+        if change.series_id in replaced and replaced[change.series_id] > places[change.run_id][:2]:
+            change.recovered = True
 
     altered = [change for pk, change in stored.items() if _fields(change) != as_loaded[pk]]
     save_all(altered)

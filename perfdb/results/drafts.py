@@ -32,6 +32,8 @@ class Draft:
     """By series id."""
     samples: list[bytes | None] = field(default_factory=list)
     """Packed, and in the order of `values`."""
+    remarks: list[str] = field(default_factory=list)
+    """Warnings about where its measurements were stored."""
 
     @classmethod
     def of(cls, document: RunDocument, now: datetime) -> "Draft":
@@ -96,7 +98,7 @@ class Draft:
         ]
 
     def warnings(self) -> list[str]:
-        found = [
+        found = self.remarks + [
             f"{failure.case} {failure.metric}: {failure.reason}"
             for failure in self.failures
             if failure.metric

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
 
 from django.conf import settings
 from msgspec import Struct
 
 from perfdb.measure.display import format_case, natural_key
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.measurements import Measurement, unit_clash
+from perfdb.measure.measurements import Measurement
 from perfdb.projects.models import Project
 from perfdb.results import layouts
 from perfdb.results.bulk import among, fetch_rows, save_all
@@ -19,7 +18,7 @@ from perfdb.results.packing import case_key
 from perfdb.results.reanalysis import reanalyze
 
 SeriesName = tuple[int, int, str]
-"""Track id, key and variant."""
+"""Track id, key, and what tells apart the series that share them: see `_variant`."""
 
 
 class Known(Struct, gc=False):
@@ -50,9 +49,7 @@ def _assign(draft: Draft, found: list[Known]) -> bool:
     """Whether the same measurements again would be stored with nothing to refuse or to change."""
     agrees = True
     for series, measurement in zip(found, draft.measurements, strict=True):
-        if measurement.unit != series.unit:
-            draft.fail(measurement, unit_clash(measurement.unit, series.unit))
-        elif series.id in draft.values:
+        if series.id in draft.values:
             draft.fail(measurement, "the run also measures a series that this one was merged with")
         else:
             draft.keep(measurement, series.id)
@@ -75,6 +72,7 @@ def _find_series(
     }
     _update_directions(known, unlike)
     if new := {name: _new_series(name, unlike[name]) for name in unlike if name not in known}:
+        _warn_of_new_units(known, tracks, drafts, names)
         _count(project, Counter(track for track, _, _ in new))
         Series.objects.bulk_create(new.values(), batch_size=20_000)
         known |= {name: Known(made.pk, made.unit, made.better) for name, made in new.items()}
@@ -82,8 +80,35 @@ def _find_series(
 
 
 def _series_names(track: Track, draft: Draft) -> list[SeriesName]:
-    variants = (f"{each.unit}|{each.better}" for each in draft.measurements)
-    return list(zip(repeat(track.pk), draft.keys, repeat("") if track.has_history else variants))
+    history = track.has_history
+    return [
+        (track.pk, key, _variant(each.unit, each.better, history))
+        for key, each in zip(draft.keys, draft.measurements, strict=True)
+    ]
+
+
+def _variant(unit: str, better: str | None, history: bool) -> str:
+    """Values in another unit are another series. A history's direction can be turned later."""
+    return f"{unit}|" if history else f"{unit}|{better}"
+
+
+def _warn_of_new_units(
+    known: dict[SeriesName, Known],
+    tracks: Sequence[Track],
+    drafts: Sequence[Draft],
+    names: list[list[SeriesName]],
+) -> None:
+    units = {name[:2]: series.unit for name, series in known.items()}
+    seen = set(known)
+    for track, draft, own in zip(tracks, drafts, names, strict=True):
+        for name, each in zip(own, draft.measurements, strict=True) if track.has_history else ():
+            if name not in seen and (was := units.setdefault(name[:2], each.unit)) != each.unit:
+                draft.remarks.append(
+                    f"{format_case(each.name, each.params)} {each.metric}: the unit is "
+                    f"{each.unit or 'none'!r}, but it was {was or 'none'!r}, so this starts a new "
+                    "series; archive the one that is not wanted"
+                )
+                seen.add(name)
 
 
 def _stored(tracks: Sequence[Track], keys: list[int]) -> dict[SeriesName, Known]:
@@ -92,21 +117,18 @@ def _stored(tracks: Sequence[Track], keys: list[int]) -> dict[SeriesName, Known]
     # An upload usually brings whole suites, and then one scan beats a probe for each key.
     if sum(counts.values()) > 2 * len(keys):
         stored = stored.filter(among("key", set(keys)))
-    rows = stored.values_list("track", "key", "variant", "id", "merged_into", "unit", "better")
+    rows = stored.values_list("track", "key", "id", "merged_into", "unit", "better")
+    history = {track.pk: track.has_history for track in tracks}
     return {
-        (track, key, variant): Known(merged_into or pk, unit, better)
-        for track, key, variant, pk, merged_into, unit, better in fetch_rows(rows)
+        (track, key, _variant(unit, better, history[track])): Known(merged_into or pk, unit, better)
+        for track, key, pk, merged_into, unit, better in fetch_rows(rows)
     }
 
 
 def _update_directions(
     known: dict[SeriesName, Known], stated: dict[SeriesName, Measurement]
 ) -> None:
-    turned = {
-        name: series
-        for name, measurement in stated.items()
-        if (series := known.get(name)) and measurement.unit == series.unit
-    }
+    turned = {name: known[name] for name in stated if name in known}
     if not turned:
         return
     directions = {series.id: stated[name].better for name, series in turned.items()}

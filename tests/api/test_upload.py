@@ -44,14 +44,14 @@ def test_a_change_of_unit_stays_in_one_series(api):
     assert after / before == pytest.approx(1.111, abs=1e-3)
 
 
-def test_a_unit_of_another_dimension_fails_that_measurement_alone(api):
+def test_a_unit_of_another_dimension_starts_a_series_with_a_warning(api):
     api.post_run(run(1, {"a": metric(990, "ns")}))
-    answer = api.post_run(run(2, {"a": metric(5, "MB"), "b": 1.0}))
+    answer, again = api.post_each([{"a": metric(5, "MB"), "b": 1.0}] * 2, first=2)
 
-    (failure,) = api.get(f"runs/{answer['id']}/")["failures"]
-    assert failure["name"] == "a" and "'B'" in failure["reason"] and "'s'" in failure["reason"]
-    assert (answer["results"], answer["failures"]) == (1, 1)
-    assert len(api.history("metric")) == 1
+    (warning,) = answer["warnings"]
+    assert warning.startswith("a metric: the unit is 'B', but it was 's', so this starts a new")
+    assert (answer["results"], answer["failures"], again["warnings"]) == (2, 0, [])
+    assert {s["unit"]: s["points"] for s in api.list("series/?q=metric")} == {"s": 1, "B": 2}
 
 
 def test_a_host_with_a_new_name_every_run_makes_one_history(api):

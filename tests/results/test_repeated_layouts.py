@@ -38,9 +38,9 @@ def test_a_merge_redirects_the_very_next_upload(api):
     assert values(api, "new") == [1, 2, 3, 4, 5]
 
 
-def test_a_unit_that_clashes_fails_every_time(api):
-    answers = api.post_each([{"a": metric(1, unit)} for unit in ("s", "s", "B", "B", "s")])
-    assert [answer["failures"] for answer in answers] == [0, 0, 1, 1, 0]
+def test_values_follow_their_units(api):
+    api.post_each([{"a": metric(1, unit)} for unit in ("s", "s", "B", "B", "s", "")])
+    assert {s["unit"]: s["points"] for s in api.list("series/")} == {"s": 3, "B": 2, "": 1}
 
 
 def test_a_direction_turns_back_after_an_upload_that_was_not_remembered(api):

@@ -103,7 +103,8 @@ def _all_series(access: Access) -> QuerySet[Series]:
 def _history_of(candidate: Series) -> Series | None:
     track = candidate.track
     tracks = track.project.tracks.filter(suite=track.suite, environment=track.environment)
-    return Series.objects.filter(track__in=tracks.exclude(branch=""), key=candidate.key).first()
+    same = Series.objects.filter(key=candidate.key, unit=candidate.unit)
+    return same.filter(track__in=tracks.exclude(branch="")).first()
 
 
 def _overlays(request: HttpRequest, access: Access, main: Series) -> list[Series]:
