@@ -46,7 +46,7 @@ class ExclusionSerializer(serializers.ModelSerializer[Exclusion]):
     class Meta:
         model = Exclusion
         exclude = ["project"]
-        read_only_fields = ["actor", "created_at"]
+        read_only_fields = ["actor", "rewritten", "created_at"]
 
     def create(self, data: dict[str, Any]) -> Exclusion:
         return exclude_runs(Exclusion(actor=self.context["access"].actor, **data))

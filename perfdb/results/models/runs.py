@@ -88,6 +88,9 @@ class Exclusion(models.Model):
     run_ids = models.JSONField(default=list, blank=True)
     reason = models.CharField(max_length=500, blank=True)
     actor = models.CharField(max_length=255)
+    rewritten = models.BooleanField(
+        default=False, help_text="Made by perfdb, as the branch no longer holds the runs' commits."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
 
@@ -102,6 +105,11 @@ class Run(models.Model):
     hostname = models.CharField(max_length=255, blank=True)
     hardware = models.TextField(blank=True, help_text="CPU and GPU models.")
     software = models.BigIntegerField(default=0, help_text="Hash of the lasting system facts.")
+    host_factor = models.FloatField(
+        null=True,
+        help_text="How much slower than usual its timings were as a whole, as a factor; "
+        "set by analysis.",
+    )
     started_at = models.DateTimeField()
     received_at = models.DateTimeField(default=timezone.now)
     position = models.BigIntegerField(help_text="Its revision's if anchored, else its own time.")
