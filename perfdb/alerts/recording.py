@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from perfdb.alerts.brief import mark_brief
 from perfdb.alerts.grouping import regroup
-from perfdb.alerts.models import Change
+from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.flow import follow
 from perfdb.alerts.reconcile import Edit
 from perfdb.alerts.suspects import Places
@@ -48,6 +48,8 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     acceptances = by_name(project, timezone.now()) if announce else {}
     for series in Series.objects.filter(among("id", by_series)).select_related("track"):
         weigh(series, by_series[series.pk], places, rules, acceptances)
+        if not project.tracks_branch(series.track.branch):
+            _ignore_untracked(series.track.branch, by_series[series.pk])
     failures = [c for c in changes if c.kind == Change.Kind.FAILURE and c.counts]
     replaced = replaced_series({change.series_id for change in failures if not change.recovered})
     for change in failures:
@@ -63,6 +65,13 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     follow(project, alerts)
     if any(alert.mail_due for alert in alerts):
         wake(DELIVER)
+
+
+def _ignore_untracked(branch: str, changes: Sequence[Change]) -> None:
+    """No run will come to end these regressions. Alerts that are closed stay as they are."""
+    for change in changes:
+        if change.counts and (change.alert is None or change.alert.state in Alert.UNRESOLVED):
+            change.counts, change.ignored = False, f"the branch {branch} is no longer tracked"
 
 
 def _fields(change: Change) -> list[object]:

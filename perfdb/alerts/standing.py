@@ -16,7 +16,8 @@ def update_standing(
     if not members:
         if not alert.withdrawn:
             merged = f"merged into alert {alert.merged_into_id}" if alert.merged_into_id else ""
-            yield Event(alert=alert, kind=Event.Kind.WITHDRAWN, text=merged)
+            reason = merged or (alert.worst.ignored if alert.worst else "")
+            yield Event(alert=alert, kind=Event.Kind.WITHDRAWN, text=reason)
         alert.withdrawn = True
         return
     if alert.withdrawn and not is_new:

@@ -29,6 +29,7 @@ PARAMETERS = LABELS | {
     "commit": "The commit id.",
     "parents": "Its parents' ids, separated by commas.",
     "commit_time": "Its commit date, such as `2026-12-01T10:00:00Z`.",
+    "candidate": "`true` keeps the run out of every history, whatever its branch.",
     "import": "`true` loads history without emailing anyone.",
 }
 PARAMETERS |= {
@@ -44,9 +45,7 @@ def read_upload(request: Request) -> Upload:
         raise WrongMediaType(hint, "Content-Type")
     query = {name: str(request.query_params[name]).strip() for name in request.query_params}
     query["parents"] = ",".join(request.query_params.getlist("parents"))
-    imported = SWITCH.get(query.get("import", "no").lower())
-    if imported is None:
-        raise InvalidInput("must be true or false", "import")
+    imported, candidate = _switch(query, "import"), _switch(query, "candidate")
     options = ReadOptions(
         **{f.name: query.get(f.name) or None for f in dataclasses.fields(ReadOptions)}
     )
@@ -57,6 +56,7 @@ def read_upload(request: Request) -> Upload:
         raise InvalidInput("the file holds runs of several commits, so it cannot be set", "commit")
     for document in documents:
         _apply(query, document)
+        document.candidate = document.candidate or candidate
     digest = hashlib.sha256(json.dumps(query, sort_keys=True).encode())
     digest.update(body)
     key = request.headers.get("Idempotency-Key", "").strip()
@@ -70,6 +70,13 @@ def unknown_parameters(request: Request) -> list[str]:
     return [
         f"the query parameter {name[:60]!r} is unknown, and was ignored" for name in unknown[:10]
     ]
+
+
+def _switch(query: Mapping[str, str], name: str) -> bool:
+    value = SWITCH.get(query.get(name, "no").lower())
+    if value is None:
+        raise InvalidInput("must be true or false", name)
+    return value
 
 
 def _apply(query: Mapping[str, str], document: RunDocument) -> None:

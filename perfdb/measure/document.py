@@ -75,7 +75,7 @@ class Commit(Struct, omit_defaults=True):
 
 
 class RunDocument(Struct, omit_defaults=True):
-    """One suite, measured once. `base` or `pull_request` makes it a candidate."""
+    """One suite, measured once. `base`, `pull_request` or `candidate` makes it a candidate."""
 
     entries: Annotated[list[Entry], Meta(max_length=limits.ENTRIES)]
     suite: Label | None = None
@@ -88,3 +88,4 @@ class RunDocument(Struct, omit_defaults=True):
     started_at: datetime | None = None
     system: dict[str, Any] = {}
     log: str | None = None
+    candidate: bool = False

@@ -57,12 +57,21 @@ class Project(models.Model):
 
     @property
     def main_branch(self) -> str:
-        return self.default_branch or "main"
+        return self.default_branch or next(filter(self.lists_branch, usual_branches()), "main")
 
     def tracks_branch(self, branch: str) -> bool:
-        return branch == self.default_branch or any(
-            fnmatchcase(branch, pattern) for pattern in self.tracked_branches
-        )
+        return branch == self.default_branch or self.lists_branch(branch)
+
+    def lists_branch(self, branch: str) -> bool:
+        return any(fnmatchcase(branch, pattern) for pattern in self.tracked_branches)
+
+
+class BranchRename(models.Model):
+    """The default branch had another name, under which late runs may still arrive."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
+    old_name = models.CharField(max_length=200)
+    time = models.DateTimeField(null=True, help_text="Of the first commit under the new name.")
 
 
 class Role(models.TextChoices):

@@ -60,6 +60,7 @@ def to_document(run: Run, *, private: bool) -> RunDocument:
         base=run.base or None,
         base_ancestors=run.detail.base_ancestors,
         pull_request=run.pull_request or None,
+        candidate=run.always_candidate,
         started_at=run.started_at,
         system=run.detail.system if private else public_system(run.detail.system),
         log=(run.detail.log or None) if private else None,

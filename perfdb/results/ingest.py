@@ -25,7 +25,8 @@ from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
 from perfdb.results.ordering import place, run_position
 from perfdb.results.packing import pack_notes, pack_values
 from perfdb.results.registry import assign_series
-from perfdb.results.tracks import branch_of, find_tracks
+from perfdb.results.renames import follow_rename
+from perfdb.results.tracks import branch_of, find_tracks, settle_default_branch
 
 MOST_WARNINGS = 50
 RETRIED = "upload_key = %s AND project_id = %s ORDER BY id"
@@ -98,7 +99,9 @@ def _draft(documents: Sequence[RunDocument]) -> list[Draft]:
 
 
 def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
-    tracks = find_tracks(project, [draft.document for draft in drafts])
+    documents = [draft.document for draft in drafts]
+    branch_notes = settle_default_branch(project, documents) + follow_rename(project, documents)
+    tracks = find_tracks(project, documents)
     commits = [(d.document.commit, d.started_at) for d in drafts if d.document.commit]
     revisions = place(project, commits)
     assign_series(project, tracks, drafts)
@@ -113,7 +116,7 @@ def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
     for track_id in {track.pk for track in tracks if track.has_history}:
         wake(ANALYZE, track_id)
     notes = _hardware_changes(project, runs) + [note for d in drafts for note in d.warnings()]
-    return list(dict.fromkeys(notes))
+    return list(dict.fromkeys(branch_notes + notes))
 
 
 def _describe(run: Run, draft: Draft) -> None:
@@ -122,6 +125,7 @@ def _describe(run: Run, draft: Draft) -> None:
     run.branch = branch_of(document)
     run.base = document.base or ""
     run.pull_request = str(document.pull_request or "")
+    run.always_candidate = document.candidate
     run.hostname = str(document.system.get("hostname") or "")[:255]
     run.hardware = systems.hardware(document.system)
     run.software = systems.lasting_hash(document.system)

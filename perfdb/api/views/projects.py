@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
+from perfdb.alerts.tracking import save_settings
 from perfdb.api.access import visitor
 from perfdb.api.strictness import StrictTypes
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
@@ -37,6 +38,9 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
 
     def get_url(self, project: Project) -> str:
         return page_url("overview", project.slug)
+
+    def update(self, project: Project, data: dict[str, Any]) -> Project:
+        return save_settings(project.pk, data)
 
     def validate_slug(self, slug: str) -> str:
         if isinstance(self.instance, Project) and slug != self.instance.slug:

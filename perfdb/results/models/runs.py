@@ -102,6 +102,9 @@ class Run(models.Model):
     branch = models.CharField(max_length=200, blank=True)
     base = models.CharField(max_length=200, blank=True)
     pull_request = models.CharField(max_length=200, blank=True)
+    always_candidate = models.BooleanField(
+        default=False, help_text="It joins no history even if its branch is tracked, as a check."
+    )
     hostname = models.CharField(max_length=255, blank=True)
     hardware = models.TextField(blank=True, help_text="CPU and GPU models.")
     software = models.BigIntegerField(default=0, help_text="Hash of the lasting system facts.")

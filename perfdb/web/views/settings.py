@@ -11,12 +11,16 @@ from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
+from perfdb.alerts.tracking import save_settings
 from perfdb.notify.subscribing import subscribe_creator
 from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
+from perfdb.results.tracks import lacks_default_branch
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import Names, WebAddress, posted, saved
+
+NO_DEFAULT_BRANCH = "There is no default branch now, so runs that name no branch are candidates."
 
 
 def _form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
@@ -29,7 +33,9 @@ class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
     """Every editable field, so that a new one appears here with no more work."""
 
     tracked_branches = Names(
-        help_text="Names or glob patterns, separated by commas. Other branches are candidates."
+        help_text="Names or glob patterns, separated by commas. Other branches are candidates. "
+        "A branch that you add takes its earlier runs into its history. One that you remove keeps "
+        "its history, and its open alerts are withdrawn."
     )
 
     class Meta:
@@ -45,8 +51,14 @@ class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
             "keep_candidates_days": "Days to keep candidates",
         }
         help_texts = {
-            "public": "Anyone may read it, except for its logs, host names and email addresses."
+            "public": "Anyone may read it, except for its logs, host names and email addresses.",
+            "default_branch": "Where runs with no branch go. It is always tracked. Left empty, it "
+            "becomes main or master, whichever posts first.",
         }
+
+    def store(self) -> None:
+        changed = {name: self.cleaned_data[name] for name in self.changed_data}
+        save_settings(self.instance.pk, changed)
 
 
 class NewProjectForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -74,8 +86,11 @@ def general(request: HttpRequest, access: Access) -> HttpResponseBase:
     slug = access.project.slug
     # A form writes to its instance even when it is refused, and the page's frame shows the project.
     form = ProjectForm(posted(request), instance=copy(access.project))
-    if saved(form, form.save):
+    if saved(form, form.store):
         messages.success(request, "The settings are saved.")
+        access.project.refresh_from_db()
+        if lacks_default_branch(access.project):
+            messages.warning(request, NO_DEFAULT_BRANCH)
         return redirect("web:settings", slug)
     badge = f"[![perfdb]({page_url('badge', slug)})]({page_url('overview', slug)})"
     return show(request, access, "settings/general", form=form, badge=badge)

@@ -1,0 +1,108 @@
+"""Moves stored runs into a branch's history, with all that they hold. Hold the project's lock."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from perfdb.measure.document import RunDocument
+from perfdb.measure.measurements import Measurement
+from perfdb.projects.models import Project
+from perfdb.results import layouts
+from perfdb.results.bulk import among, fetch_rows, insert_rows, save_all
+from perfdb.results.drafts import Draft
+from perfdb.results.models import HISTORY_ORDER, Result, Run, RunValues, Series, Track
+from perfdb.results.packing import pack_values, unpack_floats, unpack_ids
+from perfdb.results.reanalysis import reanalyze
+from perfdb.results.registry import assign_series
+from perfdb.results.tracks import get_or_create_tracks
+
+# Bounds the memory that results and their samples take on the way.
+MAX_RESULTS_AT_ONCE = 50_000
+
+
+def move_runs(project: Project, runs: QuerySet[Run]) -> None:
+    """Each goes to the history of the branch that it names. They count as imported, so that
+    nobody is emailed about the old steps in them."""
+    groups: dict[tuple[Track, str], list[Run]] = defaultdict(list)
+    for run in runs.select_related("track").order_by(*HISTORY_ORDER):
+        groups[run.track, run.branch].append(run)
+    names = [(source.suite, source.environment, branch) for source, branch in groups]
+    targets = get_or_create_tracks(project, names)
+    for ((source, _), members), target in zip(groups.items(), targets, strict=True):
+        left: set[int] = set()
+        for batch in _batches(members):
+            left |= _move_results(project, batch, target)
+        moved = Run.objects.filter(among("id", [run.pk for run in members]))
+        moved.update(track=target, base="", imported=True, analyzed=False)
+        _delete_unused(source, left - set(moved.values_list("experiments__series", flat=True)))
+        layouts.forget([source.pk, target.pk])
+        reanalyze([source.pk, target.pk])
+
+
+def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
+    batch, size = [], 0
+    for run in runs:
+        batch.append(run)
+        size += run.result_count
+        if size >= MAX_RESULTS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _move_results(project: Project, runs: list[Run], target: Track) -> set[int]:
+    """Returns the ids of the series that they were in."""
+    packed = RunValues.objects.in_bulk([run.pk for run in runs])
+    old_ids = {run.pk: tuple(unpack_ids(packed[run.pk].series_ids).tolist()) for run in runs}
+    left = {pk for ids in old_ids.values() for pk in ids}
+    series = {each.pk: each for each in Series.objects.filter(among("id", left))}
+    # Runs nearly always repeat their series, so one stands for all that have the same.
+    samples = {old_ids[run.pk]: run for run in runs}
+    drafts = {ids: _draft(run, [series[pk] for pk in ids]) for ids, run in samples.items()}
+    target.refresh_from_db()
+    layouts.forget([target.pk])
+    assign_series(project, [target] * len(drafts), list(drafts.values()))
+    new_ids = {
+        ids: {int(old): new for new, old in draft.values.items()} for ids, draft in drafts.items()
+    }
+
+    results = Result.objects.filter(among("series", left), among("run", old_ids))
+    rows = [
+        (new, run_id, value, stored_samples)
+        for old, run_id, value, stored_samples in fetch_rows(
+            results.values_list("series", "run", "value", "samples")
+        )
+        if (new := new_ids[old_ids[run_id]].get(old))
+    ]
+    results.delete()
+    insert_rows(Result, rows)
+    repacked = []
+    for run in runs:
+        ids = old_ids[run.pk]
+        numbers = zip(ids, unpack_floats(packed[run.pk].numbers).tolist(), strict=True)
+        values = {new_ids[ids][old]: value for old, value in numbers if old in new_ids[ids]}
+        repacked.append(RunValues(run_id=run.pk, **pack_values(values)))
+        # The history has merged two series that this run measured both of.
+        if len(values) < run.result_count:
+            Run.objects.filter(pk=run.pk).update(result_count=len(values))
+    save_all(repacked)
+    return left
+
+
+def _draft(run: Run, series: list[Series]) -> Draft:
+    """Each value is its old series' id, so that assigning series tells where each one goes."""
+    measurements = [
+        Measurement(s.name, s.params, s.version, s.metric, s.unit, cast(Any, s.better), s.pk, [])
+        for s in series
+    ]
+    return Draft(RunDocument([]), run.started_at, measurements, f"run {run.pk}", [])
+
+
+def _delete_unused(track: Track, series_ids: set[int]) -> None:
+    measured = Exists(Result.objects.filter(series=OuterRef("pk")))
+    unused = Series.objects.filter(among("id", series_ids), ~measured, changes=None, aliases=None)
+    deleted = unused.delete()[1].get(Series._meta.label, 0)
+    Track.objects.filter(pk=track.pk).update(series_count=F("series_count") - deleted)
