@@ -16,6 +16,7 @@ from workers.processes.supervisor import Stopped, Supervisor
 from workers.running.commands import run_command
 from workers.running.modules import ModuleRun, Progress
 from workers.running.selection import Selection
+from workers.subjects.branches import Tracked
 from workers.subjects.prepare import prepare
 from workers.subjects.target import BuildFailed, Placement, Target
 
@@ -42,9 +43,10 @@ def execute(
     Threads may call this at once with the same cache. No process that it starts outlives it.
     """
     placement = Placement(order.size, order.device, gpu_uuid)
+    tracked = Tracked(order.default_branch, order.branches)
     with (
         Supervisor(stop, order.timeout) as supervisor,
-        prepare(order.subject, order.suite, placement, cache, supervisor) as target,
+        prepare(order.subject, order.suite, placement, cache, supervisor, tracked) as target,
     ):
         return run_suite(target, placement, supervisor, Selection(order.cases), order.profile)
 

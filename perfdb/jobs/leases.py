@@ -14,6 +14,7 @@ from perfdb.measure import limits
 from perfdb.measure.codec import convert, to_document
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.measure.experiments import ExperimentOrder, Step
+from perfdb.measure.orders import SuiteOrder
 from perfdb.measure.protocol import DeviceInfo, JobReport, Lease, Renewal
 from perfdb.measure.sizes import check_entries
 from perfdb.projects.locks import locked
@@ -76,8 +77,12 @@ def finish(job: Job, report: JobReport) -> None:
         if not (documents or in_time or current):
             return
         if documents:
+            subject = convert(job.order, SuiteOrder).subject
             for document in documents:
                 document.environment = worker.environment
+                # With no branch it would join the default branch, which need not hold its commit.
+                if subject.kind == "git" and not (subject.follows_head or document.branch):
+                    document.candidate = True
             job.runs.set(ingest(project, Upload(documents)).runs)
             job.worker = worker
             end_job(job, Job.State.DONE)
@@ -104,7 +109,8 @@ def cancel(job: Job) -> None:
 def _order_within_budget(project: Project, job: Job) -> dict[str, Any] | None:
     """An experiment may take what is left of the day's budget, and is missed if nothing is."""
     if job.kind == Job.Kind.SUITE:
-        return dict(job.order)
+        tracked = {"default_branch": project.main_branch, "branches": project.tracked_branches}
+        return {**job.order, **tracked}
     left = seconds_left(project)
     if left < LEAST_SECONDS:
         end_job(job, Job.State.MISSED, BUDGET_SPENT)

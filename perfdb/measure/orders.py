@@ -1,5 +1,6 @@
 """What the service asks of a worker."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ Size = Literal["smoke", "nightly"]
 Device = Literal["cpu", "cuda"]
 
 BUILT_IN_SUITES = ("cast", "rnn", "sparse_csr", "data", "matmul")
+FROM_HEAD = re.compile(r"(?:HEAD([~^].*)?)?")
 
 
 class Subject(Struct, frozen=True, omit_defaults=True):
@@ -22,9 +24,18 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     ref: str = ""
     index_url: str = ""
 
+    @property
+    def follows_head(self) -> bool:
+        """Whether it is the repository's default branch, or a commit counted back from that."""
+        return bool(FROM_HEAD.fullmatch(self.ref))
+
 
 class SuiteOrder(Struct, omit_defaults=True):
-    """Run one suite. `cases` are glob patterns on case names; none means every case."""
+    """Run one suite. `cases` are glob patterns on case names; none means every case.
+
+    `default_branch` and `branches`, the project's tracked patterns, say which branch a commit
+    is filed under when several hold it.
+    """
 
     suite: str
     subject: Subject = Subject()
@@ -33,3 +44,5 @@ class SuiteOrder(Struct, omit_defaults=True):
     cases: list[str] = []
     profile: bool = False
     timeout: float = 3600.0
+    default_branch: str = ""
+    branches: list[str] = []

@@ -8,6 +8,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.measure.orders import BUILT_IN_SUITES, Subject
 from workers.processes.supervisor import Supervisor
 from workers.subjects import releases
+from workers.subjects.branches import Tracked, choose_branch
 from workers.subjects.config import FILE_NAME, SuiteConfig, is_module_name, read_suites
 from workers.subjects.repository import Repository
 from workers.subjects.target import OWN_PYTHON, Placement, Target
@@ -15,12 +16,19 @@ from workers.subjects.target import OWN_PYTHON, Placement, Target
 
 @contextlib.contextmanager
 def prepare(
-    subject: Subject, suite: str, placement: Placement, cache: Path, supervisor: Supervisor
+    subject: Subject,
+    suite: str,
+    placement: Placement,
+    cache: Path,
+    supervisor: Supervisor,
+    tracked: Tracked | None = None,
 ) -> Iterator[Target]:
     """The suite at the subject's revision. Its files stay in place until the block ends."""
     if subject.kind == "git":
         repository = Repository(subject.location, cache, supervisor)
         commit, branch = repository.fetch(subject.ref)
+        if tracked and not branch:
+            branch = choose_branch(repository, subject, commit, tracked)
         with repository.checkout(commit, suite, placement, branch) as target:
             yield target
     elif suite not in BUILT_IN_SUITES:

@@ -8,6 +8,7 @@ from pathlib import Path
 from perfdb.client.git import describe_commit
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.experiments import FULL_HASH
+from perfdb.measure.orders import FROM_HEAD
 from workers.processes import environment
 from workers.processes.log import printable
 from workers.processes.supervisor import CommandFailed, Supervisor
@@ -42,7 +43,7 @@ class Repository:
             if not (self.mirror / "objects").exists():
                 self._create()
             refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-            if from_head := re.fullmatch(r"(?:HEAD([~^].*)?)?", ref):
+            if from_head := FROM_HEAD.fullmatch(ref):
                 refspecs.append(f"+HEAD:{DEFAULT}")
             self._fetch("--prune", "--", self.location, *refspecs)
             if from_head:
@@ -123,6 +124,12 @@ class Repository:
         # Checkouts borrow the mirror's objects, so none may be collected.
         options = ["--quiet", "--no-auto-gc", "--update-shallow", "--no-recurse-submodules"]
         self.git(f"fetching {self.location} failed: git", "fetch", *options, *arguments)
+
+    def default_branch(self) -> str | None:
+        what = f"fetching {self.location} failed: git"
+        listed = self.git(what, "ls-remote", "--symref", "--", self.location, "HEAD")
+        found = re.search(r"^ref: refs/heads/(\S+)\tHEAD$", listed, re.MULTILINE)
+        return found[1] if found else None
 
     def find(self, revision: str) -> str | None:
         options = ["--quiet", "--verify", "--end-of-options"]

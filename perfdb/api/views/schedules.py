@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.api.views.base import Collection, ProjectViewSet
+from perfdb.jobs.coverage import schedule_warnings
 from perfdb.jobs.models import Notice, Schedule, Slot
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.orders import Subject
@@ -32,11 +33,15 @@ class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
     tags = names(required=False, help_text="A worker must have all of them.")
     environments = names(required=False, help_text="One job for each. With none, any worker.")
     subject = SubjectField(required=False)
+    warnings = serializers.SerializerMethodField(help_text="Why it cannot alert, if it cannot.")
 
     class Meta:
         model = Schedule
         exclude = ["project"]
         read_only_fields = ["next_due_at"]
+
+    def get_warnings(self, schedule: Schedule) -> list[str]:
+        return list(schedule_warnings(self.context["access"].project, [schedule]).values())
 
     def create(self, data: dict[str, Any]) -> Schedule:
         return save_schedule(Schedule(**data))

@@ -5,6 +5,7 @@ from django.db.models import Count, Prefetch
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
+from perfdb.jobs.coverage import schedule_warnings
 from perfdb.jobs.expected import expected_runs
 from perfdb.jobs.leases import cancel
 from perfdb.jobs.models import Job
@@ -42,12 +43,14 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
     running = Prefetch("jobs", Job.objects.filter(state=Job.State.RUNNING), "running")
     live = project.jobs.filter(state__in=Job.LIVE).values_list("state").annotate(Count("pk"))
     counts = dict(live)
+    expected = expected_runs(project)
+    warnings = schedule_warnings(project, [each.schedule for each in expected])
     return show(
         request,
         access,
         "fleet",
         workers=workers.prefetch_related(running),
-        expected=expected_runs(project),
+        schedules=[(each, warnings.get(each.schedule.pk)) for each in expected],
         page=query.newest(request, jobs, 25),
         busy=bool(counts),
         state=state,

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 
+from perfdb.jobs.coverage import schedule_warnings
 from perfdb.jobs.models import Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.orders import BUILT_IN_SUITES, Subject
@@ -74,7 +75,10 @@ def edit(request: HttpRequest, access: Access, pk: int | None = None) -> HttpRes
     schedule = get_object_or_404(project.schedules, pk=pk) if pk else Schedule(project=project)
     form = ScheduleForm(posted(request), schedule)
     if saved(form, form.store):
-        messages.success(request, "The schedule is saved.")
+        if warning := schedule_warnings(project, [schedule]).get(schedule.pk):
+            messages.warning(request, f"Saved. {warning}")
+        else:
+            messages.success(request, "The schedule is saved.")
         return redirect("web:fleet", project.slug)
     return show(request, access, "schedule", form=form, schedule=schedule)
 
