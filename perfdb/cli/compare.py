@@ -11,7 +11,7 @@ from perfdb.client.api import Client
 from perfdb.client.placement import full_id
 from perfdb.client.project import Project
 
-Side = Annotated[str, typer.Argument(help="A commit id, a git ref, or run:ID.")]
+Side = Annotated[str, typer.Argument(help="A commit id, a git ref, run:ID or environment:NAME.")]
 
 
 @with_flag_groups

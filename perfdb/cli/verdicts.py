@@ -9,13 +9,12 @@ import typer
 
 from perfdb.cli.terminal import plain, print_table
 from perfdb.client import comparison as comparisons
-from perfdb.client.comparison import Comparison
+from perfdb.client.comparison import COLUMNS, Comparison
 from perfdb.client.junit import to_junit
 from perfdb.client.markdown import to_markdown
 from perfdb.measure.errors import PerfdbError
 
 EXIT_CODES = {"pass": 0, "regression": 1, "inconclusive": 3}
-HEADERS = ["Benchmark", "Before", "After", "Change", "Verdict"]
 # Up to this many series, the unchanged ones are listed too.
 FEW_ROWS = 30
 MOST_ROWS = 200
@@ -54,12 +53,13 @@ def _print(comparison: Comparison, titled: bool) -> None:
         print(plain(f"Suite {comparison.suites}: {comparison.verdict}"))
     rows = comparison.rows if len(comparison.rows) <= FEW_ROWS else comparison.notable_rows
     groups = [
-        [[f.title, "", "", "", f"{f.outcome}: {f.error[:100]}"] for f in comparison.failed],
+        [f.without_values(f"{f.outcome}: {f.error[:100]}") for f in comparison.failed],
         [row.cells() for row in rows],
-        [[case.title, "", "", "", "missing"] for case in comparison.missing],
+        [case.without_values("missing") for case in comparison.missing],
+        [case.without_values(f"skipped: {case.reason[:100]}") for case in comparison.skipped],
     ]
     if lines := [line for group in groups for line in group[:MOST_ROWS]]:
-        print_table(HEADERS, lines, {"Before", "After", "Change"})
+        print_table(COLUMNS, lines, set(COLUMNS[1:-1]))
     if hidden := sum(map(len, groups)) - len(lines):
         print(f"{hidden:,} more are on the page.")
     print(*map(plain, [*comparison.summary(), comparison.url]), "", sep="\n")

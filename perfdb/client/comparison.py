@@ -16,7 +16,8 @@ Verdict = Literal["pass", "regression", "inconclusive"]
 
 WORST_FIRST: list[Verdict] = ["regression", "inconclusive", "pass"]
 ROW_ORDER = ["worse", "inconclusive", "changed", "better", "same"]
-MOST_CAUSES = 3
+MAX_CAUSES = 3
+COLUMNS = ["Benchmark", "Before", "After", "Change", "Could see", "Verdict"]
 
 
 class Case(Struct, kw_only=True):
@@ -29,6 +30,10 @@ class Case(Struct, kw_only=True):
     @property
     def title(self) -> str:
         return f"{format_case(self.name, self.params)} {self.metric or ''}".rstrip()
+
+    def without_values(self, outcome: str) -> list[str]:
+        """The cells of a case that has nothing to compare."""
+        return [self.title, "", "", "", "", outcome]
 
 
 class Row(Case, kw_only=True):
@@ -44,6 +49,7 @@ class Row(Case, kw_only=True):
     doubtful: bool = False
     accepted: bool = False
     reason: str = ""
+    detectable: float | None = None
 
     @property
     def outcome(self) -> str:
@@ -51,12 +57,13 @@ class Row(Case, kw_only=True):
         return ", ".join([self.verdict, *marks])
 
     def cells(self) -> list[str]:
-        """Benchmark, before, after, change and verdict."""
+        """One for each of the COLUMNS."""
         values = [format_value(value, self.unit) for value in (self.before, self.after)]
         return [
             self.title,
             *values,
             format_change(self.before, self.after, self.unit),
+            "" if self.detectable is None else f"{self.detectable:.1%}",
             self.outcome,
         ]
 
@@ -71,12 +78,17 @@ class Failed(Case, kw_only=True):
     error: str
     newly: bool = False
     accepted: bool = False
+    flaky: bool = False
 
     @property
     def outcome(self) -> str:
         if not self.newly:
-            return "failing"
+            return "flaky" if self.flaky else "failing"
         return "newly failing, accepted" if self.accepted else "newly failing"
+
+
+class Skipped(Case, kw_only=True):
+    reason: str = ""
 
 
 class Side(Struct, omit_defaults=True):
@@ -104,10 +116,13 @@ class Comparison(Struct):
     new: list[Unpaired] = []
     failed: list[Failed] = []
     geomean: Geomean | None = None
+    skipped: list[Skipped] = []
+    detectable: float | None = None
+    notes: list[str] = []
 
     @property
     def suites(self) -> str:
-        cases = [*self.rows, *self.missing, *self.new, *self.failed]
+        cases = [*self.rows, *self.missing, *self.new, *self.failed, *self.skipped]
         return ", ".join(sorted({case.suite for case in cases} - {""}))
 
     @property
@@ -118,10 +133,16 @@ class Comparison(Struct):
         """Sentences: why this verdict, against what, the counts, and what to do next."""
         counts = Counter(row.verdict for row in self.rows)
         counts.update(failed=len(self.failed), missing=len(self.missing), new=len(self.new))
+        counts.update(skipped=len(self.skipped))
         order = dict.fromkeys([*ROW_ORDER, *counts])
         lines = [f"{self.reason[:1].upper()}{self.reason[1:].rstrip('.')}."]
         if self.base:
             lines.append(f"Compared with {self.base.description.rstrip('.')}.")
+        if self.detectable is not None:
+            lines.append(
+                f"It could have seen a change of {self.detectable:.1%} in a typical series."
+            )
+        lines += self.notes
         if len(self.head.runs) > 1:
             lines.append(f"{len(self.head.runs)} runs are taken together.")
         if listed := ", ".join(f"{counts[word]:,} {word}" for word in order if counts[word]):
@@ -134,7 +155,7 @@ class Comparison(Struct):
         causes = Counter(
             row.reason for row in self.rows if row.verdict == "inconclusive" and row.reason
         )
-        for cause, count in causes.most_common(MOST_CAUSES):
+        for cause, count in causes.most_common(MAX_CAUSES):
             lines.append(f"For {count:,} inconclusive: {cause.rstrip('.')}.")
         if doubtful := sum(row.doubtful for row in self.rows):
             lines.append(f"Another run of this commit would help settle the {doubtful:,} doubtful.")
@@ -153,6 +174,6 @@ def as_json(comparisons: list[Comparison]) -> dict[str, Any]:
     """The overall verdict and every suite's cases; `comparisons` has the rest of each answer."""
     answers = msgspec.to_builtins(worst_first(comparisons))
     merged: dict[str, Any] = {"verdict": overall(comparisons), "reason": answers[0]["reason"]}
-    for key in ("rows", "missing", "new", "failed"):
+    for key in ("rows", "missing", "new", "failed", "skipped"):
         merged[key] = [item for answer in answers for item in answer.pop(key)]
     return merged | {"comparisons": answers}

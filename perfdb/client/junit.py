@@ -23,10 +23,14 @@ def to_junit(comparisons: list[Comparison]) -> str:
 
 
 def _add_cases(suite: Element, comparison: Comparison) -> None:
+    passed = []
+
     def add(name: str, tag: str | None, message: str) -> None:
         case = SubElement(suite, "testcase", name=name, classname=suite.attrib["name"])
         if tag:
             SubElement(case, tag, message=message).text = f"{message}\n{comparison.url}"
+        else:
+            passed.append(f"{name}: {message}")
 
     # The verdict is a case of its own, so that an empty run never reads as a pass.
     add("verdict", VERDICT_TAGS.get(comparison.verdict), " ".join(comparison.summary()))
@@ -34,9 +38,13 @@ def _add_cases(suite: Element, comparison: Comparison) -> None:
         tag = "failure" if failed.newly and not failed.accepted else "skipped"
         add(failed.title, tag, f"{failed.outcome}: {failed.error}")
     for row in comparison.rows:
-        title, before, after, change, outcome = row.cells()
+        title, before, after, change, detectable, outcome = row.cells()
         blocks = row.verdict == "worse" and not row.accepted
         row_tag = "failure" if blocks else "skipped" if row.verdict == "inconclusive" else None
-        add(title, row_tag, f"{outcome}: {before} to {after} ({change}); {row.reason}")
+        seen = f"; could have seen a change of {detectable}" if detectable else ""
+        add(title, row_tag, f"{outcome}: {before} to {after} ({change}); {row.reason}{seen}")
     for case in comparison.missing:
         add(case.title, "skipped", "missing: the base measured it, and this run did not")
+    for skipped in comparison.skipped:
+        add(skipped.title, "skipped", f"skipped, though the base measured it: {skipped.reason}")
+    SubElement(suite, "system-out").text = "\n".join(passed)

@@ -3,13 +3,13 @@
 import re
 from urllib.parse import quote
 
-from perfdb.client.comparison import Comparison, overall, worst_first
+from perfdb.client.comparison import COLUMNS, Comparison, overall, worst_first
 
 # GitHub refuses a comment of more than 65,535 characters. Counting bytes is safe everywhere.
 MOST_BYTES = 60_000
 MOST_SUITES = 20
 CELL_CHARS = 300
-TABLE_HEAD = "| Benchmark | Before | After | Change | Verdict |\n|:--|--:|--:|--:|:--|"
+TABLE_HEAD = f"| {' | '.join(COLUMNS)} |\n|:--|--:|--:|--:|--:|:--|"
 SPECIAL = re.compile(r"[\\`*_\[\]|~$!]")
 
 
@@ -29,7 +29,11 @@ def to_markdown(comparisons: list[Comparison]) -> str:
 
 def _section(comparison: Comparison, room: int) -> str:
     link = f"[Full comparison]({quote(comparison.url[:500], safe=':/?&=#%')})"
-    opening = " ".join([*map(_text, comparison.summary()), link])
+    sentences = list(map(_text, comparison.summary()))
+    # A comparison of many suites can have notes on each.
+    while len(sentences) > 1 and _size(" ".join([*sentences, link])) > room // 2:
+        sentences.pop()
+    opening = " ".join([*sentences, link])
     lines = _table_lines(comparison)
     room -= _size(opening) + _size(TABLE_HEAD)
     kept = []
@@ -49,13 +53,18 @@ def _table_lines(comparison: Comparison) -> list[str]:
     ranked: list[tuple[int, list[str]]] = []
     for failed in comparison.failed:
         outcome = f"{failed.outcome}: {_code(failed.error)}"
-        ranked.append((0 if failed.newly else 4, [_code(failed.title), "", "", "", outcome]))
+        ranked.append((0 if failed.newly else 5, failed.without_values(outcome)))
     for row in comparison.notable_rows:
         title, *cells = row.cells()
-        rank = 1 if row.verdict == "worse" else 2 if row.doubtful else 5
-        ranked.append((rank, [_code(title), *map(_text, cells)]))
-    ranked += [(3, [_code(case.title), "", "", "", "missing"]) for case in comparison.missing]
-    return [f"| {' | '.join(cells)} |" for _, cells in sorted(ranked, key=lambda each: each[0])]
+        undecided = row.verdict == "inconclusive"
+        rank = 1 if row.verdict == "worse" else 2 if row.doubtful else 4 if undecided else 6
+        ranked.append((rank, [title, *map(_text, cells)]))
+    ranked += [(3, case.without_values("missing")) for case in comparison.missing]
+    for skipped in comparison.skipped:
+        outcome = f"skipped: {_code(skipped.reason)}" if skipped.reason else "skipped"
+        ranked.append((5, skipped.without_values(outcome)))
+    ranked.sort(key=lambda each: each[0])
+    return [f"| {' | '.join([_code(title), *cells])} |" for _, (title, *cells) in ranked]
 
 
 def _code(text: str) -> str:

@@ -10,6 +10,8 @@ from perfdb.results.models import HISTORY_ORDER, Result, Run
 
 ORDER = ", ".join(HISTORY_ORDER)
 RUNS = Run._meta.db_table
+# SQLite takes at most 500 parts in a union.
+MAX_UNION_PARTS = 400
 
 
 class Stretch(NamedTuple):
@@ -22,31 +24,41 @@ class Stretch(NamedTuple):
     length: int
     anchor: int | None = None
     after: bool = False
+    until: int | None = None
+    """The id of a run that it may not go past."""
+    exclusion: int | None = None
+    """Read the runs that this exclusion holds, instead of the included ones."""
 
 
 def read_stretches(stretches: Iterable[Stretch]) -> dict[Stretch, list[int]]:
-    """Run ids, oldest first. SQLite takes at most 500 different stretches."""
+    """Run ids, oldest first."""
     found: dict[Stretch, list[int]] = {stretch: [] for stretch in stretches}
-    if not found:
-        return found
-    # By hand, as the ORM has neither row comparisons nor, on SQLite, limits inside a union.
-    parts, parameters = [], []
-    for index, stretch in enumerate(found):
-        side = ">" if stretch.after else "<="
-        place = f"AND ({ORDER}) {side} (SELECT {ORDER} FROM {RUNS} WHERE id = %s)"
-        order = ORDER if stretch.after else ", ".join(f"{field} DESC" for field in HISTORY_ORDER)
-        parts.append(
-            f"SELECT * FROM (SELECT {index} AS part, {ORDER} FROM {RUNS} "
-            f"WHERE track_id = %s AND exclusion_id IS NULL {place if stretch.anchor else ''} "
-            f"ORDER BY {order} LIMIT %s) AS part_{index}"
-        )
-        parameters += [stretch.track, *filter(None, [stretch.anchor]), stretch.length]
-    lists = list(found.values())
-    with connection.cursor() as cursor:
-        cursor.execute(f"{' UNION ALL '.join(parts)} ORDER BY {ORDER}", parameters)
-        for index, *_, run_id in cursor.fetchall():
-            lists[index].append(run_id)
+    wanted, lists = list(found), list(found.values())
+    for start in range(0, len(wanted), MAX_UNION_PARTS):
+        parts = [_select(*each) for each in enumerate(wanted[start:][:MAX_UNION_PARTS], start)]
+        with connection.cursor() as cursor:
+            cursor.execute(f"{' UNION ALL '.join(parts)} ORDER BY {ORDER}")
+            for index, *_, run_id in cursor.fetchall():
+                lists[index].append(run_id)
     return found
+
+
+def _select(index: int, stretch: Stretch) -> str:
+    # By hand, as the ORM has neither row comparisons nor, on SQLite, limits inside a union.
+    conditions = [
+        f"track_id = {stretch.track:d}",
+        f"exclusion_id = {stretch.exclusion:d}" if stretch.exclusion else "exclusion_id IS NULL",
+    ]
+    for side, run_id in ((">" if stretch.after else "<=", stretch.anchor), ("<=", stretch.until)):
+        if run_id:
+            conditions.append(
+                f"({ORDER}) {side} (SELECT {ORDER} FROM {RUNS} WHERE id = {run_id:d})"
+            )
+    order = ORDER if stretch.after else ", ".join(f"{field} DESC" for field in HISTORY_ORDER)
+    return (
+        f"SELECT * FROM (SELECT {index} AS part, {ORDER} FROM {RUNS} WHERE "
+        f"{' AND '.join(conditions)} ORDER BY {order} LIMIT {stretch.length:d}) AS part_{index}"
+    )
 
 
 class Around(NamedTuple):

@@ -14,7 +14,7 @@ from django.utils import timezone
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
-from perfdb.results.gate.sides import revisions_named
+from perfdb.results.gate.bases import revisions_named
 from perfdb.results.matrix import Packed, to_matrix
 from perfdb.results.models import NEWEST_FIRST, Run, RunValues, Series, Track
 from perfdb.results.packing import Floats, hash_key, unpack_ids

@@ -3,7 +3,17 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from perfdb.client.comparison import Comparison, Failed, Row, Side, Unpaired, as_json, overall
+from perfdb.cli.verdicts import Reports, report
+from perfdb.client.comparison import (
+    Comparison,
+    Failed,
+    Row,
+    Side,
+    Skipped,
+    Unpaired,
+    as_json,
+    overall,
+)
 from perfdb.client.junit import to_junit
 from perfdb.client.markdown import to_markdown
 
@@ -44,7 +54,7 @@ def test_names_stay_text_in_markdown():
         rows=[row(HOSTILE, unit=HOSTILE)], failed=[Failed(name="f", error=HOSTILE)]
     )
     html = MarkdownIt("js-default", {"html": True}).render(to_markdown([compared]))
-    assert (html.count("<tr>"), html.count("<td"), html.count("<a ")) == (3, 10, 1)
+    assert (html.count("<tr>"), html.count("<td"), html.count("<a ")) == (3, 12, 1)
     assert "<img" not in html
     assert "\x1b" not in html
 
@@ -73,3 +83,18 @@ def test_the_worst_suite_decides():
     assert overall(suites) == "inconclusive"
     merged = as_json([*suites, comparison(rows=[row("b")])])
     assert (merged["verdict"], [r["name"] for r in merged["rows"]]) == ("regression", ["b", "a"])
+
+
+def test_every_report_shows_what_a_pass_leaves_open(capsys):
+    compared = comparison(
+        "pass",
+        rows=[row("odd", "inconclusive", detectable=0.75), row("ok", "same", detectable=0.05)],
+        failed=[Failed(name="shaky", error="e", flaky=True)],
+        skipped=[Skipped(name="gpu_case", reason="no GPU")],
+        detectable=0.4,
+        notes=["The host was slow."],
+    )
+    report([compared], Reports(), as_json=False)
+    for text in (capsys.readouterr().out, to_markdown([compared]), to_junit([compared])):
+        for words in ("odd", "75.0%", "change of 40.0%", "host was slow", "flaky", "gpu_case"):
+            assert words in text

@@ -1,5 +1,6 @@
-"""A maintainer's leave for a regression. It opens the gate, and later quiets the alert."""
+"""A maintainer accepts a regression: the check passes, and its alert is not emailed."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -7,8 +8,10 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from perfdb.measure.display import size_ratio
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
+from perfdb.results.gate.pull_requests import is_queued, pull_request_of
 from perfdb.results.gate.report import Comparison, Failed, Row
 from perfdb.results.models import Acceptance, Run
 from perfdb.results.packing import case_key
@@ -45,7 +48,7 @@ def accept(
             after=each.after if isinstance(each, Row) else None,
             commit=run.commit,
             branch="" if run.project.tracks_branch(run.branch) else run.branch,
-            pull_request=run.pull_request,
+            pull_request=pull_request_of(run),
             run_id=run.pk,
             reason=reason,
             actor=actor,
@@ -69,7 +72,11 @@ def covers(
     if acceptance.before is None or acceptance.after is None or before is None or after is None:
         return acceptance.after is None and after is None
     accepted, size = acceptance.after - acceptance.before, after - before
-    if acceptance.before and before:
+    if math.isfinite(ratio := size_ratio(acceptance.before, acceptance.after)):
+        # By ratio, as a drop can never pass 100%, however much worse it gets.
+        accepted = math.copysign(ratio - 1, accepted)
+        size = math.copysign(size_ratio(before, after) - 1, size)
+    elif acceptance.before and before:
         accepted, size = accepted / abs(acceptance.before), size / abs(before)
     return least <= size / accepted <= LEEWAY
 
@@ -77,14 +84,18 @@ def covers(
 def apply_acceptances(
     project: Project, runs: list[Run], rows: list[Row], failed: list[Failed]
 ) -> None:
-    """Mark what was accepted for these runs, or for an earlier push of the same work."""
+    """Mark what was accepted for these runs, or for the same work in a push or a merge queue."""
     blocking: list[Row | Failed] = [row for row in rows if row.verdict == "worse"]
     blocking += [each for each in failed if each.newly]
     if not blocking:
         return
-    same_work = Q(run_id__in=[run.pk for run in runs])
-    for field in ("commit", "pull_request"):
-        same_work |= Q(**{f"{field}__in": {getattr(run, field) for run in runs} - {""}})
+    commits = {run.commit for run in runs}
+    # A queue entry that is a merge has the pull request's own commit as its second parent.
+    if queued := [run.revision_id for run in runs if is_queued(run)]:
+        for parents in project.revisions.filter(pk__in=queued).values_list("parents", flat=True):
+            commits.update(parents[1:])
+    same_work = Q(run_id__in=[run.pk for run in runs]) | Q(commit__in=commits - {""})
+    same_work |= Q(pull_request__in={pull_request_of(run) for run in runs} - {""})
     same_work |= Q(pull_request="", branch__in={run.branch for run in runs} - {""})
     acceptances = by_name(project, timezone.now(), same_work)
     for each in blocking:

@@ -1,43 +1,50 @@
-"""Loads what a comparison needs, in a fixed number of queries."""
+"""Loads what a comparison needs, in a number of queries that more suites or series do not raise."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import msgspec
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 
 from perfdb.measure.document import Better
-from perfdb.projects.models import Project
 from perfdb.results.bulk import among, fetch_rows
-from perfdb.results.gate.sides import Pair
-from perfdb.results.matrix import PACKED, Packed, measured_ids
-from perfdb.results.models import HISTORY_ORDER, NEWEST_FIRST, Failure, Run, Series
-from perfdb.results.ordering import earlier_than
-from perfdb.stats.gate import LONGEST_HISTORY
+from perfdb.results.gate.histories import HistoryPlan, plan_histories
+from perfdb.results.gate.sides import Pair, Sides
+from perfdb.results.matching import SeriesMatcher, SeriesName, SeriesRef, series_of_tracks
+from perfdb.results.matrix import PACKED, MatrixReader, Packed, measured_ids
+from perfdb.results.models import HISTORY_ORDER, Failure, Run, Series
+from perfdb.results.older_runs import RecentHistory, find_older_runs
 
 
-class Facts(msgspec.Struct, gc=False):
-    """A series, without the cost of a model instance."""
+class Facts(SeriesRef, gc=False):
+    """A series that one of the sides measured."""
 
-    id: int
-    key: int
-    case_key: int
     name: str
-    metric: str
-    unit: str
     better: Better | None
-    archived: bool
     params: dict[str, str]
+
+
+class StoredRun(NamedTuple):
+    """These sort in history order."""
+
+    position: int
+    started_at: datetime
+    id: int
+    hardware: str
+    packed: Packed
 
 
 @dataclass
 class Side:
-    runs: list[Packed]
+    runs: list[StoredRun]
+    """Oldest first."""
     series: list[Facts]
     failures: list[Failure]
+    """Those of the newest run first."""
 
 
 @dataclass
@@ -45,45 +52,64 @@ class Evidence:
     pair: Pair
     before: Side
     after: Side
-    history: list[Packed]
-    """Recent runs of a tracked branch, oldest first, which show the noise between runs."""
-    history_ids: dict[int, int]
-    """That branch's series ids, by key. The key of a merged series gives its successor's id."""
+    matcher: SeriesMatcher
+    measured: dict[SeriesName, Facts]
+    """What the `after` side measured, in the order of the reader's rows."""
+    reader: MatrixReader
+    history: list[StoredRun] = field(default_factory=list)
+    """Oldest first."""
+    base_end: int = 0
+    """How many runs of the history are no later than the base."""
+    after_history: list[StoredRun] | None = None
+    past_failures: list[Failure] = field(default_factory=list)
+    """In the history, of the cases that the `after` side failed or skipped."""
+
+    @property
+    def where(self) -> tuple[str, str]:
+        """Suite and environment."""
+        track = (self.pair.after or self.pair.before)[0].track
+        return track.suite, track.environment
 
 
-def gather(project: Project, pairs: Sequence[Pair]) -> list[Evidence]:
-    runs = {run.pk: run for pair in pairs for run in pair.before + pair.after}
-    references = _reference_tracks(project, pairs)
-    windows = [_window(pair, track) for pair, track in zip(pairs, references, strict=True) if track]
-    # A union, as PostgreSQL answers an OR of subqueries by reading every run.
-    wanted = Run.objects.filter(pk__in=_ids(among("id", runs)).union(*map(_ids, windows), all=True))
-    packed: dict[int, Packed] = {}
-    by_track = defaultdict(list)
-    for track, *order, ids, numbers in fetch_rows(
-        wanted.values_list("track", *HISTORY_ORDER, *PACKED)
-    ):
-        packed[order[-1]] = (ids, numbers)
-        by_track[track].append(tuple(order))
-
-    measured = measured_ids([packed[pk] for pk in runs]).tolist()
-    facts = _load_facts(measured)
+def gather(sides: Sides) -> list[Evidence]:
+    plans = plan_histories(sides.lineages, sides.pairs)
+    compared = {run.pk for pair in sides.pairs for run in pair.before + pair.after}
+    histories = [plan.history | (plan.after_history or set()) for plan in plans]
+    runs = _load_runs(compared.union(*histories))
+    facts = _load_facts(measured_ids([runs[pk].packed for pk in compared]).tolist())
     failures = defaultdict(list)
-    for failure in Failure.objects.filter(among("run", runs)).order_by("-run"):
+    for failure in Failure.objects.filter(among("run", compared)).order_by("id"):
         failures[failure.run_id].append(failure)
 
     def side(members: list[Run]) -> Side:
-        values = [packed[run.pk] for run in members]
-        found = [failure for run in members for failure in failures[run.pk]]
-        return Side(values, [facts[pk] for pk in measured_ids(values).tolist()], found)
+        stored = sorted(runs[run.pk] for run in members)
+        series = [facts[pk] for pk in measured_ids([run.packed for run in stored]).tolist()]
+        # A merged series is left in a run only if that run measured its successor too.
+        series = [each for each in series if not each.merged_into]
+        return Side(stored, series, [each for run in reversed(stored) for each in failures[run.id]])
 
-    evidence = []
-    for pair, track in zip(pairs, references, strict=True):
-        orders = sorted(by_track[track])
-        later = {run.pk for run in pair.after} - {run.pk for run in pair.before}
-        history = [packed[pk] for *_, pk in orders if pk not in later]
-        evidence.append(Evidence(pair, side(pair.before), side(pair.after), history, {}))
-    _find_history_ids(evidence, references)
+    evidence = _match(sides.pairs, plans, [(side(p.before), side(p.after)) for p in sides.pairs])
+    recents = [
+        RecentHistory(plan.base_window, {pk: runs[pk].packed for pk in plan.to_base}, each.reader)
+        for plan, each in zip(plans, evidence, strict=True)
+    ]
+    older = find_older_runs(recents)
+    runs |= _load_runs(set().union(*older) - runs.keys())
+    for each, plan, earlier in zip(evidence, plans, older, strict=True):
+        each.history = sorted(runs[pk] for pk in plan.history | earlier)
+        ends = {run.id for run in each.before.runs} | set(plan.to_base)
+        each.base_end = max(
+            (n for n, run in enumerate(each.history, 1) if run.id in ends), default=0
+        )
+        if plan.after_history is not None:
+            each.after_history = sorted(runs[pk] for pk in plan.after_history)
+    _load_past_failures(evidence)
     return evidence
+
+
+def _load_runs(ids: Iterable[int]) -> dict[int, StoredRun]:
+    runs = Run.objects.filter(among("id", ids)).values_list(*HISTORY_ORDER, "hardware", *PACKED)
+    return {row[2]: StoredRun._make((*row[:4], row[4:])) for row in fetch_rows(runs)}
 
 
 def _load_facts(ids: list[int]) -> dict[int, Facts]:
@@ -95,46 +121,47 @@ def _load_facts(ids: list[int]) -> dict[int, Facts]:
     return {row[0]: Facts(*row[:-1], msgspec.json.decode(row[-1])) for row in rows}  # type: ignore[call-arg]
 
 
-def _ids(condition: Q) -> QuerySet[Run, Any]:
-    return Run.objects.filter(condition).values("id")
+def _match(
+    pairs: Sequence[Pair], plans: list[HistoryPlan], sides: list[tuple[Side, Side]]
+) -> list[Evidence]:
+    parts = list(zip(pairs, plans, sides, strict=True))
+    simple = [_base_has_every_series(pair, plan, *both) for pair, plan, both in parts]
+    by_track = series_of_tracks(
+        {pk for plan, known in zip(plans, simple, strict=True) if not known for pk in plan.tracks}
+    )
+    evidence = []
+    for (pair, plan, (before, after)), known in zip(parts, simple, strict=True):
+        if known:
+            matcher, others = SeriesMatcher(before.series), after.series
+        else:
+            matcher = SeriesMatcher([series for pk in plan.tracks for series in by_track[pk]])
+            others = before.series + after.series
+        measured = dict(zip(matcher.names(after.series), after.series, strict=True))
+        reader = MatrixReader(matcher.rows_by_id(list(measured), others), len(measured))
+        evidence.append(Evidence(pair, before, after, matcher, measured, reader))
+    return evidence
 
 
-def _reference_tracks(project: Project, pairs: Sequence[Pair]) -> list[int | None]:
-    """The base's own track or, when the base is itself a candidate, the default branch's."""
-    tracks = [pair.before[0].track if pair.before else None for pair in pairs]
-    main = {}
-    if any(track and not track.has_history for track in tracks):
-        main = {
-            (t.suite, t.environment): t.pk
-            for t in project.tracks.filter(branch=project.main_branch)
-        }
-    return [
-        (track.pk if track.has_history else main.get((track.suite, track.environment)))
-        if track
-        else None
-        for track in tracks
-    ]
+def _base_has_every_series(pair: Pair, plan: HistoryPlan, before: Side, after: Side) -> bool:
+    """The usual case, in which no other series of the history need be read."""
+    if not pair.before or plan.tracks != [pair.before[0].track_id] or after.failures:
+        return False
+    units = {series.key: series.unit for series in before.series}
+    return all(units.get(series.key) == series.unit for series in after.series)
 
 
-def _window(pair: Pair, track: int) -> Q:
-    base = pair.before[0]
-    runs = Run.objects.filter(track=track, exclusion=None)
-    if base.track_id == track:
-        runs = runs.filter(earlier_than(base.order))
-    return Q(pk__in=runs.order_by(*NEWEST_FIRST).values("id")[:LONGEST_HISTORY])
-
-
-def _find_history_ids(evidence: list[Evidence], references: list[int | None]) -> None:
-    unknown: set[int] = set()
-    for each, track in zip(evidence, references, strict=True):
-        if each.pair.before and each.pair.before[0].track_id == track:
-            each.history_ids = {series.key: series.id for series in each.before.series}
-        unknown |= {s.key for s in each.before.series + each.after.series} - each.history_ids.keys()
-    if not unknown:
+def _load_past_failures(evidence: list[Evidence]) -> None:
+    failing = [each for each in evidence if each.after.failures]
+    if not failing:
         return
-    rows = Series.objects.filter(among("key", unknown), among("track", filter(None, references)))
-    by_track: dict[int | None, dict[int, int]] = defaultdict(dict)
-    for track, key, pk, merged_into in rows.values_list("track", "key", "id", "merged_into"):
-        by_track[track][key] = merged_into or pk
-    for each, track in zip(evidence, references, strict=True):
-        each.history_ids |= by_track[track]
+    failures = Failure.objects.filter(
+        among("run", {run.id for each in failing for run in each.history}),
+        among(
+            "case_key", {failure.case_key for each in failing for failure in each.after.failures}
+        ),
+    )
+    by_run = defaultdict(list)
+    for failure in failures.only("run", "kind", "case_key", "metric"):
+        by_run[failure.run_id].append(failure)
+    for each in failing:
+        each.past_failures = [failure for run in each.history for failure in by_run[run.id]]

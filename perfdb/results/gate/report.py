@@ -12,7 +12,10 @@ Relation = Literal["merge_base", "ancestor", "latest", "previous", "chosen"]
 
 
 class Row(Struct, gc=False):
-    """A series that both sides measured. `change`, `low` and `high` are fractions of `before`."""
+    """A series that the base or an ancestor of it measured, as did the other side.
+
+    `change`, `low` and `high` are fractions of `before`.
+    """
 
     series: int
     suite: str
@@ -31,6 +34,8 @@ class Row(Struct, gc=False):
     doubtful: bool
     accepted: bool
     reason: str
+    detectable: float | None = None
+    """The smallest worsening that it could have been failed for, as a fraction."""
 
 
 class Unpaired(Struct, gc=False):
@@ -47,7 +52,7 @@ class Unpaired(Struct, gc=False):
 
 
 class Failed(Struct):
-    """A failure or a broken limit. It is `newly` so if the base measured it without one."""
+    """A failure or a broken limit. It is `newly` so if the change is to blame for it."""
 
     suite: str
     environment: str
@@ -57,6 +62,19 @@ class Failed(Struct):
     error: str
     newly: bool
     accepted: bool = False
+    flaky: bool = False
+    """It fails now and then on the base's branch too."""
+
+
+class Skipped(Struct):
+    """A case that the base measured, and that the other side skipped."""
+
+    suite: str
+    environment: str
+    name: str
+    params: dict[str, str]
+    metric: str | None
+    reason: str
 
 
 class Head(Struct):
@@ -91,3 +109,8 @@ class Comparison(Struct):
     new: list[Unpaired]
     failed: list[Failed]
     geomean: Geomean | None
+    skipped: list[Skipped]
+    detectable: float | None
+    """That of the median row."""
+    notes: list[str]
+    """Sentences about the comparison as a whole."""

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from perfdb.measure.display import size_ratio
 from perfdb.results.gate.report import Failed, Geomean, Row, Unpaired, Verdict
 from perfdb.results.gate.sides import Sides
 
@@ -10,14 +11,15 @@ RANKS = {"worse": 0, "inconclusive": 1, "changed": 2, "better": 3, "same": 4}
 
 
 def worst_first(row: Row) -> tuple[int, float]:
-    size = math.copysign(math.inf, row.after) if row.change is None else row.change
+    size = math.copysign(size_ratio(row.before, row.after) - 1, row.after - row.before)
     worsening = abs(size) if row.better is None else size if row.better == "lower" else -size
     return RANKS[row.verdict], worsening if row.verdict == "better" else -worsening
 
 
 def decide(
-    sides: Sides, rows: list[Row], failed: list[Failed], missing: list[Unpaired]
+    sides: Sides, rows: list[Row], failed: list[Failed], missing: list[Unpaired], undecided: int
 ) -> tuple[Verdict, str]:
+    """`undecided` counts the inconclusive rows whose doubt is large enough to prevent a pass."""
     binding = [row for row in rows if not row.accepted and row.better]
     counts = Counter(row.verdict for row in binding)
     failing = sum(each.newly and not each.accepted for each in failed)
@@ -29,14 +31,17 @@ def decide(
         return "inconclusive", f"there is no base: {sides.description}"
     if not rows:
         return "inconclusive", "the two sides have no benchmark in common"
-    if gaps := _listed({"undecided": counts["inconclusive"], "missing": len(missing)}):
+    if gaps := _listed({"undecided": undecided, "missing": len(missing)}):
         return "inconclusive", gaps
     if not any(row.better for row in rows):
         return "inconclusive", "no benchmark says whether lower or higher is better"
     accepted = sum(row.verdict == "worse" for row in rows)
     accepted += sum(each.newly for each in failed)
     summary = f"no regression in {len(rows):,} series"
-    return "pass", f"{summary}, apart from {accepted:,} accepted" if accepted else summary
+    if accepted:
+        summary += f", apart from {accepted:,} accepted"
+    open_questions = {"inconclusive": counts["inconclusive"], "flaky": sum(f.flaky for f in failed)}
+    return "pass", "; ".join(filter(None, [summary, _listed(open_questions)]))
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -13,7 +13,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import PRIVATE_RUNS, Access, Can
 from perfdb.results.gate.acceptance import accept
 from perfdb.results.gate.compare import compare_chosen, compare_run, for_public
-from perfdb.results.gate.report import Comparison, Failed, Row, Unpaired
+from perfdb.results.gate.report import Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.results.gate.verdict import RANKS
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
@@ -21,7 +21,7 @@ from perfdb.web.forms import valid
 from perfdb.web.views.benchmarks import track_choices
 from perfdb.web.views.experiments import run_proof
 
-TABLES = {"rows": Row, "failed": Failed, "missing": Unpaired, "new": Unpaired}
+TABLES = {"rows": Row, "failed": Failed, "missing": Unpaired, "new": Unpaired, "skipped": Skipped}
 TONES = {"pass": "better", "regression": "worse", "inconclusive": "warning"}
 SUGGESTED_RUNS = 100
 

@@ -13,7 +13,7 @@ from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
 from perfdb.projects.access import PRIVATE, PRIVATE_RUNS, Access, Can
 from perfdb.results.bulk import among
-from perfdb.results.gate.sides import revisions_named
+from perfdb.results.gate.bases import revisions_named
 from perfdb.results.history import search
 from perfdb.results.models import Result, Run, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes

@@ -1,0 +1,173 @@
+"""Finds the nearest measured ancestors of commits, in the same few queries for many searches."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from django.db import connection
+from django.db.models import Q, QuerySet
+
+from perfdb.projects.models import Project
+from perfdb.projects.rows import one_of
+from perfdb.results.bulk import among
+from perfdb.results.models import NEWEST_FIRST, Ancestry, Exclusion, Revision, Run, Track
+from perfdb.results.stretches import MAX_UNION_PARTS, ORDER, RUNS
+
+# A walk stops at each measured commit, so only a long unmeasured stretch reaches this limit.
+MAX_COMMITS = 5_000
+# A force-push takes a run out of its branch's history, but it still measured its commit.
+USABLE = Q(exclusion=None) | Q(exclusion__rewritten=True)
+
+
+@dataclass(frozen=True)
+class Search:
+    commits: Collection[str]
+    """Where to start. Each counts as its own ancestor."""
+    tracks: Sequence[Track]
+    """Whose runs count. The candidates' track may be among them."""
+    before: Run | None = None
+    """Only runs that come before this one count."""
+
+
+@dataclass
+class Ancestors:
+    tracked: Run | None = None
+    """The newest run of the nearest commit that a tracked branch measured."""
+    candidates: list[Run] = field(default_factory=list)
+    """The candidates' runs of the commits on the way there, newest first."""
+
+
+def usable_runs() -> QuerySet[Run]:
+    return Run.objects.filter(USABLE).select_related("track").order_by(*NEWEST_FIRST)
+
+
+def nearest_of(project: Project, runs: Sequence[Run]) -> Run | None:
+    """The run of the newest commit. Where branches share it, the default branch knows it best."""
+    return max(
+        runs,
+        key=lambda run: (
+            run.position,
+            run.exclusion_id is None,
+            run.track.branch == project.main_branch,
+            run.order,
+        ),
+        default=None,
+    )
+
+
+def find_ancestors(project: Project, searches: Sequence[Search]) -> list[Ancestors]:
+    if not searches:
+        return []
+    lines = [
+        line
+        for start in range(0, len(searches), MAX_UNION_PARTS)
+        for line in _walk(project, searches[start : start + MAX_UNION_PARTS])
+    ]
+    revisions = project.revisions.filter(among("commit", set().union(*lines)))
+    tracks = {track.pk for search in searches for track in search.tracks}
+    by_commit = defaultdict(list)
+    for run in usable_runs().filter(revision__in=revisions, result_count__gt=0):
+        if run.track_id in tracks:
+            by_commit[run.commit].append(run)
+
+    found, gaps = [], []
+    for search, line in zip(searches, lines, strict=True):
+        runs = [run for commit in line for run in by_commit[commit] if _counts(search, run)]
+        tracked = [run for run in runs if run.track.has_history]
+        measured = {run.commit for run in tracked}
+        candidates = [run for run in runs if run.commit not in measured]
+        candidates.sort(key=lambda run: run.order, reverse=True)
+        found.append(Ancestors(nearest_of(project, tracked), candidates))
+        gaps.append(line - measured)
+    bridged = _bridge_gaps(project, searches, lines, gaps)
+    for each, runs in zip(found, bridged, strict=True):
+        each.tracked = nearest_of(project, [*runs, *filter(None, [each.tracked])])
+    return found
+
+
+def _counts(search: Search, run: Run) -> bool:
+    early = search.before is None or run.order < search.before.order
+    return early and any(track.pk == run.track_id for track in search.tracks)
+
+
+def _walk(project: Project, searches: Sequence[Search]) -> list[set[str]]:
+    """Each search's commits and their ancestors, as far as those that a tracked branch measured."""
+    if connection.vendor == "postgresql":
+        start, as_parameter = "SELECT unnest(%s::text[])", list
+    else:
+        start, as_parameter = "SELECT value FROM json_each(%s)", json.dumps  # type: ignore[assignment]
+    parts, parameters = [], []
+    for index, search in enumerate(searches):
+        # `+ 0` keeps the planner on the index of revisions, and off that of a track's history.
+        tracked = [track.pk for track in search.tracks if track.has_history] or [0]
+        on_track, track_ids = one_of("run.track_id + 0", tracked)
+        early = ""
+        if search.before:
+            early = (
+                "AND (run.position, run.started_at, run.id) < "
+                f"(SELECT {ORDER} FROM {RUNS} WHERE id = {search.before.pk:d})"
+            )
+        # The limit ends the recursion too, as both databases make its rows only on demand.
+        parts.append(
+            f"SELECT * FROM (WITH RECURSIVE line(name) AS ({start} UNION "
+            f"SELECT CAST(link.parent AS text) FROM line JOIN {Ancestry._meta.db_table} link "
+            "ON link.project_id = %s AND link.child = line.name WHERE ("
+            f"SELECT run.id FROM {RUNS} run WHERE run.revision_id = ("
+            f"SELECT id FROM {Revision._meta.db_table} "
+            'WHERE project_id = %s AND "commit" = line.name) '
+            f"AND {on_track} AND run.result_count > 0 {early} AND (run.exclusion_id IS NULL OR "
+            f"(SELECT rewritten FROM {Exclusion._meta.db_table} WHERE id = run.exclusion_id)) "
+            "LIMIT 1) IS NULL) "
+            f"SELECT {index} AS part, name FROM line LIMIT {MAX_COMMITS}) AS part_{index}"
+        )
+        parameters += [as_parameter(list(search.commits)), project.pk, project.pk, track_ids]
+    lines: list[set[str]] = [set() for _ in searches]
+    with connection.cursor() as cursor:
+        cursor.execute(" UNION ALL ".join(parts), parameters)
+        for index, name in cursor.fetchall():
+            lines[index].add(name)
+    return lines
+
+
+def _bridge_gaps(
+    project: Project, searches: Sequence[Search], lines: list[set[str]], gaps: list[set[str]]
+) -> list[list[Run]]:
+    """Where unmeasured commits break the chain of parents, a branch's own order bridges it:
+    whatever comes before a child of one of these commits is no newer than that commit."""
+    children = Ancestry.objects.filter(among("parent", set().union(*gaps)), project=project)
+    beyond = Run.objects.filter(
+        revision__in=project.revisions.filter(commit__in=children.values("child"))
+    ).exclude(track__branch="")
+    rows = list(beyond.values_list("commit", "revision__parents", "track__branch", "position"))
+    ends: list[dict[int, int]] = []
+    for search, line, gap in zip(searches, lines, gaps, strict=True):
+        first: dict[str, int] = {}
+        for commit, parents, branch, position in rows:
+            # What comes before a merge need not come before the commit that it merged in.
+            if commit not in line and parents[0] in gap:
+                first[branch] = min(position, first.get(branch, position))
+        ends.append({t.pk: first[t.branch] for t in search.tracks if t.branch in first})
+    places = list({place for each in ends for place in each.items()})
+    latest = {}
+    for start in range(0, len(places), MAX_UNION_PARTS):
+        chunk = places[start : start + MAX_UNION_PARTS]
+        first_part, *others = (_last_before(*place) for place in chunk)
+        wanted = first_part.union(*others, all=True) if others else first_part
+        latest |= {run.pk: run for run in usable_runs().filter(pk__in=wanted)}
+    return [
+        [
+            run
+            for run in latest.values()
+            if _counts(search, run) and run.position < end.get(run.track_id, 0)
+        ]
+        for search, end in zip(searches, ends, strict=True)
+    ]
+
+
+def _last_before(track: int, position: int) -> QuerySet[Run, dict[str, int]]:
+    runs = Run.objects.filter(
+        track=track, exclusion=None, position__lt=position, result_count__gt=0
+    )
+    # Wrapped, as SQLite allows no limit in a part of a union.
+    return Run.objects.filter(pk__in=runs.order_by(*NEWEST_FIRST).values("id")[:1]).values("id")  # type: ignore[return-value]

@@ -1,0 +1,127 @@
+"""The cases that failed or were skipped, and whether the change is to blame for a failure."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from perfdb.results.gate.evidence import Evidence, StoredRun
+from perfdb.results.gate.report import Failed, Skipped
+from perfdb.results.matching import SeriesRef
+from perfdb.results.matrix import MatrixReader
+from perfdb.results.models import Failure
+
+# A benchmark is flaky if it began to fail this many separate times in its last tries.
+MIN_EPISODES = 2
+RECENT_TRIES = 50
+# It is blamed all the same if failing in every one of several runs is less likely than this.
+MAX_CHANCE = 0.05
+# Its chance of failing is taken as this at most, so that five failures in five runs are blamed.
+MAX_FAILURE_RATE = 0.5
+
+Case = tuple[int, str]
+"""Case key and metric. An empty metric stands for the whole case."""
+
+
+def failed_cases(evidence: Evidence) -> Iterator[Failed]:
+    failures = [f for f in evidence.after.failures if f.kind != Failure.Kind.SKIPPED]
+    if not failures:
+        return
+    by_case = defaultdict(list)
+    for failure in failures:
+        by_case[failure.case_key, failure.metric].append(failure)
+    cases, after = list(by_case), evidence.after
+    compared = {run.id for run in after.runs + evidence.before.runs}
+    earlier = [run for run in evidence.history[: evidence.base_end] if run.id not in compared]
+    readers = _case_readers(evidence, cases)
+    past = _outcomes(readers, cases, earlier, evidence.past_failures)
+    base = _outcomes(readers, cases, evidence.before.runs, evidence.before.failures)
+    now = _outcomes(readers, cases, after.runs, after.failures)
+    skipped = _cases([f for f in evidence.before.failures if f.kind == Failure.Kind.SKIPPED])
+
+    for case, old, at_base, new in zip(cases, past, base, now, strict=True):
+        failure = by_case[case][0]
+        # A re-run of the same commit that succeeded settles a failure.
+        if new[-1]:
+            continue
+        tries = (old + at_base)[-RECENT_TRIES:]
+        rate = _flaky_rate(tries)
+        if rate is None:
+            newly = all(at_base) and any(tries[-1:]) and not _covers(skipped, case)
+        else:
+            newly = len(new) > 1 and not any(new) and rate ** len(new) < MAX_CHANCE
+        yield Failed(
+            *evidence.where,
+            failure.name,
+            failure.params,
+            failure.metric or None,
+            failure.reason,
+            newly=newly,
+            flaky=rate is not None and not newly,
+        )
+
+
+def skipped_cases(evidence: Evidence) -> Iterator[Skipped]:
+    """Those that the base measured, and that no run of the other side did."""
+    skips = [f for f in evidence.after.failures if f.kind == Failure.Kind.SKIPPED]
+    if not skips:
+        return
+    lost = _measured(evidence.before.series) - _measured(evidence.after.series)
+    for skip in skips:
+        if (skip.case_key, skip.metric) in lost:
+            lost.remove((skip.case_key, skip.metric))
+            yield Skipped(*evidence.where, skip.name, skip.params, skip.metric or None, skip.reason)
+
+
+def _measured(series: Sequence[SeriesRef]) -> set[Case]:
+    return {(s.case_key, metric) for s in series if not s.archived for metric in ("", s.metric)}
+
+
+def _cases(failures: Sequence[Failure]) -> set[Case]:
+    return {(failure.case_key, failure.metric) for failure in failures}
+
+
+def _covers(failed: set[Case], case: Case) -> bool:
+    return case in failed or (case[0], "") in failed
+
+
+def _case_readers(evidence: Evidence, cases: list[Case]) -> list[MatrixReader]:
+    """For whole cases, and for single metrics: a series can belong to one of each."""
+    rows = {case: row for row, case in enumerate(cases)}
+    known = [*evidence.matcher.tracked, *evidence.before.series, *evidence.after.series]
+    whole = {s.id: rows.get((s.case_key, "")) for s in known if not s.archived}
+    single = {s.id: rows.get((s.case_key, s.metric)) for s in known if not s.archived}
+    return [
+        MatrixReader({pk: row for pk, row in each.items() if row is not None}, len(cases))
+        for each in (whole, single)
+    ]
+
+
+def _outcomes(
+    readers: list[MatrixReader], cases: list[Case], runs: list[StoredRun], failures: list[Failure]
+) -> list[list[bool]]:
+    """For each case, whether it worked in each of the runs that tried it, oldest first."""
+    by_run = defaultdict(list)
+    for failure in failures:
+        if failure.kind != Failure.Kind.SKIPPED:
+            by_run[failure.run_id].append(failure)
+    outcomes: list[list[bool]] = [[] for _ in cases]
+    for run in runs:
+        failed, layout = _cases(by_run[run.id]), bytes(run.packed[0])
+        measured = {row for reader in readers for row in reader.rows_in(layout).tolist()}
+        for row, case in enumerate(cases):
+            if _covers(failed, case):
+                outcomes[row].append(False)
+            elif row in measured:
+                outcomes[row].append(True)
+    return outcomes
+
+
+def _flaky_rate(tries: list[bool]) -> float | None:
+    """The chance that a flaky benchmark fails, or None if it is not flaky."""
+    streaks = [(worked, len(list(group))) for worked, group in groupby(tries)]
+    ended = [length for worked, length in streaks[:-1] if not worked]
+    ongoing = [length for worked, length in streaks[-1:] if not worked]
+    # One that has now failed for longer than ever before is broken.
+    if len(ended + ongoing) < MIN_EPISODES or max(ongoing, default=0) > max(ended):
+        return None
+    return min(len(ended + ongoing) / sum(tries), MAX_FAILURE_RATE)

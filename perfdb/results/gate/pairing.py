@@ -1,0 +1,98 @@
+"""Pairs up the series of one suite's two sides, and lays out their values for judging."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfdb.measure.measurements import unit_clash
+from perfdb.results.gate.evidence import Evidence, Facts, Side, StoredRun
+from perfdb.results.gate.judging import RunGroup
+from perfdb.results.gate.report import Failed, Unpaired
+from perfdb.results.matrix import to_matrix
+from perfdb.results.packing import Floats
+
+
+@dataclass
+class Pairing:
+    series: list[Facts] = field(default_factory=list)
+    """Those to judge, as the base has them, or else as the other side does."""
+    rows: list[int] = field(default_factory=list)
+    """Their rows in the evidence's reader."""
+    page_ids: list[int] = field(default_factory=list)
+    """Their ids on the nearest tracked branch, or else their own."""
+    missing: list[Unpaired] = field(default_factory=list)
+    new: list[Unpaired] = field(default_factory=list)
+    unit_clashes: list[Failed] = field(default_factory=list)
+    total: int = 0
+    """How many series either side measured."""
+
+
+def pair_up(evidence: Evidence) -> Pairing:
+    before, now, nearest = evidence.before, evidence.measured, evidence.matcher.nearest
+    old = dict(zip(evidence.matcher.names(before.series), before.series, strict=True))
+    gone = {name[0]: series for name, series in old.items() if name not in now}
+    inherited = _measured_earlier(evidence) if now.keys() - old.keys() else []
+    # In a history a new unit starts a new series. A candidate needs a maintainer's acceptance.
+    proposed = any(not run.track.has_history for run in evidence.pair.after)
+    pairing, new = Pairing(), []
+    for row, (name, series) in enumerate(now.items()):
+        was = old.get(name)
+        if was is None and proposed and (other := gone.pop(name[0], None)):
+            if not other.archived:
+                case = (series.name, series.params, series.metric)
+                reason = unit_clash(series.unit, other.unit)
+                pairing.unit_clashes.append(Failed(*evidence.where, *case, reason, newly=True))
+        elif was is None and not inherited[row]:
+            new.append(series)
+        elif not (tracked := nearest.get(name) or was or series).archived:
+            if was and was.better is None:
+                was.better = series.better
+            pairing.series.append(was or series)
+            pairing.rows.append(row)
+            pairing.page_ids.append(tracked.id)
+
+    accounted = {(failure.case_key, failure.metric) for failure in evidence.after.failures}
+    missing = [
+        series
+        for series in gone.values()
+        if not series.archived
+        and not accounted & {(series.case_key, ""), (series.case_key, series.metric)}
+    ]
+    pairing.missing += _unpaired(evidence, missing, before)
+    pairing.new += _unpaired(evidence, new, evidence.after)
+    pairing.total = len(now) + len(gone)
+    return pairing
+
+
+def read_group(evidence: Evidence, runs: list[StoredRun], rows: list[int]) -> RunGroup:
+    values, series_ids = evidence.reader.read([run.packed for run in runs])
+    if len(rows) < len(values):
+        values, series_ids = values[rows], series_ids[rows]
+    return RunGroup([run.id for run in runs], [run.hardware for run in runs], values, series_ids)
+
+
+def last_values(matrix: Floats) -> Floats:
+    """Of each row. Every row must have one."""
+    columns = matrix.shape[1] - 1 - np.argmax(~np.isnan(matrix[:, ::-1]), axis=1)
+    return matrix[np.arange(len(matrix)), columns]
+
+
+def _measured_earlier(evidence: Evidence) -> NDArray[np.bool_]:
+    """For each of the reader's rows, whether an ancestor of the base has a value."""
+    own = {run.id for run in evidence.after.runs}
+    earlier = [run for run in evidence.history[: evidence.base_end] if run.id not in own]
+    found = np.zeros(evidence.reader.row_count, bool)
+    for layout in {bytes(run.packed[0]) for run in earlier}:
+        found[evidence.reader.rows_in(layout)] = True
+    return found
+
+
+def _unpaired(evidence: Evidence, series: list[Facts], side: Side) -> Iterator[Unpaired]:
+    if not series:
+        return
+    matrix = to_matrix([run.packed for run in side.runs], [each.id for each in series])
+    for each, value in zip(series, np.nanmedian(matrix, axis=1).tolist(), strict=True):
+        case = (each.name, each.params, each.metric)
+        yield Unpaired(each.id, *evidence.where, *case, each.unit, value)
