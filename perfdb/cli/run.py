@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from perfdb.cli.arguments import Slug, with_flag_groups
-from perfdb.cli.check import judge_runs
+from perfdb.cli.check import judge_runs, mark_as_check
 from perfdb.cli.upload import post_runs, print_receipt
 from perfdb.cli.verdicts import Reports, report
 from perfdb.client.api import Client
@@ -68,9 +68,11 @@ def run(
             cause = str(error).replace(f"{folder}{os.sep}", "").replace(str(printed), "its stdout")
             raise PerfdbError(f"{failure or 'no results were read'}: {cause}") from None
     _describe(runs, started)
-    receipt = _post_or_keep(project, runs, placement)
+    if gate:
+        mark_as_check(runs)
+    receipt = _post_or_keep(project, runs, placement, "check" if gate else "upload")
     print_receipt(receipt)
-    verdict = report(judge_runs(project, runs, receipt), reports, False) if gate else typer.Exit()
+    verdict = report(judge_runs(project, receipt), reports, False) if gate else typer.Exit()
     # Many tools exit with an error when one benchmark fails; that is stored, and never a pass.
     if failure and verdict.exit_code != 1:
         raise PerfdbError(f"{failure}; the results that it wrote are stored")
@@ -94,15 +96,17 @@ def _execute(command: list[str], folder: Path, printed: Path) -> int:
     return program.returncode
 
 
-def _post_or_keep(project: Project, runs: list[RunDocument], placement: Placement) -> Receipt:
+def _post_or_keep(
+    project: Project, runs: list[RunDocument], placement: Placement, command: str
+) -> Receipt:
     """The program's own files are gone by now, and it may have run for hours."""
     measured = dump_json(runs)
     try:
-        return post_runs(project, runs, placement)
+        return post_runs(project, runs, placement, measured_here=True)
     except PerfdbError as error:
         with tempfile.NamedTemporaryFile(prefix="perfdb-", suffix=".json", delete=False) as kept:
             kept.write(measured)
-        hint = f"The results are kept for `perfdb upload`, in {kept.name}"
+        hint = f"The results are kept for `perfdb {command}`, in {kept.name}"
         raise PerfdbError(f"{error}. {hint}") from None
 
 

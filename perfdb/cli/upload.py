@@ -14,7 +14,7 @@ from perfdb.client.project import Project, Receipt, join_parts
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.document import RunDocument
 
-MOST_LINKS = 10
+MAX_LINKS = 10
 
 
 @with_flag_groups
@@ -30,8 +30,10 @@ def upload(
         print_receipt(receipt)
 
 
-def post_runs(project: Project, runs: list[RunDocument], placement: Placement) -> Receipt:
-    checkout = Checkout(Path.cwd(), detect_job(os.environ), project.tracks)
+def post_runs(
+    project: Project, runs: list[RunDocument], placement: Placement, measured_here: bool = False
+) -> Receipt:
+    checkout = Checkout(Path.cwd(), detect_job(os.environ), project.tracks, measured_here)
     checkout.place(runs, placement)
     receipt = project.post(join_parts(runs))
     print_warnings([*checkout.warnings, *receipt.warnings])
@@ -44,5 +46,5 @@ def print_receipt(receipt: Receipt) -> None:
     print(
         f"Stored {counted(receipt.results, 'result')}{failures} in {counted(len(stored), 'run')}."
     )
-    for run in stored[:MOST_LINKS]:
+    for run in stored[:MAX_LINKS]:
         print(plain(f"{run.kind}: {run.url}"))

@@ -1,5 +1,6 @@
 """What a git repository knows about a commit. CI clones are shallow, and often detached."""
 
+import os
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from perfdb.measure.document import Commit
 from perfdb.measure.errors import PerfdbError
 
 ANCESTORS = 500
+MAX_REMOTE_SECONDS = 120
 
 
 class GitError(PerfdbError):
@@ -59,10 +61,45 @@ def default_branches(repo: Path) -> list[str]:
     return ["main", "master", *([named.removeprefix("refs/remotes/origin/")] if named else [])]
 
 
-def merge_base(repo: Path, commit_id: str, branch: str) -> str | None:
-    """Where a commit left a branch. The remote's branch comes first: a local one goes stale."""
-    tip = resolve(repo, f"refs/remotes/origin/{branch}") or resolve(repo, f"refs/heads/{branch}")
-    return tip and _ask(repo, "merge-base", "--end-of-options", commit_id, tip)
+def remote_branches(repo: Path) -> list[str]:
+    listed = _ask(repo, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin")
+    return [name for name in (listed or "").split() if name != "HEAD"]
+
+
+def branch_tip(repo: Path, branch: str) -> str | None:
+    """The remote's branch comes first: a local one goes stale."""
+    return resolve(repo, f"refs/remotes/origin/{branch}") or resolve(repo, f"refs/heads/{branch}")
+
+
+def fetch_tip(repo: Path, branch: str) -> str | None:
+    """The branch's newest commit on the remote, fetched if need be. No ref of the clone moves.
+
+    None where there is nothing to bring up to date. Raises GitError if the remote does not answer.
+    """
+    # A shallow clone that never had the branch would download its whole history.
+    shallow = _ask(repo, "rev-parse", "--is-shallow-repository") == "true"
+    if not _ask(repo, "remote", "get-url", "origin") or (shallow and not branch_tip(repo, branch)):
+        return None
+    ref = f"refs/heads/{branch}"
+    listed = _git(repo, "ls-remote", "origin", ref, remote=True)
+    tip = {name: commit for commit, name in map(str.split, listed.splitlines())}.get(ref)
+    if tip and not resolve(repo, tip):
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--refmap="]
+        _git(repo, "fetch", *options, "origin", ref, remote=True)
+    return tip and resolve(repo, tip)
+
+
+def merge_base(repo: Path, commit_id: str, *tips: str) -> str | None:
+    """The nearest ancestor of the commit, or itself, that one of the tips holds."""
+    return _ask(repo, "merge-base", "--end-of-options", commit_id, *tips) if tips else None
+
+
+def is_first_parent(repo: Path, commit_id: str, tip: str) -> bool:
+    """Whether a branch was once at this commit, and did not merely merge it."""
+    if merge_base(repo, commit_id, tip) != commit_id:
+        return False
+    later = _ask(repo, "rev-list", "--first-parent", "--parents", f"{commit_id}..{tip}", "--")
+    return not later or later.splitlines()[-1].split()[1:2] == [commit_id]
 
 
 def ancestors(repo: Path, ref: str) -> list[str]:
@@ -89,7 +126,7 @@ def _ask(repo: Path, *arguments: str) -> str | None:
         return None
 
 
-def _git(repo: Path, *arguments: str) -> str:
+def _git(repo: Path, *arguments: str, remote: bool = False) -> str:
     try:
         done = subprocess.run(
             ["git", "-C", str(repo), *arguments],
@@ -97,8 +134,12 @@ def _git(repo: Path, *arguments: str) -> str:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
+            # Nobody is there to type a password, for git or for ssh.
+            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+            start_new_session=remote,
+            timeout=MAX_REMOTE_SECONDS if remote else None,
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise GitError(f"cannot run git: {error}") from None
     if done.returncode:
         raise GitError(f"git {arguments[0]} failed: {done.stderr.strip()}")

@@ -4,26 +4,32 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from perfdb.client import git
-from perfdb.client.ci import CiJob
+from perfdb.client.branches import Branches
+from perfdb.client.ci_job import CiJob
+from perfdb.client.merges import merge_sides
 from perfdb.measure.document import Commit, RunDocument
-from perfdb.measure.errors import InvalidInput
-from perfdb.measure.times import parse_time
+from perfdb.measure.errors import InvalidInput, PerfdbError
+from perfdb.measure.times import parse_time, to_utc
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
-# The subjects of GitHub's and Jenkins' test merges -> which parent is the pull request's.
-TEST_MERGES = {
-    re.compile(r"Merge [0-9a-f]{40,64} into [0-9a-f]{40,64}"): 1,
-    re.compile(r"Merge commit '[0-9a-f]{40,64}' into HEAD"): 0,
-}
 NO_BASE = (
     "this clone does not hold the merge base, so the server will choose a base; "
     "fetch the whole history (fetch-depth: 0), or pass --base"
+)
+NO_BRANCH = (
+    "nothing shows that these results are of a tracked branch, so they are stored as a candidate; "
+    "if they belong to a branch's history, pass --branch"
+)
+WRONG_CHECKOUT = (
+    "this job has the target branch checked out, and not pull request {number}, so {effect}. "
+    "Check out the pull request's commit before measuring or, if another job measured it, "
+    "name that commit with --commit"
 )
 
 
@@ -47,14 +53,23 @@ class Checkout:
     repo: Path
     job: CiJob
     is_tracked: Callable[[str], bool]
+    measured_here: bool = False
+    """Set when it is certain that the results are of this checkout, and were not downloaded."""
     warnings: list[str] = field(default_factory=list)
 
+    @cached_property
+    def _branches(self) -> Branches:
+        return Branches(self.repo, self.job, self.is_tracked, self._warn)
+
     def place(self, runs: list[RunDocument], flags: Placement) -> None:
-        """Complete runs that were just measured here."""
+        """Complete runs that were just measured. Those of a check have `candidate` set."""
         _apply_flags(runs, flags, self.repo)
-        head = _describe(self.repo, "HEAD") or (
-            Commit(self.job.commit) if self.job.commit else None
-        )
+        job, head = self.job, _describe(self.repo, "HEAD")
+        downloaded = job.earlier if self._is_from_earlier_job(runs, head) else None
+        if downloaded:
+            head = _describe(self.repo, downloaded.commit.id) or downloaded.commit
+        elif head is None and job.commit:
+            head = Commit(job.commit)
         unnamed = [run for run in runs if run.commit is None]
         starts = [run.started_at for run in unnamed if run.started_at]
         # Runs that lie days apart are a history, and were not all measured at this commit.
@@ -63,59 +78,114 @@ class Checkout:
                 run.commit = head
         _complete_commits(runs, flags, self.repo)
         bare = any(run.commit and not (run.commit.parents or run.commit.time) for run in runs)
-        if bare and self.job.commit and (reason := git.why_unreadable(self.repo)):
-            self.warnings.append(f"the commit's parents and time are unknown, as {reason}")
+        if bare and job.commit and (reason := git.why_unreadable(self.repo)):
+            self._warn(f"the commit's parents and time are unknown, as {reason}")
         one_commit = len({run.commit and run.commit.id for run in runs}) == 1
         for run in runs:
-            run.pull_request = run.pull_request or self.job.pull_request
+            run.pull_request = run.pull_request or job.pull_request
+            if run.commit and not flags.commit and self._is_target(run.commit):
+                self._forget_commit(run)
+            if job.source_unknown and not (flags.branch or self.measured_here):
+                self._keep_out_of_history(run)
+            if downloaded and not (run.commit and merge_sides(job, run.commit)):
+                run.base = run.base or downloaded.base
+            # A branch that is tracked later takes in its runs, but not one with a base of its own.
+            run.candidate = run.candidate or bool(flags.base)
             if run.commit and one_commit:
                 self._place_commit(run, run.commit, head)
             if run.base and not run.base_ancestors and COMMIT_ID.fullmatch(run.base):
                 run.base_ancestors = git.ancestors(self.repo, run.base)
 
+    def _is_from_earlier_job(self, runs: list[RunDocument], head: Commit | None) -> bool:
+        earlier = self.job.earlier
+        if earlier is None or self.measured_here:
+            return False
+        starts = [to_utc(run.started_at) for run in runs if run.started_at]
+        if starts and earlier.ended_at:
+            return min(starts) <= earlier.ended_at
+        return head is None or head.id == self.job.default_checkout or self._is_target(head)
+
+    def _is_target(self, commit: Commit) -> bool:
+        """Whether a pull request's job has the branch that it is meant for, in place of its own."""
+        job = self.job
+        if not (job.pull_request and job.default_checkout) or commit.id == job.commit:
+            return False
+        if commit.id == job.default_checkout:
+            return True
+        # With the pull request's commit unknown, this could be the main branch of its fork.
+        return bool(job.commit and job.target and self._branches.holds(job.target, commit.id))
+
+    def _forget_commit(self, run: RunDocument) -> None:
+        number = self.job.pull_request
+        if run.candidate:
+            effect = "it would compare that branch with itself"
+            raise PerfdbError(WRONG_CHECKOUT.format(number=number, effect=effect))
+        self._warn(WRONG_CHECKOUT.format(number=number, effect="the run has no commit"))
+        run.commit = None
+
     def _place_commit(self, run: RunDocument, commit: Commit, head: Commit | None) -> None:
         job = self.job
         is_head = head is not None and head.id == commit.id
-        # A job may check out another commit than the one that started it.
-        trigger = git.resolve(self.repo, job.commit) if job.commit else None
-        elsewhere = trigger not in (None, commit.id) and git.resolve(self.repo, commit.id)
+        # A job may check out another commit than the one that started it, and then lack that one.
+        in_clone = git.resolve(self.repo, commit.id) is not None
+        elsewhere = in_clone and not self._is_jobs_commit(commit)
         if job.pull_request or not elsewhere:
             run.branch = run.branch or job.branch
-        if is_head:
-            run.branch = run.branch or git.current_branch(self.repo)
-        if run.pull_request and (merged := self._unmerge(commit)):
-            run.commit, run.base = merged[0], run.base or merged[1]
+        if not run.branch and git.resolve(self.repo, "HEAD") == commit.id:
+            run.branch = self._checked_out_branch(run, commit, elsewhere)
+        if run.pull_request and (sides := merge_sides(job, commit)):
+            run.base = run.base or sides.base
+            if sides.own != commit.id:
+                run.commit = _describe(self.repo, sides.own) or Commit(sides.own)
         if run.base or not (is_head or COMMIT_ID.fullmatch(commit.id)):
             return
-        if run.branch and not run.pull_request and self.is_tracked(run.branch):
-            return
-        targets = [job.target] if job.target else []
-        targets += [] if job.target and job.pull_request else git.default_branches(self.repo)
-        for target in targets:
-            base = git.merge_base(self.repo, commit.id, target)
-            if base == commit.id and not (run.branch or run.pull_request):
-                # A detached commit of the main line.
-                run.branch = target if self.is_tracked(target) else None
-                return
-            # A fork's own main branch is no evidence of where it left ours.
-            if base and not (base == commit.id and target == run.branch):
-                run.base = (is_head and job.base) or base
-                return
-        run.base = job.base if is_head else None
-        if is_head and not run.base and (run.branch or run.pull_request):
-            self.warnings.append(NO_BASE)
+        if not (run.branch or run.pull_request):
+            run.branch = self._branches.holder(commit.id)
+        is_history = bool(run.branch and not run.pull_request and self.is_tracked(run.branch))
+        if run.candidate or not is_history:
+            self._find_base(run, commit, is_head, is_history)
+        if elsewhere and not (run.base or run.branch or run.pull_request):
+            self._keep_out_of_history(run)
 
-    def _unmerge(self, commit: Commit) -> tuple[Commit, str] | None:
-        """For a test merge: the pull request's own commit, and the commit it was merged with."""
-        if len(commit.parents) != 2:
-            return None
-        sides = [side for text, side in TEST_MERGES.items() if text.fullmatch(commit.message or "")]
-        if self.job.head in commit.parents:
-            sides = [commit.parents.index(str(self.job.head))]
-        if not sides or commit.id == self.job.head:
-            return None
-        own, other = commit.parents[sides[0]], commit.parents[1 - sides[0]]
-        return _describe(self.repo, own) or Commit(own), other
+    def _find_base(self, run: RunDocument, commit: Commit, is_head: bool, is_history: bool) -> None:
+        base = self.job.base if is_head and self._is_jobs_commit(commit) else None
+        base = base or self._branches.merge_base(commit.id, run.branch, is_history)
+        if base == commit.id and not (run.branch or run.pull_request or run.candidate):
+            # The default branch holds it, and a run that names no branch goes there.
+            return
+        if base == commit.id and run.pull_request and run.branch == self.job.target:
+            # A fork's own main branch is no evidence of where it left ours.
+            base = None
+        elif base == commit.id or (is_history and not base):
+            # The branch's history may hold this very commit, which is no base for itself.
+            run.base = commit.parents[0] if commit.parents else None
+            return
+        run.base = base
+        if is_head and not base and (run.branch or run.pull_request):
+            self._warn(NO_BASE)
+
+    def _is_jobs_commit(self, commit: Commit) -> bool:
+        named = self.job.commit
+        return (
+            not named or commit.id.startswith(named) or git.resolve(self.repo, named) == commit.id
+        )
+
+    def _checked_out_branch(self, run: RunDocument, commit: Commit, elsewhere: bool) -> str | None:
+        branch = git.current_branch(self.repo)
+        # A job can merge a pull request into its own copy of a tracked branch.
+        joins_history = branch and not run.pull_request and self.is_tracked(branch)
+        if elsewhere and joins_history and not self._branches.holds(str(branch), commit.id):
+            self._keep_out_of_history(run)
+        return branch
+
+    def _keep_out_of_history(self, run: RunDocument) -> None:
+        if not run.candidate:
+            self._warn(NO_BRANCH)
+        run.candidate = True
+
+    def _warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
 
 
 def place_history(runs: list[RunDocument], flags: Placement, repo: Path) -> None:

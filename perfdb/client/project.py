@@ -98,7 +98,8 @@ def join_parts(runs: list[RunDocument]) -> list[RunDocument]:
     latest: dict[object, tuple[RunDocument, set[object]]] = {}
     for run in runs:
         revision = run.commit.id if run.commit else run.started_at and run.started_at.date()
-        key = (run.suite, run.environment, run.branch, revision, run.base, run.pull_request)
+        place = (run.branch, revision, run.base, run.pull_request, run.candidate)
+        key = (run.suite, run.environment, *place)
         cases: set[object] = {(e.name, repr(sorted(e.params.items()))) for e in run.entries}
         whole, seen = latest.get(key, (None, set()))
         if whole is None or cases & seen or not _same_host(whole, run):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -91,9 +92,24 @@ def test_a_branch_that_stays_slow_keeps_failing_and_leaves_main_alone(perfdb, hi
     assert perfdb("compare", "main~3", "main")[0] == 0
 
 
-def test_a_check_that_cannot_tell_its_branch_says_where_the_run_went(perfdb):
-    assert "joined the default branch" in perfdb("check", measure(1))[2]
-    assert perfdb("check", measure(2), "--branch", "topic")[2] == ""
+@pytest.mark.parametrize("flags", [[], ["--branch", "main"]])
+def test_a_check_with_no_clone_is_a_candidate(perfdb, history, project, flags):
+    shutil.rmtree(".git")
+    assert perfdb("check", measure(150), *flags)[0] == 1
+    assert project.runs.filter(track__branch="main").count() == 20
+
+
+@pytest.mark.parametrize("clone", [True, False])
+def test_a_check_of_a_commit_that_main_has_measured_is_not_compared_with_itself(
+    perfdb, history, project, clone
+):
+    git("checkout", "-q", "main")
+    flags = ["--commit", commit(), "--branch", "main"]
+    if not clone:
+        shutil.rmtree(".git")
+    statuses = [perfdb(command, measure(150), *flags)[0] for command in ("upload", "check") * 2]
+    assert statuses == [0, 1, 0, 1]
+    assert [run.kind for run in project.runs.order_by("id")[20:]] == ["history", "candidate"]
 
 
 def test_an_empty_run_is_inconclusive(perfdb, history):
@@ -164,5 +180,7 @@ def test_run_keeps_what_it_could_not_post(perfdb, project, monkeypatch, tmp_path
     assert project.runs.get().result_count == 1
 
 
-def test_run_can_gate(perfdb, history):
+def test_run_can_gate_even_on_main(perfdb, history, project):
+    git("checkout", "-q", "main")
     assert perfdb("run", "--check", "--", "cat", measure(150))[0] == 1
+    assert project.runs.latest("id").kind == "candidate"

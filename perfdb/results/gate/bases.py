@@ -13,6 +13,7 @@ from perfdb.results.gate.pull_requests import built_on, is_other_work, is_queued
 from perfdb.results.gate.report import Relation
 from perfdb.results.lineage import Lineages
 from perfdb.results.models import Revision, Run, RunDetail, Track
+from perfdb.results.ordering import earlier_than
 
 MIN_PREFIX = 6
 # How many stacked pull requests are followed down by their bases, where parents are unknown.
@@ -52,7 +53,7 @@ def find_base(lineages: Lineages, run: Run) -> FoundBase:
         )
         words += f" of the merge base {short_commit(run.base)}"
         return FoundBase(base, "ancestor", words, note)
-    if not run.base and (base := _latest(project, family)):
+    if not run.base and (base := _latest(project, run, family)):
         words = f"the latest run on {project.main_branch}, as no base was given"
         return FoundBase(base, "latest", words)
 
@@ -130,9 +131,13 @@ def _nearest_ancestor(lineages: Lineages, run: Run) -> Run | None:
     return lower[0] if origin and origin.position >= found.tracked.position else found.tracked
 
 
-def _latest(project: Project, tracks: Sequence[Track]) -> Run | None:
+def _latest(project: Project, run: Run, tracks: Sequence[Track]) -> Run | None:
     main = [track.pk for track in tracks if track.branch == project.main_branch]
-    return usable_runs().filter(track__in=main, exclusion=None, result_count__gt=0).first()
+    runs = usable_runs().filter(track__in=main, exclusion=None, result_count__gt=0)
+    # A check of a commit that the branch has measured would otherwise be compared with itself.
+    if run.revision_id and (own := runs.filter(revision=run.revision_id).last()):
+        runs = runs.filter(earlier_than(own.order))
+    return runs.first()
 
 
 def _environment_hint(project: Project, run: Run, others: list[Track]) -> str:
@@ -141,7 +146,7 @@ def _environment_hint(project: Project, run: Run, others: list[Track]) -> str:
         return ""
     base = _merge_base(project, run, tracked)
     base = base or find_ancestors(project, [Search(_start(run), tracked)])[0].tracked
-    base = base or (None if run.base else _latest(project, tracked))
+    base = base or (None if run.base else _latest(project, run, tracked))
     if base is None:
         return ""
     name = base.track.environment
