@@ -52,7 +52,7 @@ def test_the_head_is_followed_and_described(repo, run):
     assert (repo.path / "results.json").read_text() == "uncommitted"
 
 
-def test_only_a_branch_name_sets_the_branch(repo, run):
+def test_a_commit_of_the_default_branch_names_no_branch(repo, run):
     first = repo.commit(suite())
     repo.git("tag", "--annotate", "--message=Release", "v1")
     repo.commit({})
