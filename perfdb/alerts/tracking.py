@@ -41,15 +41,15 @@ def _settle_default(before: Project, project: Project) -> None:
         else:
             project.tracked_branches = [*project.tracked_branches, default]
     project.default_branch = project.default_branch or _next_default(before, project)
-    new = project.default_branch
+    old, new = before.main_branch, project.default_branch
     if new == before.default_branch:
         return
-    # With no default yet, the only runs under that name are those that named no branch.
-    unnamed = not before.default_branch and before.tracks_branch(before.main_branch)
+    # With no default yet, the old name's runs named no branch, and the admin now says which.
+    unnamed = new == default and not before.default_branch and before.tracks_branch(old)
     earlier_rename = BranchRename.objects.filter(project=project)
     is_rename = unnamed or earlier_rename.filter(old_name=new).exists()
     if new and is_rename and not project.tracks.filter(branch=new).exists():
-        rename_tracks(project, before.main_branch, new)
+        rename_tracks(project, old, new)
     earlier_rename.delete()
 
 
@@ -60,7 +60,9 @@ def _next_default(before: Project, project: Project) -> str:
     for name in filter(project.lists_branch, usual_branches()):
         if measured.filter(branch=name).exists():
             return name
-    if project.lists_branch(before.main_branch) or not before.tracks_branch(before.main_branch):
+    old = before.main_branch
+    removed = before.tracks_branch(old) and not project.lists_branch(old)
+    if not (removed and project.tracks.filter(branch=old).exists()):
         return ""
     # A branch that was tracked all along, such as a release's, did not take the default's place.
     return next((name for name in plain_names(project) if not before.tracks_branch(name)), "")

@@ -53,8 +53,9 @@ def test_removing_main_takes_effect(api, track, left, named):
     assert (api.get("")["default_branch"], points(api)) == ("main", {"main": 3})
 
 
-def test_a_branch_that_replaces_the_default_becomes_the_default(api, track):
-    api.post_run(run(1, 1.0))
+@pytest.mark.parametrize("named", ["main", None])
+def test_a_branch_that_replaces_the_default_becomes_the_default(api, track, named):
+    api.post_run(run(1, 1.0, branch=named))
     track("develop")
     api.post_run(run(2, 1.0, branch=None))
     assert (api.get("")["default_branch"], points(api)) == ("develop", {"main": 1, "develop": 1})
