@@ -20,6 +20,7 @@ from perfdb.queues.apps import ANALYZE
 from perfdb.results.bulk import among, fetch_rows, upsert_rows
 from perfdb.results.models import Failure, Run, RunValues, Summary, Track
 from perfdb.results.packing import pack_floats, pack_recent, unpack_ids
+from perfdb.results.rewrites import follow_rewrites
 from perfdb.stats.detection import Analysis, detect_tails
 
 SPARKLINE_POINTS = 40
@@ -60,7 +61,7 @@ def analyze_track(track_id: int) -> None:
     # Looked at again after the lock is let go, as a run's own message may have found it held.
     while _has_work(track_id) and _busy[track_id].acquire(blocking=False):
         try:
-            _analyze(Track.objects.get(pk=track_id))
+            _analyze(Track.objects.select_related("project").get(pk=track_id))
         finally:
             _busy[track_id].release()
 
@@ -77,8 +78,11 @@ def _analyze(track: Track) -> None:
     pending = [Stop._make(row) for row in waiting.values_list(*Stop._fields)]
     if not pending and not track.stale:
         return
+    if follow_rewrites(track, [stop.id for stop in pending]):
+        # That has changed what there is to analyse, so the caller starts again.
+        return
     outcome = Outcome()
-    for tails in read_tails(track.pk, pending, _affected(track, pending), whole=track.stale):
+    for tails in read_tails(track, pending, _affected(track, pending), whole=track.stale):
         _examine(track, tails, outcome)
     with locked(track.project_id) as project:
         unchanged = Track.objects.filter(pk=track.pk, version=track.version)
@@ -112,24 +116,27 @@ def _affected(track: Track, pending: list[Stop]) -> dict[int, int]:
 def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
     analyses = detect_tails([series.tail for series in tails.series])
     faults = findings.read_faults(track.pk, tails)
-    on_record = Record(tails, whole=track.stale)
+    on_record = Record(track, tails)
+    inherited = {stop.id for stop in tails.stops[: tails.inherited]}
     for series, analysis in zip(tails.series, analyses, strict=True):
         found = list(findings.shifts(series, tails.stops, analysis))
         if errors := faults.get((series.series_id, Failure.Kind.ERROR)):
             found += findings.failures(series, tails.stops, errors)
         if broken := faults.get((series.series_id, Failure.Kind.LIMIT)):
             found += findings.limits(series, tails.stops, broken)
+        # What began in an inherited run is raised on that run's own branch.
+        found = [each for each in found if each.detection.run_id not in inherited]
         if found or series.series_id in on_record.known:
             outcome.edits += on_record.edits(series, found)
         outcome.summaries.append(_summarize(series, tails.stops, analysis))
 
 
 def _summarize(series: SeriesTail, stops: list[Stop], analysis: Analysis) -> SummaryRow:
-    values = series.tail.values
+    values = series.tail.values[series.inherited :]
     empty = len(values) == 0
     return SummaryRow(
         series_id=series.series_id,
-        points=series.points,
+        points=series.points - series.inherited,
         latest=None if empty else float(values[-1]),
         latest_at=None if empty else stops[series.stops[-1]].started_at,
         level=None if empty else analysis.level,

@@ -27,13 +27,18 @@ class Group:
 
 
 def regroup(
-    project: Project, changes: Sequence[Change], newsworthy: Collection[int], places: Places
+    project: Project,
+    changes: Sequence[Change],
+    newsworthy: Collection[int],
+    places: Places,
+    last_old_run: int,
 ) -> list[Alert]:
     """Bring the alerts up to date with these saved changes, and return those that were touched.
 
-    A new alert is announced only if one of its changes is among the `newsworthy` ids.
+    A new alert is announced only if one of its changes is among the `newsworthy` ids. Runs up
+    to the id `last_old_run` were stored before the detector was upgraded.
     """
-    grouper = Grouper(project, places, newsworthy)
+    grouper = Grouper(project, places, newsworthy, last_old_run)
     homeless = [change for change in changes if change.counts and change.alert_id is None]
     homeless += grouper.refit({change.alert_id for change in changes if change.alert_id})
     grouper.house(homeless)
@@ -42,7 +47,10 @@ def regroup(
 
 
 class Grouper:
-    def __init__(self, project: Project, places: Places, newsworthy: Collection[int]) -> None:
+    def __init__(
+        self, project: Project, places: Places, newsworthy: Collection[int], last_old_run: int
+    ) -> None:
+        self.last_old_run = last_old_run
         self.project, self.places, self.newsworthy = project, places, newsworthy
         self.groups: dict[int, Group] = {}
         self.events: list[Event] = []
@@ -89,7 +97,7 @@ class Grouper:
                     continue
                 shared = older.suspects.shared_with(younger.suspects)
                 held = younger.members or filter(None, [younger.alert.worst])
-                fits = shared and all(_can_hold(older.alert, change) for change in held)
+                fits = shared and all(self._can_hold(older.alert, change) for change in held)
                 if shared and fits and _untriaged(younger.alert):
                     self._touch({older.alert.pk, younger.alert.pk})
                     older.suspects = shared
@@ -148,10 +156,21 @@ class Grouper:
         groups = sorted(self.groups.values(), key=lambda g: (not g.standing, g.alert.pk))
         for group in groups:
             shared = group.suspects.shared_with(suspects)
-            if shared and _can_hold(group.alert, change):
+            if shared and self._can_hold(group.alert, change):
                 group.suspects, group.standing = shared if group.standing else suspects, True
                 return group
         return None
+
+    def _can_hold(self, alert: Alert, change: Change) -> bool:
+        if alert.kind != _alert_kind(change) or alert.merged_into_id:
+            return False
+        if alert.state in Alert.UNRESOLVED or alert.worst is None:
+            return True
+        if alert.decision in Alert.UNRESOLVED:
+            # The data closed it, and a new detector's view of old runs must not open it again.
+            return change.recovered or change.run_id > self.last_old_run
+        # Whoever closed an alert did not judge a change that is much larger than any it held.
+        return change_ratio(change) - 1 <= 2 * (change_ratio(alert.worst) - 1)
 
     def _open(self, change: Change, suspects: Suspects) -> Group:
         alert = Alert(
@@ -184,15 +203,6 @@ class Grouper:
 
 def _alert_kind(change: Change) -> str:
     return Alert.Kind.FAILURE if change.kind == Change.Kind.FAILURE else Alert.Kind.REGRESSION
-
-
-def _can_hold(alert: Alert, change: Change) -> bool:
-    if alert.kind != _alert_kind(change) or alert.merged_into_id:
-        return False
-    if alert.decision in Alert.UNRESOLVED or alert.worst is None:
-        return True
-    # Whoever closed an alert did not judge a change that is much larger than any it held.
-    return change_ratio(change) - 1 <= 2 * (change_ratio(alert.worst) - 1)
 
 
 def _untriaged(alert: Alert) -> bool:

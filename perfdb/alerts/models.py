@@ -172,6 +172,13 @@ class Event(models.Model):
         ordering = ["id"]
 
 
+class DetectorUpgrade(models.Model):
+    """Marks the runs that a project had when the detector changed. Nothing in them is news."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    last_run_id = models.BigIntegerField(help_text="Retention may since have deleted that run.")
+
+
 class Experiment(models.Model):
     """A question about an alert, or about a run's comparison, and the job that answers it."""
 

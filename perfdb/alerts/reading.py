@@ -62,7 +62,7 @@ def suspect_revisions(alert: Alert) -> list[Revision]:
         project=alert.project_id,
         track__branch=bad.track.branch,
         position__range=(good.position, bad.position),
-    )
+    ).exclude(exclusion__rewritten=True)
     revisions = Revision.objects.filter(pk__in=between.values("revision"))
     inside = [
         revision

@@ -1,30 +1,25 @@
 """Matches what is found now with the changes on record, so that none is announced twice."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
+from django.db.models import Q
 
+from perfdb.alerts import reverts
 from perfdb.alerts.findings import Detection, Finding
-from perfdb.alerts.models import Change
-from perfdb.alerts.tails import SeriesTail, Stop, Tails
+from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.old_triage import keep_old_changes, triaged_in_old_runs
+from perfdb.alerts.pairing import Known, comes_after, pair, reverted_at
+from perfdb.alerts.points import Order, Points
+from perfdb.alerts.tails import SeriesTail, Tails
+from perfdb.alerts.upgrade import OldRuns
 from perfdb.results.bulk import among, fetch_rows
-from perfdb.results.models import HISTORY_ORDER, Run
-from perfdb.stats.matching import Span, match
+from perfdb.results.models import HISTORY_ORDER, Run, Series, Track
 
 # A change in imported runs is news only while it is this close to the end of the history.
 RECENT_POINTS = 20
-
-Order = tuple[int, datetime, int]
-
-
-class Known(NamedTuple):
-    id: int
-    withdrawn: bool
-    detection: Detection
 
 
 class Edit(NamedTuple):
@@ -34,62 +29,114 @@ class Edit(NamedTuple):
     change_id: int | None
     detection: Detection | None
     newsworthy: bool = False
+    reverted: bool = False
+    """It is withdrawn, and the series went back to its earlier level."""
+    in_old_runs: bool = False
+    """Its cause lies in runs from before the detector was upgraded."""
 
 
 class Record:
-    """The changes on record in the stretch of history that a group of tails covers."""
+    """The changes on record that bear on the stretch of history that a group of tails covers."""
 
-    def __init__(self, tails: Tails, *, whole: bool) -> None:
-        self.stops: list[Stop] = tails.stops
+    def __init__(self, track: Track, tails: Tails) -> None:
+        self.stops = tails.stops
         changes = Change.objects.filter(among("series", [s.series_id for s in tails.series]))
-        if self.stops and not whole:
-            changes = changes.filter(first_bad__position__gte=self.stops[0].position)
+        if self.stops and not track.stale:
+            recent = Q(first_bad__position__gte=self.stops[0].position)
+            # A regression from long ago can be reverted now.
+            active = changes.filter(recent | Q(counts=True, recovered=False)).values("series")
+            changes = Change.objects.filter(recent | Q(withdrawn=False), series__in=active)
         self.known: dict[int, list[Known]] = defaultdict(list)
         runs = set()
-        fields = ("series", "id", "withdrawn", *Detection._fields)
-        for series_id, pk, withdrawn, *rest in fetch_rows(
-            changes.order_by("id").values_list(*fields)
-        ):
-            detection = Detection._make(rest)
-            self.known[series_id].append(Known(pk, withdrawn, detection))
+        own = ("id", "withdrawn", "recovered", "alert", "alert__state", "alert__decision")
+        rows = changes.order_by("id").values_list("series", *own, *Detection._fields)
+        for series_id, *rest in fetch_rows(rows):
+            detection = Detection._make(rest[len(own) :])
+            self.known[series_id].append(Known._make([*rest[: len(own)], detection]))
             runs |= {detection.run_id, detection.first_bad_id, detection.own_last_good_id or 0}
         self.orders: dict[int, Order] = {stop.id: stop[:3] for stop in self.stops}
         others = Run.objects.filter(among("id", runs - self.orders.keys() - {0}))
         self.orders |= {order[2]: order for order in others.values_list(*HISTORY_ORDER)}
+        self.old_runs = OldRuns(track.project_id, self.stops, self.orders)
 
     def edits(self, series: SeriesTail, found: list[Finding]) -> Iterator[Edit]:
+        points = Points(series, self.stops, self.orders)
         known = self.known.get(series.series_id, [])
         for family in (Change.SHIFTS, (Change.Kind.LIMIT,), (Change.Kind.FAILURE,)):
             old = [each for each in known if each.detection.kind in family]
             new = [each for each in found if each.detection.kind in family]
-            if old or new:
-                yield from self._reconcile(series, old, new)
+            if not old and not new:
+                continue
+            first = points.settled
+            if triaged_in_old_runs(self.old_runs, old):
+                new = keep_old_changes(points, self.old_runs, old, new)
+                first = max(first, points.index(self.old_runs.last_run_id))
+            if family == Change.SHIFTS:
+                new = _with_reverts(points, old, new, first)
+            yield from self._reconcile(points, old, new)
 
-    def _reconcile(
-        self, series: SeriesTail, old: list[Known], new: list[Finding]
-    ) -> Iterator[Edit]:
-        settled = series.tail.window.settled
-        old = [k for k in old if k.withdrawn or self._index(series, k.detection.run_id) >= settled]
-        spans = [self._span(series, each.detection) for each in old]
-        matches = match(spans, [finding.span for finding in new])
+    def _reconcile(self, points: Points, old: list[Known], new: list[Finding]) -> Iterator[Edit]:
+        series_id = points.series.series_id
+        old = [k for k in old if k.withdrawn or points.index(k.detection.run_id) >= points.settled]
+        ends = [reverted_at(points, each) for each in old]
+        for was, end in zip(old, ends, strict=True):
+            new = [
+                reverts.begin_after(points, each, end, was.detection)
+                if end is not None and comes_after(points, each, was, end)
+                else each
+                for each in new
+            ]
+        matches = pair(points, self.old_runs, old, new)
         for position, finding in enumerate(new):
-            was = old[matches[position]] if position in matches else None
-            if was is None or was.withdrawn or was.detection != finding.detection:
-                news = not finding.imported or series.points - finding.span.latest <= RECENT_POINTS
-                yield Edit(series.series_id, was.id if was else None, finding.detection, news)
-        kept = set(matches.values())
-        for position, was in enumerate(old):
-            if position not in kept and not was.withdrawn:
-                yield Edit(series.series_id, was.id, None)
+            known = old[matches[position]] if position in matches else None
+            if known is None or known.withdrawn or known.detection != finding.detection:
+                is_old = self.old_runs.holds(finding.detection.run_id)
+                news = not finding.imported or points.end - finding.span.latest <= RECENT_POINTS
+                pk = known.id if known else None
+                yield Edit(
+                    series_id, pk, finding.detection, news and not is_old, in_old_runs=is_old
+                )
+        unmatched = [each for position, each in enumerate(new) if position not in matches]
+        for position, (was, end) in enumerate(zip(old, ends, strict=True)):
+            if position in matches.values() or was.withdrawn:
+                continue
+            if end is None or not _was_brief(points, was, end, unmatched):
+                is_old = self.old_runs.holds(was.detection.run_id)
+                yield Edit(series_id, was.id, None, in_old_runs=is_old)
+            else:
+                is_old = self.old_runs.holds(points.stop(end).id)
+                yield Edit(series_id, was.id, None, reverted=not is_old, in_old_runs=is_old)
 
-    def _span(self, series: SeriesTail, detection: Detection) -> Span:
-        latest = earliest = self._index(series, detection.first_bad_id)
-        if detection.own_last_good_id:
-            earliest = self._index(series, detection.own_last_good_id, after=True)
-        return Span(detection.rising, min(earliest, latest), max(earliest, latest))
 
-    def _index(self, series: SeriesTail, run_id: int, *, after: bool = False) -> int:
-        """The series' first point at this run or later. The run may since have been excluded."""
-        position, started_at, pk = self.orders[run_id]
-        place = bisect_left(self.stops, (position, started_at, pk + after))
-        return series.tail.window.start + int(np.searchsorted(series.stops, place))
+def _with_reverts(
+    points: Points, known: list[Known], found: list[Finding], first: int
+) -> list[Finding]:
+    settled = [
+        each.detection
+        for each in known
+        if not each.withdrawn
+        and each.detection.reason not in (reverts.REVERTED, reverts.RETURNED)
+        and points.index(each.detection.run_id) < points.settled
+    ]
+    last = max(settled, key=lambda each: points.orders[each.run_id], default=None)
+    earlier = [Finding(last, points.span(last), False)] if last else []
+    # Whoever marked an alert as fixed has vouched for its revert.
+    fixed = [each.detection for each in known if each.decision == Alert.State.FIXED]
+    vouched = {end for each in fixed if (end := reverts.find_revert(points, each)) is not None}
+    is_worse = partial(_is_worse, points.series.series_id)
+    split = reverts.split_at_reverts(points, earlier + found, first, vouched, is_worse)
+    return [each for each in split if each not in earlier]
+
+
+def _is_worse(series_id: int, rising: bool) -> bool:
+    return Series.objects.filter(pk=series_id, better="lower" if rising else "higher").exists()
+
+
+def _was_brief(points: Points, known: Known, revert: int, unmatched: list[Finding]) -> bool:
+    """Not if the revert is only noise after a change that is now placed elsewhere."""
+    index = points.index(known.detection.run_id)
+    return revert - index <= reverts.QUIET_RUNS and not any(
+        each.span.rising == known.detection.rising
+        and index - reverts.QUIET_RUNS <= points.index(each.detection.run_id) <= revert
+        for each in unmatched
+    )

@@ -12,6 +12,7 @@ from perfdb.alerts.proof.flow import follow
 from perfdb.alerts.reconcile import Edit
 from perfdb.alerts.suspects import Places
 from perfdb.alerts.unit_changes import replaced_series
+from perfdb.alerts.upgrade import last_old_run, moved_by_new_runs, outcomes
 from perfdb.alerts.weighing import weigh
 from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
@@ -28,7 +29,7 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
         return
     stored = {change.pk: change for change in Change.objects.filter(among("series", series_ids))}
     as_loaded = {pk: _fields(change) for pk, change in stored.items()}
-    created, news = [], []
+    created, news, in_new_runs = [], [], []
     for edit in edits:
         change = stored[edit.change_id] if edit.change_id else Change(series_id=edit.series_id)
         change.withdrawn, change.brief = edit.detection is None, False
@@ -36,7 +37,8 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
             setattr(change, name, value)
         created += [] if edit.change_id else [change]
         news += [change] if announce and edit.newsworthy else []
-    mark_brief([stored[e.change_id] for e in edits if e.change_id and e.detection is None])
+        in_new_runs += [change] if announce and not edit.in_old_runs else []
+    mark_brief([stored[edit.change_id] for edit in edits if edit.change_id and edit.reverted])
 
     changes = [*stored.values(), *created]
     places = Places()
@@ -61,9 +63,26 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     Change.objects.bulk_create(created)
     # After runs were put in another order, a range can move though none of its ends has changed.
     affected = changes if also else altered + created
-    alerts = regroup(project, affected, {change.pk for change in news}, places)
+    last_old = last_old_run(project.pk)
+    former = outcomes(changes) if last_old else {}
+    alerts = regroup(project, affected, {change.pk for change in news}, places, last_old)
+    if last_old:
+        # An alert about runs from before the upgrade is followed up only for what new runs show.
+        updated = moved_by_new_runs(changes, in_new_runs, former) | {c.alert_id for c in news}
+        alerts = [a for a in alerts if a.pk in updated or not _is_old_regression(a, last_old)]
+    _follow_up(project, alerts)
+
+
+def _is_old_regression(alert: Alert, last_old: int) -> bool:
+    standing = alert.kind == Alert.Kind.REGRESSION and not alert.withdrawn
+    return standing and alert.first_bad_id <= last_old
+
+
+def _follow_up(project: Project, alerts: Sequence[Alert]) -> None:
+    due = [alert.pk for alert in alerts if alert.announce_at and not alert.withdrawn]
+    Alert.objects.filter(among("id", due)).update(mail_due=True)
     follow(project, alerts)
-    if any(alert.mail_due for alert in alerts):
+    if due:
         wake(DELIVER)
 
 

@@ -36,7 +36,6 @@ def update_standing(
     # Both grow slowly, so that neither one wild series nor a thousand faint ones tops the list.
     weight = math.log1p(100 * (change_ratio(alert.worst) - 1))
     alert.rank = weight * (1 + math.log10(alert.breadth))
-    alert.mail_due = alert.announce_at is not None
     yield from follow_outcome(alert, left)
 
 

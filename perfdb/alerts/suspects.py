@@ -21,6 +21,8 @@ class Place(NamedTuple):
     branch: str
     environment: str
     exclusion: int | None
+    rewritten: bool | None
+    """Its branch no longer holds its commit."""
 
     @property
     def revision_order(self) -> tuple[int, datetime]:
@@ -40,6 +42,7 @@ class Places(dict[int, Place]):
             "track__branch",
             "track__environment",
             "exclusion",
+            "exclusion__rewritten",
         )
         self.update({row[2]: Place._make(row) for row in rows})
 

@@ -9,16 +9,17 @@ import numpy as np
 from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
+from perfdb.alerts.inheritance import Inheritance
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.matrix import PACKED, to_matrix
-from perfdb.results.models import HISTORY_ORDER, NEWEST_FIRST, Run
+from perfdb.results.models import NEWEST_FIRST, Run, Track
 from perfdb.results.ordering import earlier_than
 from perfdb.results.packing import Floats
-from perfdb.stats.detection import Tail, rewind
+from perfdb.stats.detection import Tail, Window, rewind
 
 PAGE = 256
 # Series are read in groups, so that one group's matrix stays near 64 MB.
-MOST_CELLS = 8_000_000
+MAX_CELLS = 8_000_000
 
 
 class Stop(NamedTuple):
@@ -29,6 +30,7 @@ class Stop(NamedTuple):
     id: int
     imported: bool
     failure_count: int
+    hardware: str
 
 
 class SeriesTail(NamedTuple):
@@ -36,39 +38,50 @@ class SeriesTail(NamedTuple):
     tail: Tail
     stops: NDArray[np.intp]
     """For each value, its run's place in `Tails.stops`."""
+    inherited: int = 0
+    """How many of the first values are from the branches that this one grew out of."""
 
     @property
     def points(self) -> int:
+        """In its whole history, with the inherited ones."""
         return self.tail.window.start + len(self.stops)
 
 
 @dataclass
 class Tails:
     stops: list[Stop]
+    """Oldest first."""
     series: list[SeriesTail]
+    values: Floats
+    """A row for each series and a column for each stop, with NaN for gaps. A series' tail holds
+    `values[row, series.stops]`, and its row may have further values before those."""
+    inherited: int = 0
+    """How many of the first stops are runs of the branches that this one grew out of."""
 
 
 def read_tails(
-    track_id: int, pending: Sequence[Stop], points: dict[int, int], *, whole: bool
+    track: Track, pending: Sequence[Stop], points: dict[int, int], *, whole: bool
 ) -> Iterator[Tails]:
-    """`points` gives the series to read, each with its number of points before the pending runs.
+    """`points` gives the series to read, each with its own points before the pending runs.
 
     Runs that arrived after `pending` was listed are left for the next analysis.
     """
     new_ids = [stop.id for stop in pending]
     runs = Run.objects.filter(
-        Q(analyzed=True) | Q(among("id", new_ids)), track=track_id, exclusion=None
+        Q(analyzed=True) | Q(among("id", new_ids)), track=track, exclusion=None
     )
     first = None if whole else min(pending)
     depth = (
         runs.filter(~earlier_than(first[:3]), position__gte=first.position) if first else runs
     ).count()
-    at_once = max(MOST_CELLS // (depth + 2 * PAGE), 1)
+    at_once = max(MAX_CELLS // (depth + 2 * PAGE), 1)
     ids = sorted(points)
+    inheritance = Inheritance(track, Stop._fields)
     for start in range(0, len(ids), at_once):
         group = ids[start : start + at_once]
         earlier = np.array([0 if whole else points[series_id] for series_id in group])
-        yield _read_group(runs, group, earlier, None if whole else set(new_ids), depth)
+        tails = _read_group(runs, group, earlier, None if whole else set(new_ids), depth)
+        yield _with_inherited(tails, inheritance)
 
 
 def _read_group(
@@ -83,10 +96,10 @@ def _read_group(
         """Read `count` more runs, and say whether there were as many."""
         while count > 0:
             page = runs.filter(earlier_than(stops[-1][:3])) if stops else runs
-            fields = (*HISTORY_ORDER, "imported", "failure_count", *PACKED)
+            fields = (*Stop._fields, *PACKED)
             rows = fetch_rows(page.order_by(*NEWEST_FIRST).values_list(*fields)[: min(count, PAGE)])
-            stops.extend(Stop._make(row[:5]) for row in rows)
-            blocks.append(to_matrix([row[5:] for row in rows], ids))
+            stops.extend(Stop._make(row[:-2]) for row in rows)
+            blocks.append(to_matrix([row[-2:] for row in rows], ids))
             have[:] += np.isfinite(blocks[-1]).sum(axis=1)
             if len(rows) < min(count, PAGE):
                 return False
@@ -114,4 +127,26 @@ def _read_group(
         places = np.flatnonzero(mask)
         places = places[max(len(places) - need, 0) :]
         series.append(SeriesTail(series_id, Tail(row[places], window), places))
-    return Tails(stops[::-1], series)
+    return Tails(stops[::-1], series, matrix)
+
+
+def _with_inherited(tails: Tails, inheritance: Inheritance) -> Tails:
+    """Put inherited points before each tail that reaches back to its series' start.
+
+    They lie before `window.settled`, so the detector learns from them but finds no change in them:
+    that is for the branch that they belong to.
+    """
+    young = [len(each.stops) > 0 and each.tail.window.start == 0 for each in tails.series]
+    if not any(young):
+        return tails
+    runs, earlier = inheritance.read([each.series_id for each in tails.series])
+    if not np.isfinite(earlier[young]).any():
+        return tails
+    matrix = np.hstack([earlier, tails.values])
+    series = []
+    for own, is_young, row in zip(tails.series, young, matrix, strict=True):
+        added = np.flatnonzero(np.isfinite(row[: len(runs) if is_young else 0]))
+        places = np.concatenate([added, own.stops + len(runs)])
+        window = Window(own.tail.window.start, own.tail.window.settled + len(added))
+        series.append(SeriesTail(own.series_id, Tail(row[places], window), places, len(added)))
+    return Tails([*map(Stop._make, runs), *tails.stops], series, matrix, len(runs))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from perfdb.alerts.models import Change
 from perfdb.alerts.suspects import Places
+from perfdb.measure.display import short_commit
 from perfdb.results.gate.acceptance import LEEWAY, Name, covers
 from perfdb.results.models import Acceptance, Rule, Series
 from perfdb.results.rules import Policy, matches, policy_at
@@ -27,6 +28,8 @@ def weigh(
     for change in changes:
         change.last_good_id, change.before = change.own_last_good_id, change.own_before
         change.counts, change.recovered, change.eased_to, change.ignored = False, False, None, ""
+        if change.withdrawn and (place := places[change.first_bad_id]).rewritten:
+            change.ignored = f"{track.branch} no longer holds {short_commit(place.commit)}"
         if change.brief and not series.archived and not places[change.run_id].exclusion:
             change.counts, change.recovered, change.eased_to = True, True, change.before
 

@@ -14,7 +14,8 @@ from django.db import DataError, IntegrityError, connection, transaction
 from django.db.models import Field
 from django.utils import timezone
 
-from perfdb.alerts.models import Experiment
+from perfdb.alerts.models import DetectorUpgrade, Experiment
+from perfdb.alerts.upgrade import mark_upgrade
 from perfdb.jobs.models import Job, Notice, Slot
 from perfdb.jobs.schedules import next_due
 from perfdb.measure import limits
@@ -104,6 +105,9 @@ def import_project(file: IO[bytes], slug: str = "") -> tuple[Project, list[str]]
                 work.read(section, lines)
             _check_whole(work)
             project = Project.objects.get(slug=slug)
+            # Only an export from before the present detector lacks this table.
+            if DetectorUpgrade not in work.ids.known:
+                mark_upgrade(project)
             notes = work.notes + _quiet(project)
     except (DataError, IntegrityError, psycopg.DataError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]

@@ -71,8 +71,15 @@ def _runs(ids: Renumbering, runs: list[int]) -> Any:
     return ids.new_ids(Run, runs, NO_RUN).tolist()
 
 
+def _last_run_up_to(ids: Renumbering, run: int) -> int:
+    old, new = ids.known.get(Run, (NO_IDS, NO_IDS))
+    count = int(np.searchsorted(old, run, side="right"))
+    return int(new[count - 1]) if count else NO_RUN
+
+
 # The columns that hold ids, but are no foreign keys.
 HIDDEN_IDS: dict[str, Callable[[Renumbering, Any], Any]] = {
+    "alerts.detectorupgrade.last_run_id": _last_run_up_to,
     "results.acceptance.run_id": lambda ids, run: _runs(ids, [run])[0],
     "results.exclusion.run_ids": _runs,
     "results.runvalues.series_ids": lambda ids, old: pack_ids(ids.new_ids(Series, unpack_ids(old))),

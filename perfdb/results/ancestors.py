@@ -4,9 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from perfdb.projects.models import Project
 from perfdb.projects.rows import one_of
@@ -15,7 +16,9 @@ from perfdb.results.models import NEWEST_FIRST, Ancestry, Exclusion, Revision, R
 from perfdb.results.stretches import MAX_UNION_PARTS, ORDER, RUNS
 
 # A walk stops at each measured commit, so only a long unmeasured stretch reaches this limit.
-MAX_COMMITS = 5_000
+MAX_COMMITS = 2_000
+# Past this many commits of a walk, a branch's own order is used to go further back.
+MAX_FOLLOWED = 1_900
 # A force-push takes a run out of its branch's history, but it still measured its commit.
 USABLE = Q(exclusion=None) | Q(exclusion__rewritten=True)
 
@@ -40,6 +43,13 @@ class Ancestors:
 
 def usable_runs() -> QuerySet[Run]:
     return Run.objects.filter(USABLE).select_related("track").order_by(*NEWEST_FIRST)
+
+
+def runs_at(revisions: QuerySet[Revision], track_ids: Collection[int]) -> QuerySet[Run]:
+    """The usable runs of these revisions and tracks that have results, newest first."""
+    # `+ 0` keeps the planner on the index of revisions, and off that of a track's history.
+    runs = usable_runs().alias(on_track=F("track_id") + 0)
+    return runs.filter(revision__in=revisions, on_track__in=track_ids, result_count__gt=0)
 
 
 def nearest_of(project: Project, runs: Sequence[Run]) -> Run | None:
@@ -67,9 +77,8 @@ def find_ancestors(project: Project, searches: Sequence[Search]) -> list[Ancesto
     revisions = project.revisions.filter(among("commit", set().union(*lines)))
     tracks = {track.pk for search in searches for track in search.tracks}
     by_commit = defaultdict(list)
-    for run in usable_runs().filter(revision__in=revisions, result_count__gt=0):
-        if run.track_id in tracks:
-            by_commit[run.commit].append(run)
+    for run in runs_at(revisions, tracks):
+        by_commit[run.commit].append(run)
 
     found, gaps = [], []
     for search, line in zip(searches, lines, strict=True):
@@ -79,8 +88,8 @@ def find_ancestors(project: Project, searches: Sequence[Search]) -> list[Ancesto
         candidates = [run for run in runs if run.commit not in measured]
         candidates.sort(key=lambda run: run.order, reverse=True)
         found.append(Ancestors(nearest_of(project, tracked), candidates))
-        gaps.append(line - measured)
-    bridged = _bridge_gaps(project, searches, lines, gaps)
+        gaps.append(set(line) - measured)
+    bridged = _bridge_gaps(project, searches, [set(line[:MAX_FOLLOWED]) for line in lines], gaps)
     for each, runs in zip(found, bridged, strict=True):
         each.tracked = nearest_of(project, [*runs, *filter(None, [each.tracked])])
     return found
@@ -91,15 +100,15 @@ def _counts(search: Search, run: Run) -> bool:
     return early and any(track.pk == run.track_id for track in search.tracks)
 
 
-def _walk(project: Project, searches: Sequence[Search]) -> list[set[str]]:
+def _walk(project: Project, searches: Sequence[Search]) -> list[list[str]]:
     """Each search's commits and their ancestors, as far as those that a tracked branch measured."""
     if connection.vendor == "postgresql":
         start, as_parameter = "SELECT unnest(%s::text[])", list
     else:
         start, as_parameter = "SELECT value FROM json_each(%s)", json.dumps  # type: ignore[assignment]
-    parts, parameters = [], []
+    parts = []
+    parameters: list[Any] = []
     for index, search in enumerate(searches):
-        # `+ 0` keeps the planner on the index of revisions, and off that of a track's history.
         tracked = [track.pk for track in search.tracks if track.has_history] or [0]
         on_track, track_ids = one_of("run.track_id + 0", tracked)
         early = ""
@@ -122,11 +131,11 @@ def _walk(project: Project, searches: Sequence[Search]) -> list[set[str]]:
             f"SELECT {index} AS part, name FROM line LIMIT {MAX_COMMITS}) AS part_{index}"
         )
         parameters += [as_parameter(list(search.commits)), project.pk, project.pk, track_ids]
-    lines: list[set[str]] = [set() for _ in searches]
+    lines: list[list[str]] = [[] for _ in searches]
     with connection.cursor() as cursor:
         cursor.execute(" UNION ALL ".join(parts), parameters)
         for index, name in cursor.fetchall():
-            lines[index].add(name)
+            lines[index].append(name)
     return lines
 
 
@@ -136,6 +145,7 @@ def _bridge_gaps(
     """Where unmeasured commits break the chain of parents, a branch's own order bridges it:
     whatever comes before a child of one of these commits is no newer than that commit."""
     children = Ancestry.objects.filter(among("parent", set().union(*gaps)), project=project)
+    children = children.exclude(among("child", set.intersection(*lines)))
     beyond = Run.objects.filter(
         revision__in=project.revisions.filter(commit__in=children.values("child"))
     ).exclude(track__branch="")
@@ -149,7 +159,7 @@ def _bridge_gaps(
                 first[branch] = min(position, first.get(branch, position))
         ends.append({t.pk: first[t.branch] for t in search.tracks if t.branch in first})
     places = list({place for each in ends for place in each.items()})
-    latest = {}
+    latest: dict[int, Run] = {}
     for start in range(0, len(places), MAX_UNION_PARTS):
         chunk = places[start : start + MAX_UNION_PARTS]
         first_part, *others = (_last_before(*place) for place in chunk)
@@ -165,9 +175,9 @@ def _bridge_gaps(
     ]
 
 
-def _last_before(track: int, position: int) -> QuerySet[Run, dict[str, int]]:
+def _last_before(track: int, position: int) -> QuerySet[Run, Any]:
     runs = Run.objects.filter(
         track=track, exclusion=None, position__lt=position, result_count__gt=0
     )
     # Wrapped, as SQLite allows no limit in a part of a union.
-    return Run.objects.filter(pk__in=runs.order_by(*NEWEST_FIRST).values("id")[:1]).values("id")  # type: ignore[return-value]
+    return Run.objects.filter(pk__in=runs.order_by(*NEWEST_FIRST).values("id")[:1]).values("id")

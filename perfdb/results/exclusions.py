@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.projects.rows import where
 from perfdb.results.bulk import among
-from perfdb.results.models import Exclusion, Run
+from perfdb.results.models import Exclusion, Run, Track
 from perfdb.results.reanalysis import reanalyze
 
 
@@ -22,24 +22,52 @@ def exclude_runs(exclusion: Exclusion) -> Exclusion:
         runs = _covered(exclusion)
         if not runs.exists():
             raise InvalidInput("no run that is still included meets these conditions", "hostname")
-        reanalyze(runs.values_list("track", flat=True).distinct())
+        reanalyze_with_heirs(runs)
         runs.update(exclusion=exclusion)
     return exclusion
 
 
 def undo_exclusion(exclusion: Exclusion) -> None:
     with locked(exclusion.project_id) as project:
-        reanalyze(exclusion.runs.values_list("track", flat=True).distinct())
+        reanalyze_with_heirs(exclusion.runs.all())
         exclusion.delete()
-        # A run that two exclusions cover is held by one of them, and now passes to the other.
-        for other in project.exclusions.all():
-            _covered(other).update(exclusion=other)
+        _apply_remaining(project)
+
+
+def put_back(project: Project, run_ids: Sequence[int]) -> None:
+    """Take some runs out of the exclusions that rewrites made. Hold the project's lock."""
+    runs = Run.objects.filter(among("id", run_ids))
+    reanalyze_with_heirs(runs)
+    for exclusion in project.exclusions.filter(pk__in=runs.values("exclusion")):
+        exclusion.run_ids = sorted(set(exclusion.run_ids) - set(run_ids))
+        if exclusion.run_ids:
+            exclusion.save(update_fields=["run_ids"])
+        else:
+            exclusion.delete()
+    runs.update(exclusion=None)
+    _apply_remaining(project)
+
+
+def reanalyze_with_heirs(runs: QuerySet[Run]) -> None:
+    """Their tracks, and those of other branches, which may have inherited the runs."""
+    own = Track.objects.filter(among("id", set(runs.values_list("track", flat=True).distinct())))
+    alike = own.exclude(branch="").filter(
+        project=OuterRef("project"), suite=OuterRef("suite"), environment=OuterRef("environment")
+    )
+    tracks = Track.objects.filter(Exists(alike), project__in=own.values("project"))
+    reanalyze(tracks.exclude(branch="").values_list("id", flat=True))
+
+
+def _apply_remaining(project: Project) -> None:
+    """A run that two exclusions cover is held by one of them, and now passes to the other."""
+    for other in project.exclusions.all():
+        _covered(other).update(exclusion=other)
 
 
 def exclude_late_arrivals(project: Project, runs: Sequence[Run]) -> None:
     """Runs that were measured in an excluded period stay out, however late they are posted."""
     earliest = min(run.started_at for run in runs)
-    recent = "project_id = %s AND COALESCE(until, created_at) >= %s"
+    recent = "project_id = %s AND NOT rewritten AND COALESCE(until, created_at) >= %s"
     for exclusion in where(Exclusion, recent, project.pk, earliest):
         _covered(exclusion).filter(among("id", [run.pk for run in runs])).update(
             exclusion=exclusion
@@ -47,6 +75,8 @@ def exclude_late_arrivals(project: Project, runs: Sequence[Run]) -> None:
 
 
 def _covered(exclusion: Exclusion) -> QuerySet[Run]:
+    if exclusion.rewritten:
+        return Run.objects.filter(among("id", exclusion.run_ids), exclusion=None)
     conditions = [
         Q(hostname__iexact=exclusion.hostname) if exclusion.hostname else Q(),
         Q(started_at__gte=exclusion.since) if exclusion.since else Q(),

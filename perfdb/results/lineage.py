@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 
 from perfdb.projects.models import Project
 from perfdb.projects.rows import named
@@ -124,13 +124,21 @@ class Lineages:
 
 
 def _first_runs(track_ids: list[int]) -> list[Run]:
-    """Of each track, its first run that names a commit."""
+    """Of each track, its first run that names a commit, if another branch has a run as early."""
     if not track_ids:
         return []
     runs = Run.objects.filter(track=OuterRef("pk"), exclusion=None).exclude(commit="")
     first = Subquery(runs.order_by(*HISTORY_ORDER).values("id")[:1])
     ids = Track.objects.filter(among("id", track_ids)).values(first=first)
-    return list(Run.objects.filter(pk__in=ids))
+    earlier = Run.objects.filter(track=OuterRef("pk"), position__lte=OuterRef(OuterRef("position")))
+    others = Track.objects.exclude(branch="").exclude(pk=OuterRef("track"))
+    older_tracks = others.filter(
+        Exists(earlier),
+        project=OuterRef("project"),
+        suite=OuterRef("track__suite"),
+        environment=OuterRef("track__environment"),
+    )
+    return list(Run.objects.filter(Exists(older_tracks), pk__in=ids))
 
 
 def holds(lineage: Lineage, run: Run) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from django.db.models import Subquery
 from numpy.typing import NDArray
 
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.lineage import Window, read_windows
 from perfdb.results.matrix import MatrixReader, Packed
-from perfdb.results.models import Result, RunValues
+from perfdb.results.models import Result, Run, RunValues
 
 # Enough values to learn a series' noise from.
 MIN_VALUES = 20
@@ -21,7 +22,7 @@ MAX_ADDED = 100
 
 
 class RecentHistory(NamedTuple):
-    """The last runs of a lineage, by id, in which some rows may have few values."""
+    """A lineage's last runs, by id and oldest first. Some rows may have few values in them."""
 
     window: Window | None
     recent: dict[int, Packed]
@@ -44,9 +45,11 @@ def find_older_runs(recents: Sequence[RecentHistory]) -> list[set[int]]:
             series += reader.series_ids(have < MIN_VALUES)
     if not counts:
         return found
-    # Most series with few values are simply new, and have none anywhere else.
+    # Most series with few values are simply new, and have none in any older run.
     seen = {pk for place in counts for pk in recents[place].recent}
-    results = Result.objects.filter(among("series", series))
+    firsts = Run.objects.filter(among("id", [next(iter(recents[at].recent)) for at in counts]))
+    start = Subquery(firsts.order_by("-position").values("position")[:1])
+    results = Result.objects.filter(among("series", series), run__position__lte=start)
     if not results.exclude(among("run", seen)).exists():
         return found
 

@@ -85,7 +85,9 @@ def test_an_alert_whose_runs_are_excluded_is_not_called_recovered(subscribed, ma
 def test_a_recovery_that_proves_false_is_taken_back(subscribed, mail):
     subscribed.post_history(noisy(100, 130))
     deliver()
-    post_and_deliver(subscribed, noisy(100, each=2) + noisy(130, each=4), 41)
+    post_and_deliver(subscribed, noisy(100, each=2), 41)
+    subscribed.send("exclusions/", {"run_ids": [p["run"] for p in subscribed.history()[40:]]})
+    post_and_deliver(subscribed, noisy(130, each=4), 43)
     assert [alert["state"] for alert in subscribed.alerts()] == ["open"]
     assert [line.partition(":")[0] for line in first_lines(mail)[1:]] == [
         "Recovered",

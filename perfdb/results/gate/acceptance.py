@@ -91,7 +91,7 @@ def apply_acceptances(
         return
     commits = {run.commit for run in runs}
     # A queue entry that is a merge has the pull request's own commit as its second parent.
-    if queued := [run.revision_id for run in runs if is_queued(run)]:
+    if queued := [run.revision_id for run in runs if run.revision_id and is_queued(run)]:
         for parents in project.revisions.filter(pk__in=queued).values_list("parents", flat=True):
             commits.update(parents[1:])
     same_work = Q(run_id__in=[run.pk for run in runs]) | Q(commit__in=commits - {""})

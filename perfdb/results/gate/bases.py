@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from perfdb.measure.display import short_commit
 from perfdb.projects.models import Project
-from perfdb.results.ancestors import Search, find_ancestors, nearest_of, usable_runs
+from perfdb.results.ancestors import Search, find_ancestors, nearest_of, runs_at, usable_runs
 from perfdb.results.bulk import among
 from perfdb.results.gate.pull_requests import built_on, is_other_work, is_queued, pull_request_of
 from perfdb.results.gate.report import Relation
@@ -88,9 +88,7 @@ def tracked_ancestors(lineages: Lineages, candidates: Sequence[Run]) -> list[Run
 
 
 def _runs_of(project: Project, commit: str, tracks: Sequence[Track]) -> list[Run]:
-    runs = usable_runs().filter(revision__in=revisions_named(project, commit), result_count__gt=0)
-    ids = {track.pk for track in tracks}
-    return [run for run in runs if run.track_id in ids]
+    return list(runs_at(revisions_named(project, commit), [track.pk for track in tracks]))
 
 
 def _entry_ahead(project: Project, run: Run) -> Run | None:

@@ -35,11 +35,9 @@ def plan_histories(lineages: Lineages, pairs: Sequence[Pair]) -> list[HistoryPla
 
     plans, windows = [], []
     for pair in pairs:
-        plan, own, others = HistoryPlan(), [], []
-        plans.append(plan)
-        if pair.before and pair.after:
-            own, others = _choose_windows(pair, plan, ends)
-        windows.append((own, others))
+        plans.append(HistoryPlan())
+        both = pair.before and pair.after
+        windows.append(_choose_windows(pair, plans[-1], ends) if both else ([], []))
     ids = iter(read_windows([window for own, others in windows for window in own + others]))
     for plan, (own, others) in zip(plans, windows, strict=True):
         found = [next(ids) for _ in own]

@@ -33,17 +33,18 @@ def pair_up(evidence: Evidence) -> Pairing:
     before, now, nearest = evidence.before, evidence.measured, evidence.matcher.nearest
     old = dict(zip(evidence.matcher.names(before.series), before.series, strict=True))
     gone = {name[0]: series for name, series in old.items() if name not in now}
-    inherited = _measured_earlier(evidence) if now.keys() - old.keys() else []
+    inherited = _measured_earlier(evidence)
     # In a history a new unit starts a new series. A candidate needs a maintainer's acceptance.
     proposed = any(not run.track.has_history for run in evidence.pair.after)
+    suite, environment = evidence.where
     pairing, new = Pairing(), []
     for row, (name, series) in enumerate(now.items()):
         was = old.get(name)
         if was is None and proposed and (other := gone.pop(name[0], None)):
             if not other.archived:
-                case = (series.name, series.params, series.metric)
+                case = (suite, environment, series.name, series.params, series.metric)
                 reason = unit_clash(series.unit, other.unit)
-                pairing.unit_clashes.append(Failed(*evidence.where, *case, reason, newly=True))
+                pairing.unit_clashes.append(Failed(*case, reason, newly=True))
         elif was is None and not inherited[row]:
             new.append(series)
         elif not (tracked := nearest.get(name) or was or series).archived:
@@ -76,7 +77,7 @@ def read_group(evidence: Evidence, runs: list[StoredRun], rows: list[int]) -> Ru
 def last_values(matrix: Floats) -> Floats:
     """Of each row. Every row must have one."""
     columns = matrix.shape[1] - 1 - np.argmax(~np.isnan(matrix[:, ::-1]), axis=1)
-    return matrix[np.arange(len(matrix)), columns]
+    return np.asarray(matrix[np.arange(len(matrix)), columns])
 
 
 def _measured_earlier(evidence: Evidence) -> NDArray[np.bool_]:
@@ -94,5 +95,6 @@ def _unpaired(evidence: Evidence, series: list[Facts], side: Side) -> Iterator[U
         return
     matrix = to_matrix([run.packed for run in side.runs], [each.id for each in series])
     for each, value in zip(series, np.nanmedian(matrix, axis=1).tolist(), strict=True):
-        case = (each.name, each.params, each.metric)
-        yield Unpaired(each.id, *evidence.where, *case, each.unit, value)
+        yield Unpaired(
+            each.id, *evidence.where, each.name, each.params, each.metric, each.unit, value
+        )

@@ -1,0 +1,66 @@
+"""Which change on record, if any, each finding is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from perfdb.alerts import reverts
+from perfdb.alerts.findings import Detection, Finding
+from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.points import Points
+from perfdb.alerts.upgrade import OldRuns
+from perfdb.stats.matching import match
+
+# Two detectors can place one change this many points apart.
+UPGRADE_SLACK = 10
+
+
+class Known(NamedTuple):
+    """A change on record, with the state and decision of its alert."""
+
+    id: int
+    withdrawn: bool
+    recovered: bool
+    alert_id: int | None
+    state: str | None
+    decision: str | None
+    detection: Detection
+
+
+def pair(
+    points: Points, old_runs: OldRuns, known: Sequence[Known], found: Sequence[Finding]
+) -> dict[int, int]:
+    """Map positions in `found` to positions in `known`."""
+    spans = [points.span(each.detection) for each in known], [each.span for each in found]
+    ends = [reverted_at(points, each) for each in known]
+
+    def may_be_same(new: int, old: int) -> bool:
+        return not comes_after(points, found[new], known[old], ends[old])
+
+    matches = match(*spans, may_be_same)
+
+    def moved_by_upgrade(new: int, old: int) -> bool:
+        return (
+            new not in matches
+            and old not in matches.values()
+            and not known[old].withdrawn
+            and old_runs.holds(known[old].detection.run_id)
+            and old_runs.holds(found[new].detection.run_id)
+            and may_be_same(new, old)
+        )
+
+    return matches | match(*spans, moved_by_upgrade, UPGRADE_SLACK)
+
+
+def reverted_at(points: Points, known: Known) -> int | None:
+    if known.detection.kind not in Change.SHIFTS:
+        return None
+    # However short the recovery, a fixed alert never moves on to a later commit.
+    min_runs = 1 if known.state == Alert.State.FIXED else reverts.MIN_RUNS
+    return reverts.find_revert(points, known.detection, min_runs)
+
+
+def comes_after(points: Points, finding: Finding, known: Known, revert: int | None) -> bool:
+    """The finding goes the way of the known change, but began after that was reverted."""
+    now = finding.detection
+    same_way = now.rising == known.detection.rising
+    return revert is not None and same_way and points.index(now.run_id) > revert

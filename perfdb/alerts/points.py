@@ -1,0 +1,64 @@
+"""Finds a run among a series' points, and a point's run. Indices count from the history's start."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from perfdb.alerts.findings import Detection, Finding
+from perfdb.alerts.tails import SeriesTail, Stop
+from perfdb.results.packing import Floats
+from perfdb.stats.matching import Span
+
+Order = tuple[int, datetime, int]
+
+
+@dataclass(frozen=True)
+class Points:
+    series: SeriesTail
+    stops: list[Stop]
+    orders: dict[int, Order]
+    """By run id, of the stops and of every run that a change on record names."""
+
+    @property
+    def start(self) -> int:
+        return self.series.tail.window.start
+
+    @property
+    def settled(self) -> int:
+        return self.series.tail.window.settled
+
+    @property
+    def end(self) -> int:
+        return self.series.points
+
+    def values(self, start: int, end: int) -> Floats:
+        return self.series.tail.values[start - self.start : end - self.start]
+
+    def index(self, run_id: int, *, after: bool = False) -> int:
+        """The first point at this run or later. The run may since have been excluded."""
+        position, started_at, pk = self.orders[run_id]
+        place = bisect_left(self.stops, (position, started_at, pk + after))
+        return self.start + int(np.searchsorted(self.series.stops, place))
+
+    def includes(self, run_id: int) -> bool:
+        place = bisect_left(self.stops, self.orders[run_id])
+        return place < len(self.stops) and self.stops[place].id == run_id
+
+    def stop(self, index: int) -> Stop:
+        return self.stops[int(self.series.stops[index - self.start])]
+
+    def span(self, detection: Detection) -> Span:
+        latest = earliest = self.index(detection.first_bad_id)
+        if detection.own_last_good_id:
+            earliest = self.index(detection.own_last_good_id, after=True)
+        return Span(detection.rising, min(earliest, latest), max(earliest, latest))
+
+    def placed_at(self, index: int, detection: Detection) -> Finding:
+        """The detection, moved to begin at exactly this point."""
+        first, previous = self.stop(index), self.stop(index - 1)
+        moved = detection._replace(
+            run_id=first.id, own_last_good_id=previous.id, first_bad_id=first.id
+        )
+        return Finding(moved, Span(detection.rising, index, index), first.imported)

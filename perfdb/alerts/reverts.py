@@ -1,0 +1,139 @@
+"""Tells a regression that was reverted and came back from one that lasted.
+
+To the detector, a few runs at another level are a burst of noise. So it can report one step where
+there were three, and blame the first slowdown's commit for the second, or the other way round.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import cycle
+
+import numpy as np
+
+from perfdb.alerts.findings import Detection, Finding
+from perfdb.alerts.models import Change
+from perfdb.alerts.points import Points
+from perfdb.stats.matching import Span
+
+# A point is at one of a step's two levels if it is within this share of the step.
+MAX_DISTANCE = 1 / 3
+# As for a jump, one run may be the host's doing.
+MIN_RUNS = 2
+# A revert is believed only if, of this many runs before it, all but a few were at either level.
+QUIET_RUNS = 20
+MAX_UNCLEAR = 2
+
+OLD, NEW, UNCLEAR = "o", "n", "?"
+REVERTED = "it went back to its earlier level"
+RETURNED = "the regression came back after it had been reverted"
+
+
+def find_revert(points: Points, step: Detection, min_runs: int = MIN_RUNS) -> int | None:
+    """The point at which the series first went back from this step, and stayed for `min_runs`
+    or until now."""
+    index = points.index(step.run_id)
+    levels = _levels(points, step, index, points.end)
+    began = len(levels) - len(levels.lstrip(OLD))
+    back = (levels + OLD * (min_runs - 1)).find(OLD * min_runs, began)
+    return index + back if 0 <= back < len(levels) else None
+
+
+def begin_after(points: Points, finding: Finding, revert: int, reverted: Detection) -> Finding:
+    """Take the runs of a step that was reverted at `revert` out of a later step's range."""
+    if finding.span.earliest > revert:
+        return finding
+    index = points.index(finding.detection.run_id)
+    last_good = revert + _levels(points, reverted, revert, index).rfind(OLD)
+    return Finding(
+        finding.detection._replace(own_last_good_id=points.stop(last_good).id),
+        Span(finding.span.rising, last_good + 1, finding.span.latest),
+        finding.imported,
+    )
+
+
+def split_at_reverts(
+    points: Points,
+    shifts: Sequence[Finding],
+    first: int,
+    known_reverts: Collection[int],
+    is_worse: Callable[[bool], bool],
+) -> list[Finding]:
+    """The shifts, with a step added for each revert of a regression and for each return.
+
+    Nothing before the point `first` is added or moved. `known_reverts` are believed in any noise.
+    """
+    ordered = sorted(shifts, key=lambda each: points.orders[each.detection.run_id])
+    bounds = [points.start, *(points.index(each.detection.run_id) for each in ordered), points.end]
+    added = []
+    for position, finding in enumerate(ordered):
+        step, (start, index, end) = finding.detection, bounds[position : position + 3]
+        edges = _edges(_levels(points, step, start, end), start, known_reverts)
+        following = ordered[position + 1].detection if position + 1 < len(ordered) else None
+        if edges and len(edges) % 2 == 0 and following and following.rising != step.rising:
+            # The detector has found the last revert itself.
+            edges.pop()
+        if len(edges) < 2 or step.kind != Change.Kind.STEP or not is_worse(step.rising):
+            continue
+        # The detector's own step is the first slowdown that lasted past its index.
+        own = 2 * sum(revert <= index for revert in edges[1::2])
+        if own >= len(edges):
+            continue
+        dips = zip(edges[1::2], [*edges[2::2], end], strict=False)
+        in_range = any(a <= finding.span.latest and finding.span.earliest < b for a, b in dips)
+        if in_range and index >= first and edges[own] > points.start:
+            ordered[position] = points.placed_at(edges[own], step)
+        added += _steps(points, step, edges[own + 1 :], first)
+        if following and len(edges) % 2 == 0 and end >= first:
+            after_revert = _starting_from(following, step.own_before or 0.0)
+            ordered[position + 1] = ordered[position + 1]._replace(detection=after_revert)
+    return ordered + added
+
+
+def _levels(points: Points, step: Detection, start: int, end: int) -> str:
+    """A letter for each point: at the step's old level, at its new one, or at neither."""
+    before, after, values = step.own_before or 0.0, step.after or 0.0, points.values(start, end)
+    near = MAX_DISTANCE * abs(after - before)
+    letters = np.full(len(values), ord(UNCLEAR), np.uint8)
+    letters[abs(values - before) < near] = ord(OLD)
+    letters[abs(values - after) < near] = ord(NEW)
+    return letters.tobytes().decode()
+
+
+def _edges(levels: str, start: int, known_reverts: Collection[int]) -> list[int]:
+    """The points at which the series goes to the new level, and back, in turn."""
+    edges = []
+    at = levels.find(NEW * MIN_RUNS)
+    while at >= 0:
+        edges.append(start + at)
+        while (at := levels.find(OLD * MIN_RUNS, at + 1)) >= 0:
+            if start + at in known_reverts or _is_quiet(levels[max(at - QUIET_RUNS, 0) : at]):
+                edges.append(start + at)
+                at = levels.find(NEW * MIN_RUNS, at)
+                break
+    return edges
+
+
+def _is_quiet(levels: str) -> bool:
+    """Not if the series is noisy, or has dipped to its old level for single runs. Nor inside a dip
+    whose start was not believed."""
+    flips = NEW + OLD + NEW in levels
+    return levels.count(UNCLEAR) <= MAX_UNCLEAR and not flips and not levels.endswith(OLD)
+
+
+def _steps(points: Points, step: Detection, edges: list[int], first: int) -> Iterator[Finding]:
+    revert = step._replace(
+        rising=not step.rising,
+        own_before=step.after,
+        after=step.own_before,
+        own_low=-(step.own_high or 0.0),
+        own_high=-(step.own_low or 0.0),
+        reason=REVERTED,
+    )
+    for edge, detection in zip(edges, cycle([revert, step._replace(reason=RETURNED)])):
+        if edge >= first:
+            yield points.placed_at(edge, detection)
+
+
+def _starting_from(step: Detection, level: float) -> Detection:
+    more = (step.own_before or 0.0) - level
+    low, high = (step.own_low or 0.0) + more, (step.own_high or 0.0) + more
+    return step._replace(own_before=level, own_low=low, own_high=high)

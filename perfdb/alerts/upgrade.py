@@ -1,0 +1,74 @@
+"""Keeps a new detector from making news of runs that were stored before it came."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from django.db.models import F, Max, Q
+
+from perfdb.alerts.models import Alert, Change, DetectorUpgrade, Event
+from perfdb.alerts.points import Order
+from perfdb.alerts.tails import Stop
+from perfdb.projects.models import Project
+from perfdb.results.bulk import among
+
+
+def mark_upgrade(project: Project) -> None:
+    """Count all present runs as old, and have the next sweep analyse every history again."""
+    if last := project.runs.aggregate(last=Max("id"))["last"]:
+        DetectorUpgrade.objects.create(project=project, last_run_id=last)
+        project.tracks.exclude(branch="").update(stale=True, version=F("version") + 1)
+
+
+def last_old_run(project_id: int) -> int:
+    """The highest id of a run from before the upgrade, or 0."""
+    upgrades = DetectorUpgrade.objects.filter(project=project_id)
+    return upgrades.values_list("last_run_id", flat=True).first() or 0
+
+
+class OldRuns:
+    """The part of a stretch of history that was stored before the upgrade."""
+
+    def __init__(self, project_id: int, stops: Sequence[Stop], orders: dict[int, Order]) -> None:
+        self.project_id, self.orders = project_id, orders
+        highest = last_old_run(project_id)
+        self.last_run_id = next((stop.id for stop in reversed(stops) if stop.id <= highest), 0)
+
+    def holds(self, run_id: int) -> bool:
+        """Whether a change that begins at this run lies in old runs.
+
+        That goes by place, so a new run of an old commit is old too. The last old run is not:
+        one run shows no change, so it takes new runs to find one there.
+        """
+        return self.last_run_id > 0 and self.orders[run_id] < self.orders[self.last_run_id]
+
+    @cached_property
+    def triaged_alerts(self) -> set[int]:
+        """Those that a person has touched, that an experiment has judged, or that were accepted."""
+        touched = Event.objects.filter(alert__project=self.project_id).exclude(actor="")
+        triaged = Q(pk__in=touched.values("alert")) | Q(proof__isnull=False)
+        triaged |= Q(state=Alert.State.ACCEPTED) | ~Q(decision=Alert.State.OPEN)
+        alerts = Alert.objects.filter(triaged, project=self.project_id)
+        return set(alerts.values_list("id", flat=True))
+
+
+def moved_by_new_runs(
+    changes: Sequence[Change], in_new_runs: Sequence[Change], former: dict[int, str]
+) -> set[int]:
+    """The alerts of `changes` whose outcome is no longer its `former` one, because of a change
+    that was just found or withdrawn `in_new_runs`."""
+    # A withdrawn regression is good news, as is an improvement that stands.
+    news = {(change.series_id, change.worse == change.withdrawn) for change in in_new_runs}
+    now = outcomes(changes)
+    return {
+        pk
+        for change in changes
+        if (pk := change.alert_id) is not None
+        and now[pk] != former.get(pk)
+        and (change.series_id, now[pk] == Alert.State.FIXED) in news
+    }
+
+
+def outcomes(changes: Sequence[Change]) -> dict[int, str]:
+    """By id, of the changes' alerts."""
+    ids = {change.alert_id for change in changes if change.alert_id}
+    return dict(Alert.objects.filter(among("id", ids)).values_list("id", "outcome"))
