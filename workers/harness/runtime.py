@@ -51,10 +51,7 @@ def reset(threads: int, device: str, start: Modes) -> None:
     torch.set_grad_enabled(start.grad)
     torch.set_default_dtype(start.dtype or torch.float32)
     if device == "cuda":
-        # By default cuDNN rounds float32 to TF32 and matmul does not, so they would not compare.
-        torch.backends.fp32_precision = "none"
-        torch.backends.cuda.matmul.allow_tf32 = False
-        torch.backends.cudnn.allow_tf32 = False
+        _turn_tf32_off(torch)
         torch.backends.cudnn.benchmark = False
         torch.cuda.empty_cache()
 
@@ -67,11 +64,29 @@ def settings(device: str) -> dict[str, Any]:
     found = {"torch_threads": torch.get_num_threads()}
     if device == "cuda":
         found["cudnn_benchmark"] = torch.backends.cudnn.benchmark
-        # torch refuses to answer once a case has used the newer fp32_precision settings.
-        with contextlib.suppress(RuntimeError):
-            found["tf32_matmul"] = torch.backends.cuda.matmul.allow_tf32
-            found["tf32_cudnn"] = torch.backends.cudnn.allow_tf32
+        found["tf32_matmul"], found["tf32_cudnn"] = _tf32(torch.backends)
     return found
+
+
+def _turn_tf32_off(torch: Any) -> None:
+    """By default cuDNN rounds float32 to TF32 and matmul does not, so they would not compare."""
+    backends = torch.backends
+    torch.set_float32_matmul_precision("highest")
+    backends.cudnn.allow_tf32 = False
+    if hasattr(backends, "fp32_precision"):
+        # "none" inherits, so an earlier case's choice is gone and this one's works at any level.
+        for level in (backends, backends.cudnn, backends.cuda.matmul, backends.mkldnn.matmul):
+            level.fp32_precision = "none"
+
+
+def _tf32(backends: Any) -> tuple[bool, bool]:
+    """Whether matmul may use TF32, and whether any of cuDNN may."""
+    matmul, cudnn = backends.cuda.matmul, backends.cudnn
+    if not hasattr(backends, "fp32_precision"):
+        return matmul.allow_tf32, cudnn.allow_tf32
+    # Reading allow_tf32 raises once a case has used these newer settings.
+    in_cudnn = (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision)
+    return matmul.fp32_precision == "tf32", "tf32" in in_cudnn
 
 
 def facts() -> dict[str, dict[str, Any]]:
