@@ -164,6 +164,8 @@ class Grouper:
     def _can_hold(self, alert: Alert, change: Change) -> bool:
         if alert.kind != _alert_kind(change) or alert.merged_into_id:
             return False
+        if alert.state == Alert.State.FIXED and self.places[alert.first_bad_id].rewritten:
+            return False
         if alert.state in Alert.UNRESOLVED or alert.worst is None:
             return True
         if alert.decision in Alert.UNRESOLVED:

@@ -39,8 +39,8 @@ def keep_old_changes(
     for position, finding in enumerate(found):
         now = finding.detection
         if position in matches:
-            span, was = finding.span, result[matches[position]].span
-            if span != was and was.earliest <= span.earliest and span.latest <= was.latest:
+            was = result[matches[position]]
+            if finding.span != was.span and points.contains(was.detection, finding):
                 result[matches[position]] = finding
         elif not (old_runs.holds(now.run_id) and _would_close(points, now, lasting)):
             result.append(finding)

@@ -7,6 +7,7 @@ from perfdb.alerts import reverts
 from perfdb.alerts.findings import Detection, Finding
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.points import Points
+from perfdb.alerts.standing import is_closed
 from perfdb.alerts.upgrade import OldRuns
 from perfdb.stats.matching import match
 
@@ -23,7 +24,13 @@ class Known(NamedTuple):
     alert_id: int | None
     state: str | None
     decision: str | None
+    rewritten: bool | None
+    """Its branch no longer holds its first bad commit."""
     detection: Detection
+
+    @property
+    def closed(self) -> bool:
+        return is_closed(self.state, self.decision)
 
 
 def pair(
@@ -34,6 +41,8 @@ def pair(
     ends = [reverted_at(points, each) for each in known]
 
     def may_be_same(new: int, old: int) -> bool:
+        if known[old].rewritten:
+            return _replaces(found[new], known[old])
         return not comes_after(points, found[new], known[old], ends[old])
 
     matches = match(*spans, may_be_same)
@@ -49,6 +58,28 @@ def pair(
         )
 
     return matches | match(*spans, moved_by_upgrade, UPGRADE_SLACK)
+
+
+def _replaces(finding: Finding, known: Known) -> bool:
+    """An amended commit keeps its change. One that lies elsewhere, or follows a fix, is news."""
+    same_start = finding.detection.own_last_good_id == known.detection.own_last_good_id
+    return same_start and known.state != Alert.State.FIXED
+
+
+def keep_closed_range(points: Points, finding: Finding, known: Known) -> Detection:
+    """The finding's detection. The range of a closed step can narrow, but never moves or grows."""
+    was, now = known.detection, finding.detection
+    ends = (was.own_last_good_id, was.first_bad_id)
+    if not known.closed or was.kind != Change.Kind.STEP or points.contains(was, finding):
+        return now
+    if not all(run_id and points.includes(run_id) for run_id in ends):
+        return now
+    return now._replace(
+        kind=was.kind,
+        run_id=was.run_id,
+        own_last_good_id=was.own_last_good_id,
+        first_bad_id=was.first_bad_id,
+    )
 
 
 def reverted_at(points: Points, known: Known) -> int | None:

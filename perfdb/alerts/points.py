@@ -55,6 +55,11 @@ class Points:
             earliest = self.index(detection.own_last_good_id, after=True)
         return Span(detection.rising, min(earliest, latest), max(earliest, latest))
 
+    def contains(self, detection: Detection, finding: Finding) -> bool:
+        """Whether the finding's range lies within the detection's."""
+        span = self.span(detection)
+        return span.earliest <= finding.span.earliest and finding.span.latest <= span.latest
+
     def placed_at(self, index: int, detection: Detection) -> Finding:
         """The detection, moved to begin at exactly this point."""
         first, previous = self.stop(index), self.stop(index - 1)

@@ -11,7 +11,7 @@ from perfdb.alerts import reverts
 from perfdb.alerts.findings import Detection, Finding
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.old_triage import keep_old_changes, triaged_in_old_runs
-from perfdb.alerts.pairing import Known, comes_after, pair, reverted_at
+from perfdb.alerts.pairing import Known, comes_after, keep_closed_range, pair, reverted_at
 from perfdb.alerts.points import Order, Points
 from perfdb.alerts.tails import SeriesTail, Tails
 from perfdb.alerts.upgrade import OldRuns
@@ -48,7 +48,8 @@ class Record:
             changes = Change.objects.filter(recent | Q(withdrawn=False), series__in=active)
         self.known: dict[int, list[Known]] = defaultdict(list)
         runs = set()
-        own = ("id", "withdrawn", "recovered", "alert", "alert__state", "alert__decision")
+        alert = ("alert", "alert__state", "alert__decision")
+        own = ("id", "withdrawn", "recovered", *alert, "first_bad__exclusion__rewritten")
         rows = changes.order_by("id").values_list("series", *own, *Detection._fields)
         for series_id, *rest in fetch_rows(rows):
             detection = Detection._make(rest[len(own) :])
@@ -89,13 +90,12 @@ class Record:
         matches = pair(points, self.old_runs, old, new)
         for position, finding in enumerate(new):
             known = old[matches[position]] if position in matches else None
-            if known is None or known.withdrawn or known.detection != finding.detection:
-                is_old = self.old_runs.holds(finding.detection.run_id)
+            detection = keep_closed_range(points, finding, known) if known else finding.detection
+            if known is None or known.withdrawn or known.detection != detection:
+                is_old = self.old_runs.holds(detection.run_id)
                 news = not finding.imported or points.end - finding.span.latest <= RECENT_POINTS
                 pk = known.id if known else None
-                yield Edit(
-                    series_id, pk, finding.detection, news and not is_old, in_old_runs=is_old
-                )
+                yield Edit(series_id, pk, detection, news and not is_old, in_old_runs=is_old)
         unmatched = [each for position, each in enumerate(new) if position not in matches]
         for position, (was, end) in enumerate(zip(old, ends, strict=True)):
             if position in matches.values() or was.withdrawn:
@@ -120,12 +120,36 @@ def _with_reverts(
     ]
     last = max(settled, key=lambda each: points.orders[each.run_id], default=None)
     earlier = [Finding(last, points.span(last), False)] if last else []
-    # Whoever marked an alert as fixed has vouched for its revert.
-    fixed = [each.detection for each in known if each.decision == Alert.State.FIXED]
-    vouched = {end for each in fixed if (end := reverts.find_revert(points, each)) is not None}
+    shifts = earlier + found
+    closed = [
+        each
+        for each in known
+        if each.closed
+        and points.includes(each.detection.run_id)
+        and (each.detection == last or points.index(each.detection.run_id) >= points.settled)
+    ]
+    for each in sorted(closed, key=lambda each: points.orders[each.detection.run_id]):
+        if (revert := _known_revert(points, each, known)) is not None:
+            shifts = reverts.split_at_known_revert(points, shifts, each.detection, revert, first)
     is_worse = partial(_is_worse, points.series.series_id)
-    split = reverts.split_at_reverts(points, earlier + found, first, vouched, is_worse)
+    split = reverts.split_at_reverts(points, shifts, first, is_worse)
     return [each for each in split if each not in earlier]
+
+
+def _known_revert(points: Points, closed: Known, known: list[Known]) -> int | None:
+    """Where a closed regression ended: at its recovery on record, or else as the values show."""
+    step, index = closed.detection, points.index(closed.detection.run_id)
+    recoveries = [
+        points.index(each.detection.run_id)
+        for each in known
+        if closed.recovered and not each.withdrawn and each.detection.rising != step.rising
+    ]
+    since = min((each for each in recoveries if each > index), default=index)
+    revert = reverts.find_revert(points, step, since=since)
+    if revert is None and closed.decision == Alert.State.FIXED:
+        # Whoever marked it as fixed has vouched for even one good run.
+        return reverts.find_revert(points, step, min_runs=1, since=since)
+    return revert
 
 
 def _is_worse(series_id: int, rising: bool) -> bool:

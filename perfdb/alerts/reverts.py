@@ -4,7 +4,8 @@ To the detector, a few runs at another level are a burst of noise. So it can rep
 there were three, and blame the first slowdown's commit for the second, or the other way round.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from perfdb.alerts.findings import Detection, Finding
 from perfdb.alerts.models import Change
 from perfdb.alerts.points import Points
-from perfdb.stats.matching import Span
+from perfdb.stats.matching import Span, match
 
 # A point is at one of a step's two levels if it is within this share of the step.
 MAX_DISTANCE = 1 / 3
@@ -27,13 +28,15 @@ REVERTED = "it went back to its earlier level"
 RETURNED = "the regression came back after it had been reverted"
 
 
-def find_revert(points: Points, step: Detection, min_runs: int = MIN_RUNS) -> int | None:
-    """The point at which the series first went back from this step, and stayed for `min_runs`
-    or until now."""
+def find_revert(
+    points: Points, step: Detection, min_runs: int = MIN_RUNS, since: int = 0
+) -> int | None:
+    """The first point, from `since` on, at which the series went back from this step, and stayed
+    for `min_runs` or until now."""
     index = points.index(step.run_id)
     levels = _levels(points, step, index, points.end)
     began = len(levels) - len(levels.lstrip(OLD))
-    back = (levels + OLD * (min_runs - 1)).find(OLD * min_runs, began)
+    back = (levels + OLD * (min_runs - 1)).find(OLD * min_runs, max(began, since - index))
     return index + back if 0 <= back < len(levels) else None
 
 
@@ -50,23 +53,43 @@ def begin_after(points: Points, finding: Finding, revert: int, reverted: Detecti
     )
 
 
+def split_at_known_revert(
+    points: Points, shifts: Sequence[Finding], closed: Detection, revert: int, first: int
+) -> list[Finding]:
+    """The shifts, with a closed regression and its revert put back if the detector now reads
+    through them. This holds in any noise, and whatever the size of the later slowdown."""
+    ordered = sorted(shifts, key=lambda each: points.orders[each.detection.run_id])
+    indices = [*(points.index(each.detection.run_id) for each in ordered), points.end]
+    position = bisect_right(indices, revert) - 1
+    if revert < first or not 0 <= position < len(ordered):
+        return ordered
+    finding, span, end = ordered[position], points.span(closed), indices[position + 1]
+    step = finding.detection
+    if not match([span], [finding.span]):
+        return ordered
+    restored = [Finding(closed, span, finding.imported), *_steps(points, closed, [revert], first)]
+    if (again := _levels(points, step, revert, end).find(NEW * MIN_RUNS)) > 0:
+        returned = step._replace(kind=Change.Kind.STEP, reason=RETURNED)
+        ordered[position : position + 1] = [*restored, points.placed_at(revert + again, returned)]
+    elif end < points.end and (following := ordered[position + 1]).detection.rising == step.rising:
+        returned = _starting_from(following.detection, closed.own_before or 0.0)
+        ordered[position : position + 2] = [*restored, following._replace(detection=returned)]
+    return ordered
+
+
 def split_at_reverts(
-    points: Points,
-    shifts: Sequence[Finding],
-    first: int,
-    known_reverts: Collection[int],
-    is_worse: Callable[[bool], bool],
+    points: Points, shifts: Sequence[Finding], first: int, is_worse: Callable[[bool], bool]
 ) -> list[Finding]:
     """The shifts, with a step added for each revert of a regression and for each return.
 
-    Nothing before the point `first` is added or moved. `known_reverts` are believed in any noise.
+    Nothing before the point `first` is added or moved.
     """
     ordered = sorted(shifts, key=lambda each: points.orders[each.detection.run_id])
     bounds = [points.start, *(points.index(each.detection.run_id) for each in ordered), points.end]
     added = []
     for position, finding in enumerate(ordered):
         step, (start, index, end) = finding.detection, bounds[position : position + 3]
-        edges = _edges(_levels(points, step, start, end), start, known_reverts)
+        edges = _edges(_levels(points, step, start, end), start)
         following = ordered[position + 1].detection if position + 1 < len(ordered) else None
         if edges and len(edges) % 2 == 0 and following and following.rising != step.rising:
             # The detector has found the last revert itself.
@@ -98,14 +121,14 @@ def _levels(points: Points, step: Detection, start: int, end: int) -> str:
     return letters.tobytes().decode()
 
 
-def _edges(levels: str, start: int, known_reverts: Collection[int]) -> list[int]:
+def _edges(levels: str, start: int) -> list[int]:
     """The points at which the series goes to the new level, and back, in turn."""
     edges = []
     at = levels.find(NEW * MIN_RUNS)
     while at >= 0:
         edges.append(start + at)
         while (at := levels.find(OLD * MIN_RUNS, at + 1)) >= 0:
-            if start + at in known_reverts or _is_quiet(levels[max(at - QUIET_RUNS, 0) : at]):
+            if _is_quiet(levels[max(at - QUIET_RUNS, 0) : at]):
                 edges.append(start + at)
                 at = levels.find(NEW * MIN_RUNS, at)
                 break

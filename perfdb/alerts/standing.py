@@ -22,7 +22,10 @@ def update_standing(
         return
     if alert.withdrawn and not is_new:
         yield Event(alert=alert, kind=Event.Kind.RESTORED)
-    if not is_new and str(places.between(alert.last_good_id, alert.first_bad_id)) != str(suspects):
+    former = places.between(alert.last_good_id, alert.first_bad_id) if not is_new else suspects
+    if is_closed(alert.state, alert.decision) and _only_widens(former, suspects):
+        suspects = former
+    if str(former) != str(suspects):
         yield Event(alert=alert, kind=Event.Kind.RANGE, text=str(suspects))
     alert.withdrawn, alert.merged_into = False, None
     alert.last_good_id = suspects.good.id if suspects.good else None
@@ -37,6 +40,17 @@ def update_standing(
     weight = math.log1p(100 * (change_ratio(alert.worst) - 1))
     alert.rank = weight * (1 + math.log10(alert.breadth))
     yield from follow_outcome(alert, left)
+
+
+def is_closed(state: str | None, decision: str | None) -> bool:
+    """Fixed, or closed by a person. An experiment's or the gate's verdict follows the range."""
+    return state == Alert.State.FIXED or decision not in (None, *Alert.UNRESOLVED)
+
+
+def _only_widens(former: Suspects, suspects: Suspects) -> bool:
+    """As when the series that placed the step best is withdrawn, rather than one of its runs."""
+    included = all(place and not place.exclusion for place in former)
+    return included and former.shared_with(suspects) == former
 
 
 def follow_outcome(alert: Alert, left: Sequence[Change]) -> Iterator[Event]:

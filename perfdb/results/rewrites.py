@@ -1,8 +1,8 @@
 """Takes the runs of commits that a force-push removed out of their branch's history, and puts
 them back if the branch returns to them.
 
-A run is removed only on proof: its commit and the branch's newest one descend from one commit by
-different children, and no unknown commit could join the two lines again.
+A run is removed only on proof: its commit came after an ancestor of the branch's newest one, and
+every commit from that ancestor to the newest is known, so that none of them can hold it.
 """
 
 from collections import defaultdict
@@ -25,6 +25,8 @@ from perfdb.results.ordering import relatives
 
 # How many of the newest commit's ancestors are looked at. A deeper rewrite is not noticed.
 MAX_ANCESTORS = 1_000
+# Removed commits whose parents were never measured take a scan of runs, so only near the head.
+MAX_UNLINKED_DEPTH = 50
 
 Commits = dict[str, tuple[list[str], int]]
 """Parents and position, by commit id."""
@@ -88,6 +90,9 @@ def _find_rewrite(project: Project, branch: str) -> Rewrite:
     line = list(_first_parents(head.commit, commits))
     forks = {link.child for link in named(Ancestry, project.pk, "parent", line[1:])} - ancestors
     off_line = (forks | relatives(project, forks)) - ancestors if forks else set()
+    track_ids = set(tracks.values_list("id", flat=True))
+    unlinked = _find_unlinked(track_ids, line, commits, ancestors | off_line)
+    off_line.update(*unlinked.values())
 
     removed = project.exclusions.filter(rewritten=True)
     exclusions = dict(
@@ -96,7 +101,6 @@ def _find_rewrite(project: Project, branch: str) -> Rewrite:
         )
     )
     revisions = project.revisions.filter(among("commit", off_line | exclusions.keys()))
-    track_ids = set(tracks.values_list("id", flat=True))
     runs = [
         r for r in Run.objects.filter(USABLE, revision__in=revisions) if r.track_id in track_ids
     ]
@@ -112,7 +116,7 @@ def _find_rewrite(project: Project, branch: str) -> Rewrite:
         return rewrite
 
     commits |= _load_commits(project, off_line)
-    for fork, side in _side_lines(line, off_line, commits):
+    for fork, side in _side_lines(line, off_line, unlinked, commits):
         lost = [run for run in suspects if run.commit in side]
         if not lost or not _is_known_down_to(fork, head.commit, side, commits):
             continue
@@ -148,8 +152,42 @@ def _first_parents(commit: str, commits: Commits) -> Iterator[str]:
         yield commit
 
 
+def _find_unlinked(
+    track_ids: set[int], line: list[str], commits: Commits, linked: set[str]
+) -> dict[str, set[str]]:
+    """For commits of the line, those that were both made and measured between it and its child,
+    but that unmeasured parents cut off from it."""
+    near = [commit for commit in line[:MAX_UNLINKED_DEPTH] if commit in commits]
+    runs = Run.objects.filter(
+        among("track", track_ids),
+        position__range=(commits[near[-1]][1], commits[near[0]][1]),
+        revision__time__isnull=False,
+    )
+    strays = runs.filter(exclusion=None).exclude(among("commit", linked)).select_related("revision")
+    found: dict[str, set[str]] = defaultdict(set)
+    if not strays:
+        return found
+    measured = {
+        revision.commit: revision.first_measured_at
+        for revision in Revision.objects.filter(among("commit", near), project=strays[0].project_id)
+    }
+    tracks_at = set(runs.filter(among("commit", near)).values_list("commit", "track"))
+    for run in strays:
+        for child, fork in pairwise(near):
+            if (
+                run.revision
+                and run.revision.parents
+                and commits[fork][1] < run.position < commits[child][1]
+                and measured[fork] <= run.revision.first_measured_at < measured[child]
+                # Another suite may measure another repository.
+                and (fork, run.track_id) in tracks_at
+            ):
+                found[fork].add(run.commit)
+    return found
+
+
 def _side_lines(
-    line: list[str], off_line: set[str], commits: Commits
+    line: list[str], off_line: set[str], unlinked: dict[str, set[str]], commits: Commits
 ) -> Iterator[tuple[str, set[str]]]:
     """For each commit of the line, those that grew out of it and are off the branch."""
     children = defaultdict(list)
@@ -158,7 +196,7 @@ def _side_lines(
             children[parent].append(commit)
     seen: set[str] = set()
     for fork in line[1:]:
-        side, waiting = set(), list(children[fork])
+        side, waiting = set(), [*children[fork], *unlinked.get(fork, ())]
         while waiting:
             if (commit := waiting.pop()) not in seen:
                 seen.add(commit)

@@ -40,6 +40,15 @@ def told(mail):
     )
 
 
+def find_only(monkeypatch, *steps):
+    detect = analysis.detect_tails
+    monkeypatch.setattr(
+        analysis,
+        "detect_tails",
+        lambda *given, **named: [replace(each, changes=steps) for each in detect(*given, **named)],
+    )
+
+
 def open_first_alert(api, values, closed):
     post(api, values, 0, 17, at_once=17)
     (first,) = api.alerts()
@@ -85,13 +94,7 @@ def test_it_does_not_matter_where_the_detector_puts_the_one_step_it_sees(
 ):
     values = history((10, 15), (12, 2), (10, 3), (12, 12))
     first_id = open_first_alert(subscribed, values, closed)
-    steps = [Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step")]
-    detect = analysis.detect_tails
-    monkeypatch.setattr(
-        analysis,
-        "detect_tails",
-        lambda *given, **named: [replace(each, changes=steps) for each in detect(*given, **named)],
-    )
+    find_only(monkeypatch, Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step"))
     post(subscribed, values, 17, 30, at_once=100)
     post(subscribed, values, 30)
     check_two_alerts(subscribed, mail, first_id, 21)
@@ -145,3 +148,45 @@ def test_two_fast_runs_are_no_revert_in_a_noisy_series_unless_someone_marked_it_
     api.send(f"alerts/{alert['id']}/", {"state": "fixed"}, "PATCH")
     api.post_history([12, 12], first=103)
     assert sorted(states(api).values()) == ["fixed", "open"]
+
+
+@pytest.mark.parametrize("state", ["fixed", "accepted", "false_alarm"])
+@pytest.mark.parametrize("level", [11, 15])
+def test_a_return_of_another_size_leaves_the_closed_alert_as_it_was(
+    subscribed, mail, monkeypatch, state, level
+):
+    values = history((10, 15), (12, 2), (10, 3), (level, 8))
+    first_id = open_first_alert(subscribed, values, closed=False)
+    subscribed.send(f"alerts/{first_id}/", {"state": state}, "PATCH")
+    find_only(monkeypatch, Change(15, 15, 20, 10.0, level, level - 10.1, level - 9.9, "step", ""))
+    post(subscribed, values, 17, 26, at_once=100)
+    post(subscribed, values, 26)
+    assert states(subscribed) == {("c15", "c16"): state, ("c20", "c21"): "open"}
+    sizes = [alert["size"] for alert in sorted(subscribed.alerts(), key=lambda a: a["id"])]
+    assert sizes == pytest.approx([0.2, level / 10 - 1], abs=0.02)
+    assert ("c21", "") in told(mail)
+
+
+def test_one_fast_run_is_a_revert_if_someone_marked_the_alert_fixed(subscribed, mail):
+    values = history((10, 15), (12, 2), (10, 1), (12, 10))
+    first_id = open_first_alert(subscribed, values, closed=True)
+    post(subscribed, values, 17, at_once=100)
+    check_two_alerts(subscribed, mail, first_id, 19)
+
+
+@pytest.mark.parametrize("place", [(17, 17, 17), (15, 13, 17)], ids=["moved", "wider"])
+def test_a_closed_alert_keeps_its_commit_when_the_estimate_moves(api, monkeypatch, place):
+    api.post_history(history((10, 15), (12, 10)))
+    api.send(f"alerts/{api.alerts()[0]['id']}/", {"state": "accepted"}, "PATCH")
+    find_only(monkeypatch, Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step"))
+    api.post_run(run(26, 12))
+    assert states(api) == {("c15", "c16"): "accepted"}
+
+
+def test_a_closed_alert_does_not_widen_when_its_sharpest_series_goes(api):
+    values = history((10, 20), (12, 20))
+    api.post_history([{"a": v} | ({"b": v} if n % 2 else {}) for n, v in enumerate(values)])
+    api.send(f"alerts/{api.alerts()[0]['id']}/", {"state": "accepted"}, "PATCH")
+    (sharpest,) = (each for each in api.list("series/") if each["name"] == "a")
+    api.send(f"series/{sharpest['id']}/", {"archived": True}, "PATCH")
+    assert states(api) == {("c20", "c21"): "accepted"}

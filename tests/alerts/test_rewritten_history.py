@@ -1,8 +1,11 @@
 """After a force-push, an alert never blames a commit that the branch no longer holds."""
 
+import random
+
 import pytest
 
 from perfdb.alerts.models import Event
+from perfdb.notify.outbox import deliver
 from tests.support.runs import analyze, commit, noisy, run
 
 
@@ -92,3 +95,54 @@ def test_a_pull_request_is_still_compared_with_a_removed_base(main):
 def test_no_run_is_removed_without_proof(main, parents, hour, fields):
     push(main, "x", parents, hour, 130, **fields)
     assert {"c13", "c14", "c15", "c16"} <= set(held(main))
+
+
+@pytest.mark.parametrize(
+    ("state", "fast_runs"), [("fixed", 0), ("fixed", 2), ("accepted", 2), ("open", 1)]
+)
+def test_a_slowdown_is_news_again_after_a_fix_or_at_another_place(
+    subscribed, main, mail, state, fast_runs
+):
+    deliver()
+    (first,) = main.alerts()
+    main.send(f"alerts/{first['id']}/", {"state": state}, "PATCH")
+    for n, value in enumerate([100] * fast_runs + noisy(130, each=4), 13):
+        push(main, f"n{n}", [f"n{n - 1}" if n > 13 else "c12"], n + 20, value)
+    deliver()
+    culprit = f"n{13 + fast_runs}"
+    assert [(a["first_bad"], a["state"]) for a in main.alerts()] == [(culprit, "open")]
+    assert main.get(f"alerts/{first['id']}/")["first_bad"] == "c13"
+    assert [f"at {culprit}" in each["Subject"] for each in mail.messages] == [False, True]
+
+
+@pytest.mark.parametrize("unmeasured", [13, 14])
+def test_removed_commits_go_though_some_of_them_were_never_measured(api, unmeasured):
+    values = noisy(100, each=14) + noisy(130, each=4)
+    api.post_run([run(n, value) for n, value in enumerate(values, 1) if n != unmeasured])
+    assert [alert["first_bad"] for alert in api.alerts()] == ["c15"]
+    push(api, "n13", ["c12"], 30)
+    assert (api.alerts(), held(api)) == ([], ["c12", "n13"])
+
+
+def test_another_repositorys_suite_on_a_branch_of_the_same_name_stays(main):
+    push(main, "other2", ["other1"], 17, suite="other")
+    push(main, "other4", ["other3"], 18, suite="other")
+    push(main, "c17", ["c16"], 19, 130)
+    main.send("rules/", {"pattern": "nothing", "relative_floor": 0.5})
+    analyze()
+    assert main.list("exclusions/") == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uploads_in_any_order_and_with_gaps_are_no_rewrite(api, seed):
+    for number in random.Random(seed).sample(range(1, 17), 12):
+        api.post_run(run(number, 100))
+        assert api.list("exclusions/") == []
+
+
+def test_excluding_a_run_that_named_the_wrong_branch_undoes_its_rewrite(main):
+    stray = push(main, "topic", ["c12"], 30)
+    main.send("exclusions/", {"run_ids": [stray["id"]]})
+    analyze()
+    assert [alert["first_bad"] for alert in main.alerts()] == ["c13"]
+    assert held(main) == ["c12", "c13", "c14", "c15", "c16"]
