@@ -132,11 +132,20 @@ def _walk(project: Project, searches: Sequence[Search]) -> list[list[str]]:
         )
         parameters += [as_parameter(list(search.commits)), project.pk, project.pk, track_ids]
     lines: list[list[str]] = [[] for _ in searches]
-    with connection.cursor() as cursor:
-        cursor.execute(" UNION ALL ".join(parts), parameters)
-        for index, name in cursor.fetchall():
-            lines[index].append(name)
+    for index, name in _fetch_uncompiled(" UNION ALL ".join(parts), parameters):
+        lines[index].append(name)
     return lines
+
+
+def _fetch_uncompiled(statement: str, parameters: list[Any]) -> list[Any]:
+    """PostgreSQL overrates a recursion's cost, and would spend 300 ms compiling a walk of 3 ms."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute(f"SET LOCAL jit = off; {statement}", parameters)
+            cursor.nextset()
+        else:
+            cursor.execute(statement, parameters)
+        return list(cursor.fetchall())
 
 
 def _bridge_gaps(

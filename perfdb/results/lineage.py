@@ -16,7 +16,7 @@ from perfdb.projects.models import Project
 from perfdb.projects.rows import named
 from perfdb.results.ancestors import Search, find_ancestors
 from perfdb.results.bulk import among
-from perfdb.results.models import HISTORY_ORDER, Run, Track
+from perfdb.results.models import HISTORY_ORDER, Run, RunDetail, Track
 from perfdb.results.stretches import Stretch, read_stretches
 
 # Forks and renames that are followed. Each costs a few queries, and real chains have one to three.
@@ -55,6 +55,11 @@ class Lineages:
             self._families[track.suite, track.environment].append(track)
         self._origins: dict[int, Run | None] = {}
         self._first_dropped: dict[int, Run] = {}
+        self._candidates: dict[int, Run] = {}
+
+    def learn_from(self, candidate: Run, base: Run) -> None:
+        """The candidate's list of its base's ancestors may show where the base's track began."""
+        self._candidates[base.track_id] = candidate
 
     def family(self, track: Track) -> list[Track]:
         """The tracks of the same suite and environment, with this one and the candidates'."""
@@ -102,7 +107,10 @@ class Lineages:
             }
             self._origins |= dict.fromkeys(others)
             firsts = _first_runs([pk for pk, family in others.items() if family])
-            searches = [Search([run.commit], others[run.track_id], run) for run in firsts]
+            searches = [
+                Search(commits, others[run.track_id], run)
+                for run, commits in zip(firsts, self._known_ancestors(firsts), strict=True)
+            ]
             for run, found in zip(firsts, find_ancestors(self.project, searches), strict=True):
                 self._origins[run.track_id] = found.tracked
             origins = [origin for pk in others if (origin := self._origins[pk])]
@@ -110,6 +118,14 @@ class Lineages:
                 return
             self._load_dropped(origins)
             tracks = [origin.track for origin in origins]
+
+    def _known_ancestors(self, firsts: list[Run]) -> list[set[str]]:
+        """Parents alone stop at the first commit that was not measured, such as a version bump."""
+        sources = [(run, self._candidates.get(run.track_id, run)) for run in firsts]
+        ids = {run.pk for pair in sources for run in pair}
+        details = RunDetail.objects.filter(among("run", ids))
+        sent = dict(details.values_list("run", "base_ancestors"))
+        return [{run.commit, *sent[run.pk], *sent[other.pk]} for run, other in sources]
 
     def _load_dropped(self, runs: Sequence[Run]) -> None:
         unknown = {run.exclusion_id for run in runs if run.exclusion_id} - set(self._first_dropped)

@@ -12,14 +12,17 @@ from perfdb.projects.models import Project
 from perfdb.results import layouts
 from perfdb.results.bulk import among, fetch_rows, insert_rows, save_all
 from perfdb.results.drafts import Draft
-from perfdb.results.models import HISTORY_ORDER, Result, Run, RunValues, Series, Track
+from perfdb.results.models import HISTORY_ORDER, Result, Run, RunDetail, RunValues, Series, Track
 from perfdb.results.packing import pack_values, unpack_floats, unpack_ids
 from perfdb.results.reanalysis import reanalyze
 from perfdb.results.registry import assign_series
+from perfdb.results.rewrites import follow_rewrites
 from perfdb.results.tracks import get_or_create_tracks
 
 # Bounds the memory that results and their samples take on the way.
 MAX_RESULTS_AT_ONCE = 50_000
+# As many as a run document may list.
+MAX_ANCESTORS = 1_000
 
 
 def move_runs(project: Project, runs: QuerySet[Run]) -> None:
@@ -34,11 +37,25 @@ def move_runs(project: Project, runs: QuerySet[Run]) -> None:
         left: set[int] = set()
         for batch in _batches(members):
             left |= _move_results(project, batch, target)
+        _keep_base_as_ancestor(members[0])
         moved = Run.objects.filter(among("id", [run.pk for run in members]))
-        moved.update(track=target, base="", imported=True, analyzed=False)
+        moved.update(track=target, base="", analyzed=False)
         _delete_unused(source, left - set(moved.values_list("experiments__series", flat=True)))
         layouts.forget([source.pk, target.pk])
         reanalyze([source.pk, target.pk])
+    # Before they count as imported, since no force-push is looked for in an import.
+    for target in {each.branch: each for each in targets}.values():
+        target.refresh_from_db()
+        follow_rewrites(target, [])
+    ids = [run.pk for members in groups.values() for run in members]
+    Run.objects.filter(among("id", ids)).update(imported=True)
+
+
+def _keep_base_as_ancestor(first: Run) -> None:
+    """It shows which runs of other branches the history inherits."""
+    if first.base:
+        ancestors = [first.base, *first.detail.base_ancestors][:MAX_ANCESTORS]
+        RunDetail.objects.filter(run=first).update(base_ancestors=ancestors)
 
 
 def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:

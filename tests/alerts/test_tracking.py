@@ -6,7 +6,7 @@ from django.test import Client
 
 from perfdb.notify.outbox import deliver
 from perfdb.results.models import Result, Series, Track
-from tests.support.runs import analyze, metric, noisy, run
+from tests.support.runs import analyze, commit, metric, noisy, run
 
 
 @pytest.fixture(params=["api", "form"])
@@ -147,3 +147,19 @@ def test_a_change_that_is_refused_changes_nothing(api, settings):
     assert api.request("PATCH", "", {"tracked_branches": ["release"]}).status_code == 400
     assert api.get("")["tracked_branches"] == ["main", "master"]
     assert api.get(f"runs/{posted['id']}/")["kind"] == "candidate"
+
+
+def test_a_step_after_a_branch_is_tracked_is_emailed(api, track, subscribed, mailoutbox):
+    api.post_history(noisy(100), branch="release")
+    track("main", "release")
+    api.post_each(noisy(130, each=6), first=21, branch="release")
+    deliver()
+    assert ([each["first_bad"] for each in api.alerts()], len(mailoutbox)) == (["c21"], 1)
+
+
+def test_tracking_a_branch_leaves_out_what_was_force_pushed_away(api, track):
+    api.post_history(noisy(100) + noisy(130, each=6), branch="release")
+    api.post_run(run(27, 100, branch="release", commit=commit(27) | {"parents": ["c20"]}))
+    track("main", "release")
+    assert api.alerts() == []
+    assert [point["commit"] for point in api.history()][-2:] == ["c20", "c27"]

@@ -1,7 +1,11 @@
 """The base of a comparison follows ancestry, series by series."""
 
+import re
+
 import numpy as np
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from perfdb.results import older_runs
 from perfdb.results.gate import compare, histories
@@ -99,6 +103,22 @@ def test_inheritance_passes_several_forks_unmeasured_commits_and_merged_series(m
     assert verdicts(post(main, "pr", {"a": 100, "b": 13}, ["r1"], base="r1"))["b"] == "worse"
     assert commits(judged[-1].history) == [*numbered(1, 21), "t2", "r1"]
     assert np.isfinite(judged[-1].history.values).all()
+
+
+@pytest.mark.parametrize("told_by", ["the branch", "the backport", "a run before it was tracked"])
+def test_a_branch_whose_first_commits_were_not_measured_inherits_too(main, judged, told_by):
+    values, fields = {"a": 100, "b": 10}, {}
+    if told_by == "the branch":
+        post(main, "r1", values, ["bump"], branch="release/1", base_ancestors=["c15", "c14"])
+    elif told_by == "the backport":
+        post(main, "r1", values, ["bump"], branch="release/1")
+        fields = {"base_ancestors": ["bump", "c15", "c14"]}
+    else:
+        post(main, "r1", values, ["bump"], branch="stable", base="c15", base_ancestors=["c14"])
+        main.send("", {"tracked_branches": ["main", "stable"]}, "PATCH")
+    backport = post(main, "pr", {"a": 130, "b": 10}, ["r1"], base="r1", **fields)
+    assert backport["verdict"] == "regression"
+    assert commits(judged[-1].history) == [*numbered(1, 15), "r1"]
 
 
 def test_a_branch_with_no_known_ancestor_inherits_nothing(main):
@@ -225,3 +245,96 @@ def test_a_side_on_another_branch_has_a_history_of_its_own(main, judged):
     main.get("compare/?before=c20&after=r1")
     assert commits(judged[-1].history) == numbered(1, 20)
     assert commits(judged[-1].after_history) == [*numbered(1, 10), "r1"]
+
+
+def test_the_report_says_how_many_series_the_base_lacks(main):
+    store(main, [{"a": 100}], first=21)
+    notes = post(main, "pr", {"a": 100, "b": 10}, ["c21"], base="c21")["notes"]
+    assert "For 1 series the base has no value" in notes[0]
+    assert "no value" not in str(post(main, "pr2", {"a": 100, "b": 10}, base="c20")["notes"])
+
+
+@pytest.mark.parametrize(
+    ("since", "named"), [([], ["b"]), ([{"a": 100, "b": {"skipped": "no GPU"}}], [])]
+)
+def test_a_skip_is_named_if_the_nearest_ancestor_with_that_case_measured_it(main, since, named):
+    store(main, [*since, {"a": 100}], first=21)
+    base = f"c{21 + len(since)}"
+    comparison = post(main, "pr", {"a": 100, "b": {"skipped": "no GPU"}}, [base], base=base)
+    assert [each["name"] for each in comparison["skipped"]] == named
+
+
+def test_a_run_that_skips_everything_names_all_and_does_not_pass(main):
+    comparison = post(main, "pr", {name: {"skipped": "no GPU"} for name in "ab"}, base="c20")
+    assert (comparison["verdict"], len(comparison["skipped"])) == ("inconclusive", 2)
+
+
+@pytest.mark.parametrize(
+    ("parents", "fields", "newly"),
+    [
+        (["c22"], {"base": "c22"}, False),
+        (["c23"], {"base": "c23", "base_ancestors": ["c22"]}, False),
+        (["c22"], {}, False),
+        ([], {"commit": None}, False),
+        (["c20"], {"base": "c20"}, True),
+    ],
+)
+def test_a_base_in_which_everything_failed_answers_for_that(main, parents, fields, newly):
+    store(main, [{"a": ERROR, "b": ERROR}] * 2, first=21)
+    comparison = post(main, "pr", {"a": 100, "b": ERROR}, parents, **fields)
+    assert [each["newly"] for each in comparison["failed"]] == [newly]
+
+
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [({}, "regression"), ({"base": "c4"}, "regression"), ({"pull_request": 7}, "inconclusive")],
+)
+def test_a_check_of_the_only_measured_commit_is_judged_by_its_runs(api, fields, verdict):
+    api.send("runs/", [run(5, each) for each in quiet()])
+    posted = api.send("runs/", run(5, {"a": 150, "b": 10}, candidate=True, **fields))
+    assert api.get(f"runs/{posted['id']}/comparison/")["verdict"] == verdict
+
+
+def test_a_broken_push_does_not_excuse_the_next(main):
+    for name, parent in [("p1", "c20"), ("p2", "p1")]:
+        assert post(main, name, {"a": ERROR}, [parent], branch="pr")["verdict"] == "regression"
+
+
+def test_a_queue_entry_with_no_parents_is_compared_with_the_commit_in_its_name(main):
+    store(main, quiet(3, a=50, b=10), first=21)
+    entry = post(main, "q", {"a": 100, "b": 10}, [], branch="gh-readonly-queue/main/pr-7-c20")
+    assert (entry["verdict"], entry["base"]["commit"]) == ("pass", "c20")
+
+
+def test_every_environment_with_a_base_is_offered_as_a_flag(main):
+    store(main, quiet(2), environment="big box")
+    store(main, quiet(2), first=21, environment="too new")
+    reason = post(main, "pr", {"a": 100}, base="c20", environment="laptop")["reason"]
+    assert reason.endswith("use --environment 'big box' or --environment default")
+
+
+def test_commits_of_different_environments_are_not_compared_and_it_says_how_to(main):
+    store(main, quiet(1, a=300, b=30), first=21, environment="arm")
+    comparison = main.get("compare/?before=c20&after=c21")
+    assert (comparison["verdict"], comparison["rows"]) == ("inconclusive", [])
+    before, after = re.findall(r"run:\d+", comparison["notes"][0])
+    assert len(main.get(f"compare/?before={before}&after={after}")["rows"]) == 2
+
+
+def test_more_history_and_more_candidates_take_no_more_queries(main):
+    def queries(name, last):
+        ancestors = numbered(1, last)[::-1]
+        fields = {"base": f"un{name}", "base_ancestors": ancestors}
+        (run_id,) = post(main, name, {"a": 100, "b": ERROR}, [f"un{name}"], **fields)["head"][
+            "runs"
+        ]
+        with CaptureQueriesContext(connection) as captured:
+            assert main.get(f"runs/{run_id}/comparison/")["base"]["commit"] == f"c{last}"
+        return len(captured)
+
+    store(main, quiet(100), first=21)
+    few = queries("first", 120)
+    store(main, quiet(180), first=121)
+    others = [{"id": f"p{n}", "parents": [f"c{n}"]} for n in range(1, 301)]
+    main.send("runs/", [run(0, {"a": 100}, branch=each["id"], commit=each) for each in others])
+    assert queries("second", 300) == few <= 30

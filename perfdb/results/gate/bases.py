@@ -1,5 +1,7 @@
 """Finds the run that a candidate is compared with."""
 
+import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from perfdb.results.ordering import earlier_than
 MIN_PREFIX = 6
 # How many stacked pull requests are followed down by their bases, where parents are unknown.
 MAX_STACK_DEPTH = 8
+MAX_SUGGESTED_ENVIRONMENTS = 5
 
 
 class FoundBase(NamedTuple):
@@ -41,7 +44,7 @@ def find_base(lineages: Lineages, run: Run) -> FoundBase:
     family = lineages.family(track)
     if is_queued(run) and (entry := _entry_ahead(project, run)):
         return FoundBase(entry, "merge_base", f"{_label(entry)}, which is ahead in the merge queue")
-    if base := _merge_base(project, run, family):
+    if base := _merge_base(project, run, family) or _queue_start(project, run, family):
         return FoundBase(base, "merge_base", f"the merge base {_label(base)}")
     if base := _nearest_ancestor(lineages, run):
         words = f"{_label(base)}, the nearest measured ancestor"
@@ -56,6 +59,9 @@ def find_base(lineages: Lineages, run: Run) -> FoundBase:
     if not run.base and (base := _latest(project, run, family)):
         words = f"the latest run on {project.main_branch}, as no base was given"
         return FoundBase(base, "latest", words)
+    if base := _same_commit(project, run, family):
+        words = f"the latest run of {_label(base)} itself, as nothing before it was measured"
+        return FoundBase(base, "latest", words)
 
     where = f"suite {track.suite!r} in environment {track.environment!r}"
     hint = _environment_hint(project, run, lineages.in_other_environments(track))
@@ -63,6 +69,20 @@ def find_base(lineages: Lineages, run: Run) -> FoundBase:
         reason = f"neither {short_commit(run.base)} nor a known ancestor has a run of {where}"
         return FoundBase(None, "merge_base", reason + hint)
     return FoundBase(None, "latest", f"{project.main_branch} has no run of {where}{hint}")
+
+
+def failed_since(lineages: Lineages, run: Run, found: FoundBase) -> list[Run]:
+    """The runs of nearer ancestors that were passed over, as all their benchmarks failed."""
+    if found.run is None:
+        return []
+    runs = usable_runs().filter(
+        track__in=lineages.family(run.track), result_count=0, position__gt=found.run.position
+    )
+    if found.relation == "latest":
+        return list(runs.filter(track=found.run.track_id).exclude(revision=run.revision_id or 0))
+    nearer = runs.filter(among("commit", _start(run)))
+    # With no base, its parent may be its own earlier push.
+    return [each for each in nearer if run.base or each.track.has_history]
 
 
 def tracked_ancestors(lineages: Lineages, candidates: Sequence[Run]) -> list[Run | None]:
@@ -99,6 +119,15 @@ def _entry_ahead(project: Project, run: Run) -> Run | None:
             if is_queued(other) and is_other_work(run, other) and other.commit != run.base:
                 return other
     return None
+
+
+def _queue_start(project: Project, run: Run, tracks: Sequence[Track]) -> Run | None:
+    """A queue's first entry may say nothing of its base but what its branch's name holds."""
+    if run.base or not is_queued(run):
+        return None
+    tracked = [track for track in tracks if track.has_history]
+    runs = [each for commit in built_on(run)[:1] for each in _runs_of(project, commit, tracked)]
+    return nearest_of(project, runs)
 
 
 def _merge_base(project: Project, run: Run, tracks: Sequence[Track]) -> Run | None:
@@ -138,17 +167,35 @@ def _latest(project: Project, run: Run, tracks: Sequence[Track]) -> Run | None:
     return runs.first()
 
 
+def _same_commit(project: Project, run: Run, tracks: Sequence[Track]) -> Run | None:
+    """For a check of uncommitted edits, or of a build that is measured every night."""
+    if not run.commit or pull_request_of(run):
+        return None
+    tracked = [track for track in tracks if track.has_history]
+    return nearest_of(project, _runs_of(project, run.commit, tracked))
+
+
 def _environment_hint(project: Project, run: Run, others: list[Track]) -> str:
-    tracked = [track for track in others if track.has_history]
-    if not tracked:
+    families = defaultdict(list)
+    for track in others:
+        if track.has_history:
+            families[track.environment].append(track)
+    if not families:
         return ""
-    base = _merge_base(project, run, tracked)
-    base = base or find_ancestors(project, [Search(_start(run), tracked)])[0].tracked
-    base = base or (None if run.base else _latest(project, run, tracked))
-    if base is None:
+    named = revisions_named(project, run.base).values_list("commit", flat=True) if run.base else ()
+    start = _start(run).union(named)
+    found = find_ancestors(project, [Search(start, tracks) for tracks in families.values()])
+    names = sorted(
+        name
+        for (name, tracks), each in zip(families.items(), found, strict=True)
+        if each.tracked or (not run.base and any(t.branch == project.main_branch for t in tracks))
+    )[:MAX_SUGGESTED_ENVIRONMENTS]
+    if not names:
         return ""
-    name = base.track.environment
-    return f"; environment {name!r} has one, so if the hardware is alike, use --environment {name}"
+    listed = ", ".join(map(repr, names))
+    which = f"environments {listed} have" if names[1:] else f"environment {listed} has"
+    flags = " or ".join(f"--environment {shlex.quote(name)}" for name in names)
+    return f"; {which} one, so if the hardware is alike, use {flags}"
 
 
 def _label(run: Run) -> str:

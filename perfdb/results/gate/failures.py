@@ -1,7 +1,7 @@
 """The cases that failed or were skipped, and whether the change is to blame for a failure."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from perfdb.results.gate.evidence import Evidence, StoredRun
@@ -23,20 +23,19 @@ Case = tuple[int, str]
 
 
 def failed_cases(evidence: Evidence) -> Iterator[Failed]:
-    failures = [f for f in evidence.after.failures if f.kind != Failure.Kind.SKIPPED]
+    failures = _errors(evidence.after.failures)
     if not failures:
         return
     by_case = defaultdict(list)
     for failure in failures:
         by_case[failure.case_key, failure.metric].append(failure)
     cases, after = list(by_case), evidence.after
-    compared = {run.id for run in after.runs + evidence.before.runs}
-    earlier = [run for run in evidence.history[: evidence.base_end] if run.id not in compared]
     readers = _case_readers(evidence, cases)
-    past = _outcomes(readers, cases, earlier, evidence.past_failures)
-    base = _outcomes(readers, cases, evidence.before.runs, evidence.before.failures)
-    now = _outcomes(readers, cases, after.runs, after.failures)
-    skipped = _cases([f for f in evidence.before.failures if f.kind == Failure.Kind.SKIPPED])
+    past = _outcomes(readers, cases, _earlier_runs(evidence), _errors(evidence.past_failures))
+    base = _outcomes(readers, cases, evidence.before.runs, _errors(evidence.before.failures))
+    now = _outcomes(readers, cases, after.runs, failures)
+    excused = _cases([f for f in evidence.before.failures if f.kind == Failure.Kind.SKIPPED])
+    excused |= _cases(Failure.objects.filter(run__in=evidence.pair.failed_bases))
 
     for case, old, at_base, new in zip(cases, past, base, now, strict=True):
         failure = by_case[case][0]
@@ -46,7 +45,7 @@ def failed_cases(evidence: Evidence) -> Iterator[Failed]:
         tries = (old + at_base)[-RECENT_TRIES:]
         rate = _flaky_rate(tries)
         if rate is None:
-            newly = all(at_base) and any(tries[-1:]) and not _covers(skipped, case)
+            newly = all(at_base) and any(tries[-1:]) and not _covers(excused, case)
         else:
             newly = len(new) > 1 and not any(new) and rate ** len(new) < MAX_CHANCE
         yield Failed(
@@ -61,22 +60,42 @@ def failed_cases(evidence: Evidence) -> Iterator[Failed]:
 
 
 def skipped_cases(evidence: Evidence) -> Iterator[Skipped]:
-    """Those that the base measured, and that no run of the other side did."""
+    """Those that the base measured, or else its nearest ancestor that has them, and that no run
+    of the other side did."""
     skips = [f for f in evidence.after.failures if f.kind == Failure.Kind.SKIPPED]
     if not skips:
         return
-    lost = _measured(evidence.before.series) - _measured(evidence.after.series)
+    lost = _measured(evidence.before.series)
+    lost |= _measured_by_ancestors(evidence, list(_cases(skips) - lost))
+    lost -= _measured(evidence.after.series)
     for skip in skips:
         if (skip.case_key, skip.metric) in lost:
             lost.remove((skip.case_key, skip.metric))
             yield Skipped(*evidence.where, skip.name, skip.params, skip.metric or None, skip.reason)
 
 
+def _earlier_runs(evidence: Evidence) -> list[StoredRun]:
+    compared = {run.id for run in evidence.after.runs + evidence.before.runs}
+    return [run for run in evidence.history[: evidence.base_end] if run.id not in compared]
+
+
+def _measured_by_ancestors(evidence: Evidence, cases: list[Case]) -> set[Case]:
+    """The cases that had a value in the last run, up to the base, that holds them at all."""
+    runs = _earlier_runs(evidence) + evidence.before.runs
+    failures = evidence.past_failures + evidence.before.failures
+    outcomes = _outcomes(_case_readers(evidence, cases), cases, runs, failures)
+    return {case for case, tries in zip(cases, outcomes, strict=True) if any(tries[-1:])}
+
+
+def _errors(failures: Sequence[Failure]) -> list[Failure]:
+    return [failure for failure in failures if failure.kind != Failure.Kind.SKIPPED]
+
+
 def _measured(series: Sequence[SeriesRef]) -> set[Case]:
     return {(s.case_key, metric) for s in series if not s.archived for metric in ("", s.metric)}
 
 
-def _cases(failures: Sequence[Failure]) -> set[Case]:
+def _cases(failures: Iterable[Failure]) -> set[Case]:
     return {(failure.case_key, failure.metric) for failure in failures}
 
 
@@ -102,8 +121,7 @@ def _outcomes(
     """For each case, whether it worked in each of the runs that tried it, oldest first."""
     by_run = defaultdict(list)
     for failure in failures:
-        if failure.kind != Failure.Kind.SKIPPED:
-            by_run[failure.run_id].append(failure)
+        by_run[failure.run_id].append(failure)
     outcomes: list[list[bool]] = [[] for _ in cases]
     for run in runs:
         failed, layout = _cases(by_run[run.id]), bytes(run.packed[0])

@@ -25,6 +25,8 @@ class Pairing:
     missing: list[Unpaired] = field(default_factory=list)
     new: list[Unpaired] = field(default_factory=list)
     unit_clashes: list[Failed] = field(default_factory=list)
+    inherited: int = 0
+    """How many of those to judge have no value in the base, but one in an ancestor of it."""
     total: int = 0
     """How many series either side measured."""
 
@@ -51,6 +53,7 @@ def pair_up(evidence: Evidence) -> Pairing:
             if was and was.better is None:
                 was.better = series.better
             pairing.series.append(was or series)
+            pairing.inherited += was is None
             pairing.rows.append(row)
             pairing.page_ids.append(tracked.id)
 

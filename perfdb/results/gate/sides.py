@@ -1,6 +1,7 @@
 """Which runs are compared with which."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from django.db.models import F, QuerySet, Window
@@ -10,7 +11,7 @@ from perfdb.measure.display import short_commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.ancestors import usable_runs
-from perfdb.results.gate.bases import FoundBase, find_base, revisions_named
+from perfdb.results.gate.bases import FoundBase, failed_since, find_base, revisions_named
 from perfdb.results.gate.report import Relation
 from perfdb.results.lineage import Lineages
 from perfdb.results.models import NEWEST_FIRST, Run
@@ -25,6 +26,8 @@ class Pair:
 
     before: list[Run]
     after: list[Run]
+    failed_bases: list[Run] = field(default_factory=list)
+    """Runs that are nearer than `before`, and have no results."""
 
 
 @dataclass
@@ -46,8 +49,12 @@ def sides_of_run(run: Run) -> Sides:
     after = _siblings(run) if pooled else [run]
     found = _previous(lineages, after[-1]) if run.track.has_history else find_base(lineages, run)
     base = found.run
+    if base and run.base:
+        lineages.learn_from(run, base)
     before = _siblings(base) if base and base.revision_id != run.revision_id else []
     pair = Pair(before or ([base] if base else []), after)
+    if not run.track.has_history and any(each.failure_count for each in after):
+        pair.failed_bases = failed_since(lineages, run, found)
     notes = [found.note] if found.note else []
     return Sides(lineages, [pair], found.relation, found.description, not run.result_count, notes)
 
@@ -79,7 +86,23 @@ def chosen_sides(project: Project, before: str, after: str, suite: str, environm
         if (pair.before or not before.startswith("run:"))
         and (pair.after or not after.startswith("run:"))
     ]
-    return Sides(lineages, kept, "chosen", short_commit(before).replace(":", " ", 1))
+    description = short_commit(before).replace(":", " ", 1)
+    return Sides(lineages, kept, "chosen", description, notes=_environment_notes(pairs.values()))
+
+
+def _environment_notes(pairs: Collection[Pair]) -> list[str]:
+    """Why there is nothing to compare, if the sides measured a suite in different environments."""
+    if any(pair.before and pair.after for pair in pairs):
+        return []
+    olds = {pair.before[0].track.suite: pair.before[0] for pair in pairs if pair.before}
+    for new in (pair.after[0] for pair in pairs if pair.after):
+        if old := olds.get(new.track.suite):
+            return [
+                f"One side ran in environment {old.track.environment!r} and the other in "
+                f"{new.track.environment!r}. To compare across them, name both runs: "
+                f"run:{old.pk} and run:{new.pk}."
+            ]
+    return []
 
 
 def _siblings(run: Run) -> list[Run]:
