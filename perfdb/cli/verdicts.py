@@ -17,7 +17,7 @@ from perfdb.measure.errors import PerfdbError
 EXIT_CODES = {"pass": 0, "regression": 1, "inconclusive": 3}
 # Up to this many series, the unchanged ones are listed too.
 FEW_ROWS = 30
-MOST_ROWS = 200
+MAX_ROWS = 200
 
 
 def _report_flag(form: str) -> Any:
@@ -58,7 +58,7 @@ def _print(comparison: Comparison, titled: bool) -> None:
         [case.without_values("missing") for case in comparison.missing],
         [case.without_values(f"skipped: {case.reason[:100]}") for case in comparison.skipped],
     ]
-    if lines := [line for group in groups for line in group[:MOST_ROWS]]:
+    if lines := [line for group in groups for line in group[:MAX_ROWS]]:
         print_table(COLUMNS, lines, set(COLUMNS[1:-1]))
     if hidden := sum(map(len, groups)) - len(lines):
         print(f"{hidden:,} more are on the page.")

@@ -5,12 +5,13 @@ must read an answer that lacks a field or has a verdict that it does not know.
 """
 
 from collections import Counter
+from statistics import median
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from perfdb.measure.display import format_case, format_change, format_value
+from perfdb.measure.display import format_case, format_change, format_value, size_ratio
 
 Verdict = Literal["pass", "regression", "inconclusive"]
 
@@ -172,8 +173,22 @@ def worst_first(comparisons: list[Comparison]) -> list[Comparison]:
 
 def as_json(comparisons: list[Comparison]) -> dict[str, Any]:
     """The overall verdict and every suite's cases; `comparisons` has the rest of each answer."""
-    answers = msgspec.to_builtins(worst_first(comparisons))
+    ordered = worst_first(comparisons)
+    answers = msgspec.to_builtins(ordered)
     merged: dict[str, Any] = {"verdict": overall(comparisons), "reason": answers[0]["reason"]}
     for key in ("rows", "missing", "new", "failed", "skipped"):
         merged[key] = [item for answer in answers for item in answer.pop(key)]
+    if len(ordered) > 1:
+        merged["rows"].sort(key=_worse_rows_first)
+    sizes = [row["detectable"] for row in merged["rows"] if row["detectable"] is not None]
+    merged["detectable"] = median(sizes) if sizes else None
+    merged["notes"] = [
+        f"{each.suites}: {note}" if len(ordered) > 1 else note
+        for each in ordered
+        for note in each.notes
+    ]
     return merged | {"comparisons": answers}
+
+
+def _worse_rows_first(row: dict[str, Any]) -> float:
+    return -size_ratio(row["before"], row["after"]) if row["verdict"] == "worse" else 0

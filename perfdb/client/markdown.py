@@ -6,9 +6,10 @@ from urllib.parse import quote
 from perfdb.client.comparison import COLUMNS, Comparison, overall, worst_first
 
 # GitHub refuses a comment of more than 65,535 characters. Counting bytes is safe everywhere.
-MOST_BYTES = 60_000
-MOST_SUITES = 20
-CELL_CHARS = 300
+MAX_BYTES = 60_000
+MAX_SUITES = 20
+MAX_CELL_CHARS = 300
+MAX_SENTENCE_CHARS = 1_000
 TABLE_HEAD = f"| {' | '.join(COLUMNS)} |\n|:--|--:|--:|--:|--:|:--|"
 SPECIAL = re.compile(r"[\\`*_\[\]|~$!]")
 
@@ -16,9 +17,9 @@ SPECIAL = re.compile(r"[\\`*_\[\]|~$!]")
 def to_markdown(comparisons: list[Comparison]) -> str:
     ordered = worst_first(comparisons)
     parts = [f"## Performance: {overall(comparisons)}"]
-    shown = ordered[:MOST_SUITES]
+    shown = ordered[:MAX_SUITES]
     for index, comparison in enumerate(shown):
-        room = (MOST_BYTES - sum(_size(part) for part in parts)) // (len(shown) - index)
+        room = (MAX_BYTES - sum(_size(part) for part in parts)) // (len(shown) - index)
         if len(ordered) > 1:
             parts.append(f"### {_code(comparison.suites or 'run')}: {comparison.verdict}")
         parts.append(_section(comparison, room))
@@ -29,10 +30,12 @@ def to_markdown(comparisons: list[Comparison]) -> str:
 
 def _section(comparison: Comparison, room: int) -> str:
     link = f"[Full comparison]({quote(comparison.url[:500], safe=':/?&=#%')})"
-    sentences = list(map(_text, comparison.summary()))
+    sentences = [_text(sentence, MAX_SENTENCE_CHARS) for sentence in comparison.summary()]
     # A comparison of many suites can have notes on each.
     while len(sentences) > 1 and _size(" ".join([*sentences, link])) > room // 2:
         sentences.pop()
+    if _size(" ".join([*sentences, link])) > room:
+        sentences = [_text(comparison.summary()[0])]
     opening = " ".join([*sentences, link])
     lines = _table_lines(comparison)
     room -= _size(opening) + _size(TABLE_HEAD)
@@ -76,16 +79,16 @@ def _code(text: str) -> str:
     return f"{fence} {escaped} {fence}" if "`" in text else f"`{escaped}`"
 
 
-def _text(text: str) -> str:
-    escaped = SPECIAL.sub(r"\\\g<0>", _one_line(text))
+def _text(text: str, max_chars: int = MAX_CELL_CHARS) -> str:
+    escaped = SPECIAL.sub(r"\\\g<0>", _one_line(text, max_chars))
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # A word joiner keeps mentions, references and addresses from becoming links.
     return re.sub(r"[@#]|:(?=//)|www(?=\.)", "\\g<0>\u2060", escaped)
 
 
-def _one_line(text: str) -> str:
+def _one_line(text: str, max_chars: int = MAX_CELL_CHARS) -> str:
     line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
-    return line if len(line) <= CELL_CHARS else f"{line[: CELL_CHARS - 1]}…"
+    return line if len(line) <= max_chars else f"{line[: max_chars - 1]}…"
 
 
 def _size(text: str) -> int:

@@ -98,3 +98,17 @@ def test_every_report_shows_what_a_pass_leaves_open(capsys):
     for text in (capsys.readouterr().out, to_markdown([compared]), to_junit([compared])):
         for words in ("odd", "75.0%", "change of 40.0%", "host was slow", "flaky", "gpu_case"):
             assert words in text
+
+
+def test_json_ranks_all_suites_by_ratio_and_says_what_could_be_seen():
+    doubled = Row(name="time", suite="x", before=1, after=2, verdict="worse", detectable=0.1)
+    collapsed = Row(name="rate", suite="y", before=50, after=1, verdict="worse", detectable=0.3)
+    merged = as_json([comparison(rows=[doubled], notes=["Slow."]), comparison(rows=[collapsed])])
+    assert [each["name"] for each in merged["rows"]] == ["rate", "time"]
+    assert (merged["detectable"], merged["notes"]) == (pytest.approx(0.2), ["x: Slow."])
+
+
+def test_markdown_keeps_the_end_of_a_long_reason():
+    reason = f"there is no base {'in a suite with a long name ' * 15}; use --environment x86"
+    compared = Comparison("inconclusive", reason, URL, Side("c2", [7]))
+    assert "use --environment x86" in to_markdown([compared])
