@@ -7,6 +7,8 @@ from pathlib import Path
 from perfdb.client import git
 from perfdb.client.ci_job import CiJob
 
+# Enough to reach a commit that a nightly run measured. They are stored with each run.
+MAX_SHARED_COMMITS = 100
 STALE_BRANCH = (
     "origin/{branch} may be out of date and could not be fetched, so the base may be too old; "
     "run `git fetch origin {branch}` first, or pass --base"
@@ -51,10 +53,17 @@ class Branches:
             targets = [name for name in self._targets() if name != branch or self.is_tracked(name)]
         return git.merge_base(self.repo, commit, *filter(None, map(self._tip, targets)))
 
+    def shared_with_default(self, commit: str, branch: str) -> list[str]:
+        """Where another tracked branch left the default one, and the commits before that."""
+        others = [] if branch in (names := self._default_names()) else names
+        tips = [tip for name in others if (tip := git.branch_tip(self.repo, name))]
+        fork = git.merge_base(self.repo, commit, *tips[:1])
+        return [fork, *git.ancestors(self.repo, fork)][:MAX_SHARED_COMMITS] if fork else []
+
     def _targets(self) -> list[str]:
         """The default branch, and the other tracked ones that this clone has."""
         default = next(filter(self._tip, self._default_names()), None)
-        tracked = [name for name in git.remote_branches(self.repo) if self.is_tracked(name)]
+        tracked = [name for name in git.branches(self.repo) if self.is_tracked(name)]
         return list(dict.fromkeys([default, *tracked] if default else tracked))
 
     def _default_names(self) -> list[str]:

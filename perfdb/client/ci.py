@@ -30,15 +30,16 @@ def _gitlab(variables: Variables) -> CiJob:
             # which in a train is the previous car. DIFF_BASE_SHA is where the source branch forked.
             built_on = variables.get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")
             event = variables.get("CI_MERGE_REQUEST_EVENT_TYPE")
+            merged = bool(built_on) or event in ("merged_result", "merge_train")
             return CiJob(
                 commit,
                 variables.get(f"{kind}_SOURCE_BRANCH_NAME"),
                 number,
                 variables.get(f"{kind}_TARGET_BRANCH_NAME"),
                 variables.get(f"{kind}_SOURCE_BRANCH_SHA"),
-                built_on or variables.get(f"{kind}_DIFF_BASE_SHA"),
+                built_on if merged else variables.get(f"{kind}_DIFF_BASE_SHA"),
                 knows_target=f"{kind}_TARGET_BRANCH_NAME" in variables,
-                merged=bool(built_on) or event in ("merged_result", "merge_train"),
+                merged=merged,
                 queued=event == "merge_train",
                 squashed=variables.get("CI_MERGE_REQUEST_SQUASH_ON_MERGE") == "true",
             )

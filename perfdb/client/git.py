@@ -9,7 +9,7 @@ from perfdb.measure import limits
 from perfdb.measure.document import Commit
 from perfdb.measure.errors import PerfdbError
 
-ANCESTORS = 500
+MAX_ANCESTORS = 500
 MAX_REMOTE_SECONDS = 120
 
 
@@ -61,9 +61,12 @@ def default_branches(repo: Path) -> list[str]:
     return ["main", "master", *([named.removeprefix("refs/remotes/origin/")] if named else [])]
 
 
-def remote_branches(repo: Path) -> list[str]:
-    listed = _ask(repo, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin")
-    return [name for name in (listed or "").split() if name != "HEAD"]
+def branches(repo: Path) -> list[str]:
+    """The remote's, then those that only this clone has."""
+    remote = _ask(repo, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin")
+    local = _ask(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+    names = dict.fromkeys([*(remote or "").split(), *(local or "").split()])
+    return [name for name in names if name != "HEAD"]
 
 
 def branch_tip(repo: Path, branch: str) -> str | None:
@@ -107,7 +110,9 @@ def ancestors(repo: Path, ref: str) -> list[str]:
     commit_id = resolve(repo, ref)
     if commit_id is None:
         return []
-    listed = _git(repo, "rev-list", "--first-parent", f"--max-count={ANCESTORS}", commit_id, "--")
+    listed = _git(
+        repo, "rev-list", "--first-parent", f"--max-count={MAX_ANCESTORS}", commit_id, "--"
+    )
     line = listed.split()
     return line[1:] + describe_commit(repo, line[-1]).parents[:1]
 

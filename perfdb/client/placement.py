@@ -144,6 +144,8 @@ class Checkout:
         is_history = bool(run.branch and not run.pull_request and self.is_tracked(run.branch))
         if run.candidate or not is_history:
             self._find_base(run, commit, is_head, is_history)
+        elif not run.base_ancestors:
+            run.base_ancestors = self._branches.shared_with_default(commit.id, str(run.branch))
         if elsewhere and not (run.base or run.branch or run.pull_request):
             self._keep_out_of_history(run)
 

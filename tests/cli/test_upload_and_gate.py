@@ -1,68 +1,17 @@
 """upload, check, compare, import and run, from a real clone to a real server."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from perfdb.cli.main import main
 from perfdb.client.api import Client, Unreachable
 from perfdb.client.project import Project
+from tests.support.clone import commit, git, measure
 
 SAMPLES = Path(__file__).parents[1] / "formats/samples"
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
-    return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
-
-
-def commit():
-    git("commit", "-q", "--allow-empty", "-m", "change")
-    return git("rev-parse", "HEAD")
-
-
-def measure(value, file="results.json", suite="default"):
-    Path(file).write_text(
-        json.dumps({"suite": suite, "entries": [{"name": "load", "wall_time": value}]})
-    )
-    return file
-
-
-@pytest.fixture
-def perfdb(live_server, project, make_token, tmp_path, monkeypatch, capfd):
-    """Runs the command in a new repository, and gives its exit code, stdout and stderr."""
-    for name in ("GITHUB_ACTIONS", "GITLAB_CI", "BUILDKITE", "JENKINS_URL", "JENKINS_HOME"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("PERFDB_URL", live_server.url)
-    monkeypatch.setenv("PERFDB_TOKEN", make_token(project, "upload"))
-    monkeypatch.setenv("PERFDB_PROJECT", project.slug)
-    monkeypatch.chdir(tmp_path)
-    git("init", "-q", "-b", "main")
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["perfdb", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exited:
-            main()
-        return exited.value.code, *capfd.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def history(perfdb):
-    """Twenty quiet commits of main at about 100 s, then a branch."""
-    rows = [f"{commit()[:9]},load,wall_time,{100 + (n % 3 - 1) / 2},s\n" for n in range(20)]
-    Path("history.csv").write_text("commit,name,metric,value,unit\n" + "".join(rows))
-    assert perfdb("import", "history.csv")[0] == 0
-    git("checkout", "-q", "-b", "topic")
-    commit()
 
 
 def test_an_upload_is_stored_once_under_this_commit(perfdb, project):
