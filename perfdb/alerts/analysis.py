@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.db.models import F
 
 from perfdb.alerts import findings
+from perfdb.alerts.detecting import detect_changes
 from perfdb.alerts.models import Change
 from perfdb.alerts.reconcile import Edit, Record
 from perfdb.alerts.recording import record
@@ -21,9 +22,11 @@ from perfdb.results.bulk import among, fetch_rows, upsert_rows
 from perfdb.results.models import Failure, Run, RunValues, Summary, Track
 from perfdb.results.packing import pack_floats, pack_recent, unpack_ids
 from perfdb.results.rewrites import follow_rewrites
-from perfdb.stats.detection import Analysis, detect_tails
+from perfdb.stats.detection import Analysis
 
 SPARKLINE_POINTS = 40
+# A host factor moves a little with each analysis, which is not worth storing.
+MIN_FACTOR_CHANGE = 0.02
 
 # Only to spare threads the same work. Between processes, `Track.version` keeps things right.
 _busy: dict[int, threading.Lock] = defaultdict(threading.Lock)
@@ -48,6 +51,7 @@ class SummaryRow(NamedTuple):
 class Outcome:
     summaries: list[SummaryRow] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
+    host_factors: dict[int, float] = field(default_factory=dict)
 
 
 def sweep() -> None:
@@ -89,6 +93,7 @@ def _analyze(track: Track) -> None:
         if not unchanged.update(version=F("version") + 1, stale=False):
             return
         upsert_rows(Summary, outcome.summaries)
+        _store_host_factors(outcome.host_factors)
         changed = Change.objects.filter(series__track=track).values_list("series", flat=True)
         live = any(not stop.imported for stop in pending)
         also = set(changed) if track.stale else replaced_while_failing(track.pk)
@@ -114,11 +119,14 @@ def _affected(track: Track, pending: list[Stop]) -> dict[int, int]:
 
 
 def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
-    analyses = detect_tails([series.tail for series in tails.series])
+    detected = detect_changes(tails)
+    outcome.host_factors |= detected.host_factors
     faults = findings.read_faults(track.pk, tails)
     on_record = Record(track, tails)
     inherited = {stop.id for stop in tails.stops[: tails.inherited]}
-    for series, analysis in zip(tails.series, analyses, strict=True):
+    for series, adjusted, analysis in zip(
+        tails.series, detected.adjusted, detected.analyses, strict=True
+    ):
         found = list(findings.shifts(series, tails.stops, analysis))
         if errors := faults.get((series.series_id, Failure.Kind.ERROR)):
             found += findings.failures(series, tails.stops, errors)
@@ -127,8 +135,18 @@ def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
         # What began in an inherited run is raised on that run's own branch.
         found = [each for each in found if each.detection.run_id not in inherited]
         if found or series.series_id in on_record.known:
-            outcome.edits += on_record.edits(series, found)
+            outcome.edits += on_record.edits(adjusted, found)
         outcome.summaries.append(_summarize(series, tails.stops, analysis))
+
+
+def _store_host_factors(factors: dict[int, float]) -> None:
+    stored = Run.objects.filter(among("id", factors)).values_list("id", "host_factor")
+    changed = [
+        Run(pk=pk, host_factor=factors[pk])
+        for pk, old in stored
+        if old is None or abs(factors[pk] - old) > MIN_FACTOR_CHANGE * old
+    ]
+    Run.objects.bulk_update(changed, ["host_factor"], batch_size=100)
 
 
 def _summarize(series: SeriesTail, stops: list[Stop], analysis: Analysis) -> SummaryRow:

@@ -9,17 +9,14 @@ import numpy as np
 from perfdb.stats import drift, modes, noise, rows, segments, steps
 from perfdb.stats.findings import Change
 from perfdb.stats.rows import Floats, Ints
+from perfdb.stats.scale import Scale
 
 # A block answers for the changes in SIZE points, and reads a margin on each side of them.
+# These are long enough to learn the noise from, and short enough that a new point costs little.
 SIZE = 128
 BEHIND = 64
 AHEAD = 32
 
-# The present level is the median of this many points at most.
-PRESENT = 30
-# The half-width of a 95% interval in standard errors, and how much less sure a median is.
-CONFIDENCE = 1.96
-MEDIAN_ERROR = 1.25
 
 # The fields of an `Analysis` that follow its changes.
 State = tuple[float, float, float, tuple[float, ...], str]
@@ -40,19 +37,19 @@ class Batch:
     def __init__(self, blocks: Sequence[Block]) -> None:
         self.blocks = blocks
         self.values = rows.pad([block.values for block in blocks])
-        self.scale = noise.Scale.of(self.values)
+        self.scale = Scale.of(self.values)
         self.scaled = self.scale.apply(self.values)
         self.centres = rows.median(self.scaled)
         self.scaled -= self.centres[:, None]
 
         # What holds if a row has no change. The search revises it for those that have.
-        self.widths = noise.width(self.scaled)
+        self.sigmas = noise.sigma(self.scaled)
         self.correlations = np.full(len(blocks), np.nan)
         self.level_since = np.zeros(len(blocks), dtype=np.intp)
         self.changes: dict[int, list[Change]] = {}
         self.drifted_to = np.full(len(blocks), np.nan)
         self.flipping: dict[int, tuple[float, ...]] = {}
-        if len(busy := np.flatnonzero(segments.restless(self.scaled, self.widths))):
+        if len(busy := np.flatnonzero(segments.may_have_changed(self.scaled, self.sigmas))):
             self._search(busy)
 
     def own_changes(self, row: int) -> list[Change]:
@@ -64,65 +61,65 @@ class Batch:
         if not wanted:
             return []
         row = np.array(wanted)
-        ends, since, widths = rows.count(self.values)[row], self.level_since[row], self.widths[row]
-        levels = rows.median(rows.cut(self.values, row, np.maximum(since, ends - PRESENT), ends))
+        ends, since, sigmas = rows.count(self.values)[row], self.level_since[row], self.sigmas[row]
+        levels = rows.median(rows.cut(self.values, row, np.maximum(since, ends - AHEAD), ends))
         levels = np.where(np.isnan(self.drifted_to[row]), levels, self.drifted_to[row])
         units = self.scale.unit(row, levels)
 
         if len(quiet := row[np.isnan(self.correlations[row])]):
-            self.correlations[quiet] = noise.correlation(self.scaled[quiet], self.widths[quiet], 1)
-        certain = widths * np.maximum(2, 1.5 * np.sqrt(noise.inflation(self.correlations[row])))
-        detectable = np.maximum(certain, noise.least_size(widths))
-        figures = np.column_stack([levels, widths * units, detectable * units]).tolist()
+            self.correlations[quiet] = noise.correlation(self.scaled[quiet], self.sigmas[quiet], 1)
+        # As measured on planted steps: two sigmas are found nearly always, unless runs correlate.
+        certain = sigmas * np.maximum(2, 1.5 * np.sqrt(noise.inflation(self.correlations[row])))
+        detectable = np.maximum(certain, noise.min_size(sigmas))
+        figures = np.column_stack([levels, sigmas * units, detectable * units]).tolist()
 
         since = np.maximum(since, ends - BEHIND)
         clusters = modes.modes(*(rows.cut(m, row, since, ends) for m in (self.values, self.scaled)))
         states = []
-        for at, (level, width, least), clustered in zip(wanted, figures, clusters, strict=True):
+        for at, (level, sigma, least), clustered in zip(wanted, figures, clusters, strict=True):
             flipping = self.flipping.get(at, clustered)
             note = f"flips between {len(flipping)} levels" if flipping else ""
-            states.append((level, width, least, flipping, note))
+            states.append((level, sigma, least, flipping, note))
         return states
 
     def _search(self, busy: Ints) -> None:
         scaled = self.scaled[busy]
-        proposed, density = segments.propose(scaled)
-        fit = steps.Fit.of(scaled, steps.prune(scaled, proposed, density))
+        cuts, usual = steps.search(scaled)
+        fit = steps.Fit.of(scaled, cuts)
         row = busy[fit.segments.row]
-        self.widths[busy], self.correlations[busy] = fit.widths, fit.correlations
+        self.sigmas[busy], self.correlations[busy] = fit.sigmas, fit.correlations
         np.maximum.at(self.level_since, row, fit.segments.start)
 
-        found = self._describe_steps(busy, fit, density)
+        found = self._describe_steps(busy, fit, usual)
         self._drop_flips(found, busy, fit.segments)
         for ramp in drift.ramps(scaled, fit):
             self._add_ramp(found, int(busy[ramp.row]), ramp)
         for segment, change in found.items():
             self.changes.setdefault(int(row[segment]), []).append(change)
 
-    def _describe_steps(
-        self, busy: Ints, fit: steps.Fit, density: noise.Density
-    ) -> dict[int, Change]:
+    def _describe_steps(self, busy: Ints, fit: steps.Fit, usual: noise.Noise) -> dict[int, Change]:
         """Every step, by the segment that it begins."""
         parts = fit.segments
         if not len(after := np.flatnonzero(parts.start)):
             return {}
         row, before = busy[parts.row], after - 1
         levels = rows.median(rows.cut(self.values, row, parts.start, parts.end))
-        errors = CONFIDENCE * MEDIAN_ERROR * fit.errors * self.scale.unit(row, levels)
-        ranges = steps.locate(self.scaled[busy], parts, after, density)
+        # A median is less sure than a mean by the root of half of pi.
+        errors = noise.CONFIDENCE * np.sqrt(np.pi / 2) * fit.errors * self.scale.unit(row, levels)
+        ranges = steps.locate(self.scaled[busy], parts, after, usual)
         starts = np.array([block.start for block in self.blocks])[row[after]]
         places = np.column_stack([parts.start[after], *ranges]) + starts[:, None]
         margins = np.hypot(errors[before], errors[after])
-        widths = fit.local_widths[before] * self.scale.unit(row[before], levels[before])
-        constant = fit.local_widths[before] < noise.LEAST_WIDTH
-        sizes = np.column_stack([levels[before], levels[after], margins, widths * ~constant])
+        sigmas = fit.local_sigmas[before] * self.scale.unit(row[before], levels[before])
+        constant = fit.local_sigmas[before] < noise.MIN_SIGMA
+        sizes = np.column_stack([levels[before], levels[after], margins, sigmas * ~constant])
         found = {}
-        for segment, (index, first, last), (old, new, margin, width) in zip(
+        for segment, (index, first, last), (old, new, margin, sigma) in zip(
             after.tolist(), places.tolist(), sizes.tolist(), strict=True
         ):
             reason = "stepped up" if new > old else "stepped down"
-            if abs(new - old) < 1000 * width:
-                reason += f" by {abs(new - old) / width:.1f} times the noise between runs"
+            if abs(new - old) < 1000 * sigma:
+                reason += f" by {abs(new - old) / sigma:.1f} times the noise between runs"
             else:
                 reason += " from a level that was all but constant"
             low, high = new - old - margin, new - old + margin
@@ -132,7 +129,7 @@ class Batch:
     def _drop_flips(self, found: dict[int, Change], busy: Ints, parts: segments.Segments) -> None:
         bounds = np.searchsorted(parts.row, np.arange(len(busy) + 1)).tolist()
         for row, (first, end) in zip(busy.tolist(), pairwise(bounds), strict=True):
-            if end - first <= modes.LEAST_FLIPS:
+            if end - first <= modes.MIN_FLIPS:
                 continue
             starts, levels = parts.start[first:end].tolist(), parts.level[first:end].tolist()
             for run in modes.flips(starts, levels):
@@ -141,7 +138,9 @@ class Batch:
                     self.flipping[row] = tuple(sorted((last.before, last.after)))
 
     def _add_ramp(self, found: dict[int, Change], row: int, ramp: drift.Ramp) -> None:
-        old, new = (self.scale.undo(row, self.centres[row] + x) for x in (ramp.before, ramp.after))
+        old, new = (
+            float(self.scale.undo(row, self.centres[row] + x)) for x in (ramp.before, ramp.after)
+        )
         for segment in ramp.covers[1:]:
             found.pop(segment, None)
         # The steps next to a ramp leave from its ends, not from the middle of a stair.
@@ -151,7 +150,7 @@ class Batch:
             found[ramp.covers.stop] = _between(step, new, step.after)
         if ramp.last:
             self.level_since[row], self.drifted_to[row] = ramp.end, new
-            self.widths[row], self.correlations[row] = ramp.width, ramp.correlation
+            self.sigmas[row], self.correlations[row] = ramp.sigma, ramp.correlation
         if change := _own_part(self.blocks[row], ramp, old, new):
             self.changes.setdefault(row, []).append(change)
 
@@ -160,15 +159,15 @@ def _own_part(block: Block, ramp: drift.Ramp, old: float, new: float) -> Change 
     """The ramp as a change. Where a neighbouring block cannot see all of it, each takes a part."""
     first, last = start, end = block.start + ramp.start, block.start + ramp.end
     for seam in (block.own, block.own + SIZE):
-        shared = start >= seam - BEHIND + drift.SHORTEST and end < seam + AHEAD - 1
+        shared = start >= seam - BEHIND + steps.MIN_POINTS and end < seam + AHEAD - 1
         if start < seam <= end and not shared:
             first, last = (seam - 1, last) if seam == block.own else (first, seam - 1)
     share, shift = (last - first) / (end - start), abs(ramp.after - ramp.before)
-    if share < 1 and share * shift < noise.least_size(np.array(ramp.width)):
+    if share < 1 and share * shift < noise.min_size(np.array(ramp.sigma)):
         return None
     before, after = (old + (new - old) * ((at - start) / (end - start)) for at in (first, last))
     size = after - before
-    margin = abs(size) * min(CONFIDENCE * ramp.error / shift, 1)
+    margin = abs(size) * min(noise.CONFIDENCE * ramp.error / shift, 1)
     reason = f"drifted {'up' if size > 0 else 'down'} over {last - first} runs, with no one step"
     middle, low, high = (first + last + 1) // 2, size - margin, size + margin
     return Change(middle, first + 1, last, before, after, low, high, "drift", reason)

@@ -11,14 +11,13 @@ from statistics import median
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from perfdb.stats import blocks, rows
+from perfdb.stats import blocks, noise, rows
 from perfdb.stats.blocks import Block
 from perfdb.stats.findings import Analysis, Change
+from perfdb.stats.steps import MIN_POINTS
 
 __all__ = ["Analysis", "Change", "Tail", "Window", "detect", "detect_tails", "rewind"]
 
-# Six points to learn the noise from, and two to show a jump.
-LEAST_POINTS = 8
 # Blocks are analysed this many at a time, which keeps their arrays small.
 BATCH = 256
 
@@ -79,7 +78,7 @@ def _blocks(tail: Tail) -> list[Block]:
     offset = tail.window.start
     end = offset + len(tail.values)
     found = []
-    for own in range(tail.window.settled, end if end >= LEAST_POINTS else 0, blocks.SIZE):
+    for own in range(tail.window.settled, end if end >= MIN_POINTS else 0, blocks.SIZE):
         start, stop = max(own - blocks.BEHIND, 0), own + blocks.SIZE + blocks.AHEAD
         found.append(Block(tail.values[start - offset : stop - offset], start, own))
     return found
@@ -87,8 +86,10 @@ def _blocks(tail: Tail) -> list[Block]:
 
 def _too_short(values: NDArray[np.float64]) -> Analysis:
     # Plain Python, as every series of a new project comes here with each of its first runs.
-    points = [min(max(value, -rows.LARGEST), rows.LARGEST) for value in values.tolist()] or [0.0]
+    points = [min(max(value, -rows.MAX_VALUE), rows.MAX_VALUE) for value in values.tolist()] or [
+        0.0
+    ]
     level = float(median(points))
-    width = 1.4826 * median(abs(point - level) for point in points)
-    note = f"not enough data yet: {len(values)} of the {LEAST_POINTS} runs that detection needs"
-    return Analysis([], level, width, None, (), note)
+    sigma = median(abs(point - level) for point in points) / noise.MEDIAN_DISTANCE
+    note = f"not enough data yet: {len(values)} of the {MIN_POINTS} runs that detection needs"
+    return Analysis([], level, sigma, None, (), note)

@@ -7,18 +7,18 @@ import numpy as np
 
 from perfdb.stats import noise, rows
 from perfdb.stats.rows import Floats
-from perfdb.stats.steps import Fit
+from perfdb.stats.steps import MIN_POINTS, Fit
 
-SHORTEST = 8
-# A rise of this many widths within a few points is a step, whatever lies around it.
-ABRUPT = 6
+# The ends of a ramp are sought at this many places, and then between the best of them.
 GRID = 14
 # A ramp is only tried where the points within the segments lean its way by this score.
 LEANING = 2.5
 # In log likelihood: what a ramp must gain over one step, and what each further step must earn.
 PRICE = 5
-LEAST_SCORE = 7
-LEAST_DOMINANCE = 0.8
+# The ends of a ramp are chosen to fit, so it needs more than a step does: in standard errors where
+# no step supports it, and in Cliff's delta.
+MIN_SCORE = 7
+MIN_DOMINANCE = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Ramp:
     after: float
     error: float
     # The noise around the ramp.
-    width: float
+    sigma: float
     correlation: float
     # The segments that it stands for, and whether they reach the end of the row.
     covers: range
@@ -45,9 +45,9 @@ def ramps(scaled: Floats, fit: Fit) -> list[Ramp]:
     leanings = _leanings(fit)
     found: list[Ramp] = []
     sizes = segments.end - segments.start
-    # A ramp that no step vouches for has to show in one segment alone.
-    rises = np.abs(leanings) * fit.local_widths * np.sqrt(12 / sizes)
-    steep = (np.abs(leanings) > 2 * LEANING) & (rises > noise.least_size(fit.local_widths))
+    # A ramp that no step supports has to show in one segment alone.
+    rises = np.abs(leanings) * fit.local_sigmas * np.sqrt(12 / sizes)
+    steep = (np.abs(leanings) > 2 * LEANING) & (rises > noise.min_size(fit.local_sigmas))
     stepped = np.bincount(segments.row)[segments.row] > 1
     ways = _ways(fit)
     for row in np.unique(segments.row[steep | stepped & (np.abs(leanings) > LEANING / 2)]).tolist():
@@ -78,7 +78,8 @@ def _ways(fit: Fit) -> Floats:
     jumps[after] = segments.jumps(after)
     # In a steep ramp every cut is a jump, but none stands out from its neighbours.
     beside = np.maximum(jumps[after - 1] * np.sign(rises), jumps[after + 1] * np.sign(rises))
-    abrupt = np.max([ABRUPT * fit.widths[segments.row[after]], np.abs(rises) / 2, 2 * beside], 0)
+    beyond_noise = 2 * noise.SPIKE_SIGMAS * fit.sigmas[segments.row[after]]
+    abrupt = np.max([beyond_noise, np.abs(rises) / 2, 2 * beside], 0)
     ways = np.zeros(len(segments.row))
     ways[after] = np.sign(rises) * (np.abs(jumps[after]) < abrupt)
     return ways
@@ -88,8 +89,10 @@ def _leanings(fit: Fit) -> Floats:
     """The standard score of the slope within each segment."""
     segments = fit.segments
     sizes = segments.end - segments.start
-    widths = np.maximum(fit.local_widths, noise.LEAST_WIDTH)
-    bulk = ((segments.points - segments.level[:, None]) / widths[:, None]).clip(-2, 2)
+    sigmas = np.maximum(fit.local_sigmas, noise.MIN_SIGMA)
+    bulk = ((segments.points - segments.level[:, None]) / sigmas[:, None]).clip(
+        -noise.BULK_SIGMAS, noise.BULK_SIGMAS
+    )
     times = np.arange(bulk.shape[1]) - (sizes[:, None] - 1) / 2
     return np.asarray(rows.total(bulk * times) / np.sqrt(np.maximum(sizes**3 - sizes, 1) / 12))
 
@@ -100,10 +103,10 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     row, first = int(segments.row[covers[0]]), int(segments.start[covers[0]])
     sizes = segments.end[own] - segments.start[own]
     size = int(sizes.sum())
-    if size < 2 * SHORTEST:
+    if size < 2 * MIN_POINTS:
         return None
     stairs = np.repeat(segments.level[own], sizes)
-    limit = 3 * np.repeat(fit.local_widths[own], sizes)
+    limit = noise.SPIKE_SIGMAS * np.repeat(fit.local_sigmas[own], sizes)
     points = stairs + (scaled[first : first + size] - stairs).clip(-limit, limit)
     means = np.add.reduceat(points, segments.start[own] - first) / sizes
     misfits = np.add.reduceat((points - np.repeat(means, sizes)) ** 2, segments.start[own] - first)
@@ -112,37 +115,37 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     centred = shape - shape.mean()
     spread = (centred**2).sum()
     rise = (centred * points).sum() / spread
-    if end - start < SHORTEST or rise * direction <= 0:
+    if end - start < MIN_POINTS or rise * direction <= 0:
         return None
 
     # The whole of the noise must have moved, not just the share of spikes or of another mode.
     quarter = (end - start) // 4
     early, late = points[: start + quarter], points[end - quarter :]
-    if direction * np.sign(late[:, None] - early).mean() < LEAST_DOMINANCE:
+    if direction * np.sign(late[:, None] - early).mean() < MIN_DOMINANCE:
         return None
 
     residuals = (points - points.mean() - rise * centred)[None]
     misfit = (residuals**2).sum()
-    width = np.sqrt([misfit / (size - 4)])
+    sigma = np.sqrt([misfit / (size - 4)])
     # A noisy level must not pull the ramp across a quiet one that is plainly flat.
-    allowed = 2 * misfits + 10 * np.maximum(width, noise.LEAST_WIDTH) ** 2 * (sizes < 2 * SHORTEST)
+    allowed = 2 * misfits + 10 * np.maximum(sigma, noise.MIN_SIGMA) ** 2 * (sizes < 2 * MIN_POINTS)
     allowed += sizes * (rise / 20) ** 2
     if (np.add.reduceat(residuals[0] ** 2, segments.start[own] - first) > allowed).any():
         return None
-    correlation = noise.correlation(residuals, width, 4)
+    correlation = noise.correlation(residuals, sigma, 4)
     inflation = noise.inflation(correlation)[0]
-    error = width[0] * np.sqrt(inflation / spread)
-    least = size * noise.LEAST_WIDTH**2
-    gain = size / 2 * np.log((misfits.sum() + least) / (misfit + least))
+    error = sigma[0] * np.sqrt(inflation / spread)
+    floor = size * noise.MIN_SIGMA**2
+    gain = size / 2 * np.log((misfits.sum() + floor) / (misfit + floor))
     if min(gain, gain / inflation) + PRICE * max(len(covers) - 2, 0) < PRICE:
         return None
-    # With no step to vouch for it, a ramp has to be large and certain by itself.
-    if len(covers) == 1 and abs(rise) < max(LEAST_SCORE * error, 2 * noise.least_size(width)[0]):
+    # With no step to support it, a ramp has to be large and certain by itself.
+    if len(covers) == 1 and abs(rise) < max(MIN_SCORE * error, 2 * noise.min_size(sigma)[0]):
         return None
     before = float(points.mean() - rise * shape.mean())
     start, end = first + start, first + end
     last = covers.stop == len(segments.row) or segments.row[covers.stop] != row
-    after, noisy = before + float(rise), (float(width[0]), float(correlation[0]))
+    after, noisy = before + float(rise), (float(sigma[0]), float(correlation[0]))
     return Ramp(row, start, end, before, after, float(error), *noisy, covers, last)
 
 

@@ -1,210 +1,162 @@
-"""Judges a candidate's runs against its base, by each series' noise between runs.
+"""Compares new runs with a base, through the noise model. docs/detection.md explains how."""
 
-docs/detection.md explains how.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfdb.stats import noise, rows
-from perfdb.stats.baseline import Baseline, excess
+from perfdb.stats import hardware, noise, rows
+from perfdb.stats.between import between
+from perfdb.stats.differences import Difference
+from perfdb.stats.expectation import Departure, Expectation
+from perfdb.stats.model import Runs, Traits, on_scale
 from perfdb.stats.rows import Flags, Floats, Ints
-
-Verdict = Literal["worse", "better", "same", "changed", "inconclusive"]
-
-# How many runs of the base branch the noise is learned from.
-LONGEST_HISTORY = 100
-# The degrees of freedom that a noise estimate needs: five runs of the base branch give them.
-LEAST_FREEDOM = 4
-# The chance that a whole unchanged run fails, and that it is held back for another run.
-FAIL_RISK = 0.005
-HOLD_RISK = 0.01
-# A series is named as doubtful if about this many unchanged ones would get as far by chance.
-DOUBT_RISK = 0.5
-# Runs of one commit share a day and often a host, so each further one counts for less.
-FURTHER_RUN = 0.85
-# The tails are those of Student's t with 1 / (TAIL * sqrt(spike rate)) degrees of freedom.
-TAIL = 3
-# The lesser of two normal values is this many standard deviations under their mean, on average.
-BIAS = 0.56
-# No change is certain until it goes this many times further than the noise has.
-REACHES = 1.25
-# A candidate this many widths from its base is noted even if it is at the level before the base.
-UNDONE = 20
-# A relative width is shown as this at most, which keeps every figure finite.
-WIDEST = 1e4
-
-
-# Not frozen, as that makes one four times as slow to build.
-@dataclass(slots=True)
-class Judgement:
-    verdict: Verdict
-    before: float
-    after: float
-    # A 95% interval of `after - before`, for this series taken alone.
-    low: float | None
-    high: float | None
-    noise: float | None
-    # Another run would settle it.
-    doubtful: bool
-    reason: str
+from perfdb.stats.scale import Scale
+from perfdb.stats.verdicts import Cause, Criteria, Judgement, Measured, decide
 
 
 @dataclass(frozen=True, slots=True)
-class _Evidence:
-    """Per series, on the relative scale of `noise.Scale`."""
+class Lineage:
+    """A history that holds both sides, with the column of each one's last run."""
 
-    rising: Flags
-    # How far the candidate's runs agree that they are from the recent level, and from the base.
-    from_level: Floats
-    from_base: Floats
-    # How far the base's own runs are from the recent level.
-    base_offset: Floats
-    width: Floats
-    reach: Floats
-    error: Floats
-    freedom: Floats
-    # How many more runs it takes to know the noise.
-    missing: Ints
-    spike_rate: float
+    runs: Runs
+    before: int
+    after: int
 
 
-def judge_rows(
-    history: Floats, before: Floats, after: Floats, directions: Sequence[str | None], floors: Floats
-) -> list[Judgement]:
-    """Judge all series of one comparison. Pass them together: their number sets the bar.
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Every row has a value in `after`, and one in `before` or in `earlier`."""
 
-    Each has a row of run values in each matrix, padded on the right with NaN. `history` goes up to
-    and includes the base, oldest first. `floors` are the least absolute sizes worth reporting.
-    """
-    scale = noise.Scale.of(np.hstack([history, before, after]))
-    seen = _weigh(scale.apply(history), scale.apply(before), scale.apply(after))
-
-    old, new = rows.median(before), rows.median(after)
-    worth = np.abs(new - old) >= floors
-    worth &= np.maximum(seen.from_level, seen.from_base) >= noise.least_size(seen.width)
-    better = np.array([direction or "" for direction in directions])
-    harmful = np.where(seen.rising, better == "lower", better == "higher")
-    outcomes = _outcomes(seen, worth, harmful, directed=better != "")
-
-    units, widths = scale.unit(np.arange(len(old)), old), np.minimum(seen.width, WIDEST)
-    margins = widths * _student(1.96, seen.freedom)
-    margins *= np.sqrt(1 / _effective(rows.count(before)) + 1 / _effective(rows.count(after)))
-    # A series that is always positive has its margin as a factor, so none reaches below -100%.
-    ends = [
-        np.where(scale.knee > 0, new + shift * units, new * np.exp(shift.clip(max=np.log(WIDEST))))
-        for shift in (-margins, margins)
-    ]
-    figures = np.column_stack([old, new, *(end - old for end in ends), widths * units])
-    judgements = []
-    for outcome, missing, (was, now, low, high, width) in zip(
-        outcomes.tolist(), seen.missing.tolist(), figures.tolist(), strict=True
-    ):
-        if missing:
-            runs = "1 more run" if missing == 1 else f"{missing} more runs"
-            needs = f"it needs {runs} on the base branch, no later than the base"
-            reason = f"too little history to know the noise: {needs}"
-            judgements.append(Judgement("inconclusive", was, now, None, None, None, False, reason))
-        else:
-            verdict, doubtful, reason = _OUTCOMES[outcome]
-            judgements.append(Judgement(verdict, was, now, low, high, width, doubtful, reason))
-    return judgements
+    earlier: Runs
+    before: Runs
+    after: Runs
+    traits: Traits
+    criteria: Criteria
+    # A base that is a pull request may well differ from the runs before it.
+    base_is_candidate: bool = False
+    lineage: Lineage | None = None
 
 
-def _weigh(history: Floats, before: Floats, after: Floats) -> _Evidence:
-    base, middle, runs = rows.median(before), rows.median(after), rows.count(after)
-    rising = middle > base
-    sign = np.where(rising, 1, -1)
-    usual = Baseline.of(history, sign)
-    # A young series may borrow from the scatter of the candidate's own runs.
-    lent = np.where((usual.freedom < LEAST_FREEDOM) & (usual.freedom > 0), runs - 1, 0)
-    scatter = rows.total(excess(after - middle[:, None]) ** 2) * (lent > 0)
-    freedom = usual.freedom + lent
-    missing = np.ceil(np.maximum(LEAST_FREEDOM - freedom, 0)).astype(int)
-    width = np.sqrt((usual.width**2 * usual.freedom + scatter) / np.maximum(freedom, 1))
-    floored = np.maximum(np.where(lent > 0, width, usual.facing_width), noise.LEAST_WIDTH)
+@dataclass(frozen=True, slots=True)
+class SuiteFacts:
+    """Slowdowns are logarithms of ratios to the usual."""
 
-    # A base that was run several times speaks for itself if it differs from the runs before it.
-    repeats = rows.count(before)
-    own = np.isnan(usual.level) | ((repeats > 1) & (np.abs(base - usual.level) > 3 * floored))
-    level = np.where(own, base, usual.level)
-    variance = np.where(own, 1 / _effective(repeats), usual.level_variance)
+    # What was taken off the median timing as the host's doing.
+    host_slowdown: float
+    # A slowdown of the whole suite that no usual host explains, and the least that would be one.
+    unusual_slowdown: float | None
+    max_usual_slowdown: float | None
+    new_hardware: list[str]
 
-    # Of two middle runs the one nearer the base counts, so that one spike decides nothing.
-    agreed = rows.pick(np.sort(after), np.where(rising, (runs - 1) // 2, runs // 2))
-    agreed += sign * np.minimum(np.abs(middle - agreed), BIAS * floored)
 
-    # Spikes anywhere in the suite warn of heavy tails everywhere; runs that agree thin them.
-    heaviness = min(TAIL * usual.spike_rate**0.5, 0.25) / runs**3
-    return _Evidence(
-        rising=rising,
-        from_level=sign * excess(agreed - level),
-        from_base=sign * excess(agreed - base),
-        base_offset=excess(np.abs(base - level)),
-        width=width,
-        reach=usual.reach,
-        error=floored * np.sqrt(1 / _effective(runs) + variance),
-        freedom=np.maximum(1 / (heaviness + 1 / np.maximum(freedom, 1)), LEAST_FREEDOM),
-        missing=missing,
-        spike_rate=usual.spike_rate,
+def judge(question: Question) -> tuple[list[Judgement], SuiteFacts]:
+    earlier, before, after = question.earlier, question.before, question.after
+    criteria, lineage = question.criteria, question.lineage
+    past = np.hstack([earlier.values, before.values])
+    scale = Scale.of(np.hstack([past, after.values, *([lineage.runs.values] if lineage else [])]))
+    traits, in_base = on_scale(question.traits, scale), _in_base(past, before.values.shape[1])
+    history = Runs(scale.apply(past), [*earlier.hardware, *before.hardware])
+    expectation = Expectation.of(history, in_base, traits)
+    departure = expectation.compare(
+        Runs(scale.apply(after.values), after.hardware), criteria.total_rows
     )
 
+    trusted = (expectation.base_runs > 1) | question.base_is_candidate
+    difference, undone = _against_base(
+        departure.difference, expectation.base_runs, trusted, criteria
+    )
+    new_hardware = expectation.on_new_hardware(after, set(before.hardware))
+    with_suite = departure.unusual & (difference.size * traits.signs * departure.slowdown > 0)
+    causes = np.select(
+        [
+            _by_hardware(difference, traits.signs) & bool(new_hardware),
+            departure.unmoved | (with_suite & ~departure.real),
+            undone,
+            with_suite,
+        ],
+        [Cause.HARDWARE, Cause.HOST, Cause.BASE, Cause.SUITE],
+        Cause.CODE,
+    )
+    if lineage:
+        runs = Runs(scale.apply(lineage.runs.values), lineage.runs.hardware)
+        found = between(runs, lineage.before, lineage.after, traits)
+        difference = difference.where(found.decided, found.difference)
+        causes = np.where(found.decided, np.where(found.stepped, Cause.STEP, Cause.LEVELS), causes)
 
-_OUTCOMES: list[tuple[Verdict, bool, str]] = [
-    ("worse", False, "beyond the noise between runs"),
-    ("better", False, "beyond the noise between runs"),
-    ("changed", False, "beyond the noise between runs; it is not known which way is better"),
-    ("inconclusive", True, "probably worse, but could be a fluke: another run would settle it"),
-    ("inconclusive", True, "worse than the base, whose one run was unusual: run the base again"),
-    ("same", True, "on the edge of the noise between runs: another run would settle it"),
-    ("same", False, "beyond the noise between runs, but too small to report"),
-    ("same", False, "within the noise between runs"),
-]
-
-
-def _outcomes(seen: _Evidence, worth: Flags, harmful: Flags, directed: Flags) -> Ints:
-    """Each series' position in `_OUTCOMES`."""
-    count = len(worth)
-
-    def bar(risk: float) -> Floats:
-        return seen.error * _student(-NormalDist().inv_cdf(min(risk / count, 0.01)), seen.freedom)
-
-    def beyond(bar: Floats) -> Flags:
-        # The recent level is the surer guide, but a base far from it may be a fresh step.
-        from_base = np.clip(seen.base_offset, bar / 2, 1.3 * bar)
-        return (seen.from_level > bar) & (seen.from_base > from_base)
-
-    certain = beyond(np.maximum(bar(FAIL_RISK), REACHES * seen.reach))
-    doubtful = worth & harmful & beyond(bar(DOUBT_RISK))
-    # Many doubtful series are likelier to be real than one is (Benjamini and Hochberg).
-    likely = doubtful & (seen.from_level > REACHES * seen.reach)
-    while (fewer := likely & beyond(bar(HOLD_RISK * max(likely.sum(), 1)))).sum() < likely.sum():
-        likely = fewer
-    # Only where spikes are rare is the base more likely a fresh step than a fluke.
-    steady = seen.spike_rate * count < 0.1
-    undone = seen.from_base > np.maximum(UNDONE * np.maximum(seen.width, 0.002), 2 * seen.reach)
-    certain |= undone & ~harmful & steady
-    undone &= harmful
-    conditions = [
-        certain & worth & harmful,
-        certain & worth & directed,
-        certain & worth,
-        likely,
-        undone & worth & steady,
-        doubtful | undone & worth,
-        certain,
-    ]
-    return np.select(conditions, list(range(len(conditions))), len(conditions))
+    base = rows.median(
+        np.where(in_base, past, np.nan)[:, in_base.any(axis=0)].clip(
+            -rows.MAX_VALUE, rows.MAX_VALUE
+        )
+    )
+    measured = Measured(
+        scale, base, rows.median(after.values.clip(-rows.MAX_VALUE, rows.MAX_VALUE))
+    )
+    own = (traits.signs != 0) & ~np.isin(causes, [Cause.STEP, Cause.LEVELS])
+    moved = (difference.base - scale.apply(base[:, None])[:, 0]) * traits.signs
+    facts = _facts(expectation, departure, moved[traits.signs != 0], own, new_hardware)
+    judgements = decide(difference, causes, measured, criteria)
+    for row in np.flatnonzero(own & (rows.count(after.values) == 1)).tolist():
+        judgements[row].single_run = True
+    return judgements, facts
 
 
-def _effective(runs: Ints) -> Floats:
-    return 1 + FURTHER_RUN * (runs - 1)
+def _in_base(past: Floats, runs: int) -> Flags:
+    """A series that the base lacks is compared with its last value before that."""
+    measured, width = past == past, past.shape[1]
+    last = width - 1 - measured[:, ::-1].argmax(axis=1)
+    return np.asarray(measured & (np.arange(width) >= np.minimum(width - runs, last)[:, None]))
 
 
-def _student(score: float, freedom: Floats) -> Floats:
-    """The quantile of Student's t that is as far out as a normal score (Wallace's bound)."""
-    return np.asarray(np.sqrt(freedom * np.expm1(score**2 / (freedom - 0.5))))
+def _against_base(
+    from_level: Difference, base_runs: Ints, trusted: Flags, criteria: Criteria
+) -> tuple[Difference, Flags]:
+    """The level is the surer guide, but a base far from it may be a fresh step.
+
+    Also gives the series that are worse than such a base alone, which may have been lucky.
+    """
+    offset, sigma, total = (
+        from_level.base - from_level.expected,
+        from_level.sigma,
+        criteria.total_rows,
+    )
+    error = np.sqrt(from_level.error**2 + sigma**2 / base_runs)
+    from_base = replace(from_level, expected=from_level.base, error=error)
+    worse, worse_than_base = (
+        each.size * criteria.directions > 0 for each in (from_level, from_base)
+    )
+    far = np.abs(offset) > np.maximum(noise.SPIKE_SIGMAS * sigma, noise.min_size(sigma))
+    # Only where nothing spikes is a base more likely a step than a fluke.
+    fresh = (np.abs(offset) > from_level.bar(offset > 0, total)) & (from_level.tails == 1)
+    nearer = (np.abs(from_base.size) < np.abs(from_level.size)) | (worse & ~worse_than_base)
+    chosen = far & (trusted | fresh | nearer)
+    undone = chosen & ~trusted & worse_than_base & ~(worse & from_level.certain(total))
+    return from_level.where(chosen, from_base), undone
+
+
+def _by_hardware(difference: Difference, signs: Ints) -> Flags:
+    """The timings that unknown hardware could explain."""
+    if not signs.any():
+        return np.zeros(len(signs), bool)
+    slowdowns, most = difference.size * signs, hardware.MAX_OFFSET
+    usual = np.median(slowdowns[signs != 0]).clip(0, most)
+    return np.asarray((signs != 0) & (slowdowns - usual < most))
+
+
+def _facts(
+    expectation: Expectation,
+    departure: Departure,
+    moved: Floats,
+    own: Flags,
+    new_hardware: list[str],
+) -> SuiteFacts:
+    """`own` marks the timings that were judged by the new runs alone."""
+    unusual = departure.slowdown[departure.unusual & own]
+    limit = float(expectation.suite.limit(np.array(True)))
+    return SuiteFacts(
+        host_slowdown=float(np.median(moved)) if len(moved) else 0.0,
+        unusual_slowdown=float(np.median(unusual)) if len(unusual) and not new_hardware else None,
+        max_usual_slowdown=limit
+        if own.any() and expectation.model.hosts and np.isfinite(limit)
+        else None,
+        new_hardware=new_hardware if own.any() else [],
+    )

@@ -7,17 +7,18 @@ import numpy as np
 from perfdb.stats import noise, rows
 from perfdb.stats.rows import Floats
 
-LEAST_POINTS = 5
-LEAST_SHARE = 0.12
-LEAST_FLIPS = 5
+# A level that holds a smaller share of the points is spikes.
+MIN_SHARE = 0.12
+# Two regressions that were each reverted make four flips, so it takes one more, and as many points.
+MIN_FLIPS = 5
 # Levels that typically last longer than this are changes, however often they come back.
-LONGEST_STAY = 12
+MAX_STAY = 12
 
 
 def modes(values: Floats, scaled: Floats) -> list[tuple[float, ...]]:
     """The levels that each row flips between: the clusters that empty valleys keep apart."""
     ordered, sizes = np.sort(scaled), rows.count(scaled)
-    crowd = np.maximum(np.ceil(LEAST_SHARE * sizes).astype(int), LEAST_POINTS) - 1
+    crowd = np.maximum(np.ceil(MIN_SHARE * sizes).astype(int), MIN_FLIPS) - 1
     # A long row may have a few strays in a valley.
     strays = sizes // 40
     ordered = np.pad(ordered, ((0, 0), (0, 1)), constant_values=np.nan)
@@ -39,7 +40,7 @@ def modes(values: Floats, scaled: Floats) -> list[tuple[float, ...]]:
         own = np.arange(len(row)) - np.searchsorted(row, row) == nth
         clusters[row[own]] += scaled[row[own]] > borders[own, None]
     moves = (clusters[:, 1:] != clusters[:, :-1]) & ~np.isnan(scaled[:, 1:])
-    flipping = np.flatnonzero(moves.sum(axis=1) >= LEAST_FLIPS)
+    flipping = np.flatnonzero(moves.sum(axis=1) >= MIN_FLIPS)
     for cluster in range(clusters.max() + 1 if len(flipping) else 0):
         members = np.where(clusters[flipping] == cluster, values[flipping], np.nan)
         crowded = rows.count(members) > crowd[flipping]
@@ -56,12 +57,10 @@ def flips(starts: Sequence[int], levels: Sequence[float]) -> list[range]:
     for at in range(2, len(levels) + 1):
         if at < len(levels):
             returned = abs(levels[at] - levels[at - 2]) < abs(levels[at] - levels[at - 1]) / 4
-            if returned and starts[at] - starts[at - 1] <= 2 * LONGEST_STAY:
+            if returned and starts[at] - starts[at - 1] <= 2 * MAX_STAY:
                 continue
         steps = at - 1 - first
-        if steps >= LEAST_FLIPS and starts[at - 1] - starts[first + 1] <= LONGEST_STAY * (
-            steps - 1
-        ):
+        if steps >= MIN_FLIPS and starts[at - 1] - starts[first + 1] <= MAX_STAY * (steps - 1):
             runs.append(range(first, at))
         first = at - 1
     return runs

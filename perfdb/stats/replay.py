@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from perfdb.stats.detection import Change, Tail, detect_tails, rewind
+from perfdb.stats.detection import BATCH, Change, Tail, detect_tails, rewind
 from perfdb.stats.matching import Span, match
-
-# Tails are analysed this many at a time, which is quicker than singly and bounds the memory.
-BATCH = 500
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """Many series of unequal length as the rows of one matrix, padded on the right with NaN.
 
+`count`, `median` and `zeroed` also take gaps anywhere.
+
 Every function gives a row the same answer to the last bit, whatever shares its matrix. That is
 why sums go through `total`: the order in which `np.sum` adds depends on the padding.
 """
@@ -16,30 +18,32 @@ Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 # Values are held to this size, so that their differences and intervals stay finite.
-LARGEST = 1e300
+MAX_VALUE = 1e300
 
 
 def pad(series: Sequence[Floats]) -> Floats:
     sizes = np.array([len(values) for values in series])
     filled = np.arange(max(sizes.max(), 1)) < sizes[:, None]
     matrix = np.full(filled.shape, np.nan)
-    matrix[filled] = np.concatenate(series).clip(-LARGEST, LARGEST)
+    matrix[filled] = np.concatenate(series).clip(-MAX_VALUE, MAX_VALUE)
     return matrix
 
 
-def stack(matrices: Sequence[Floats]) -> Floats:
-    """Matrices with NaN anywhere, one under another, with each row's values moved to its left."""
-    width = max(max(matrix.shape[1] for matrix in matrices), 1)
-    stacked = np.full((sum(map(len, matrices)), width), np.nan)
-    first = 0
-    for matrix in matrices:
-        stacked[first : first + len(matrix), : matrix.shape[1]] = matrix
-        first += len(matrix)
-    gaps = stacked != stacked
-    if (ragged := np.flatnonzero(gaps.any(axis=1))).size:
-        order = np.argsort(gaps[ragged], axis=1, kind="stable")
-        stacked[ragged] = np.take_along_axis(stacked[ragged], order, axis=1)
-    return stacked
+def compact(matrix: Floats) -> tuple[Floats, Ints]:
+    """Each row's values moved to its left, and the column that each of them came from."""
+    gaps = matrix != matrix
+    columns = np.tile(np.arange(matrix.shape[1]), (len(matrix), 1))
+    if not (ragged := gaps.any(axis=1)).any():
+        return matrix, columns
+    columns[ragged] = np.argsort(gaps[ragged], axis=1, kind="stable")
+    return np.take_along_axis(matrix, columns, axis=1), columns
+
+
+def expand(compacted: Floats, columns: Ints) -> Floats:
+    """Undoes `compact`."""
+    matrix = np.empty_like(compacted)
+    np.put_along_axis(matrix, columns, compacted, axis=1)
+    return matrix
 
 
 def count(matrix: Floats) -> Ints:
@@ -64,6 +68,17 @@ def median(matrix: Floats) -> Floats:
     """NaN for an empty row."""
     ordered, sizes = np.sort(matrix), count(matrix)
     return np.asarray((pick(ordered, (sizes - 1) // 2) + pick(ordered, sizes // 2)) / 2)
+
+
+def densest_middle(matrix: Floats) -> Floats:
+    """The middle of each row's shortest majority. Unlike a median, no minority moves it."""
+    ordered, reach = np.sort(matrix), count(matrix) // 2
+    ends = cut(ordered, np.arange(len(matrix)), reach, reach + matrix.shape[1])
+    spans = np.where(
+        np.arange(matrix.shape[1]) + reach[:, None] < count(matrix)[:, None], ends - ordered, np.inf
+    )
+    first = spans.argmin(axis=1)
+    return np.asarray((pick(ordered, first) + pick(ends, first)) / 2)
 
 
 def zeroed(matrix: Floats) -> Floats:
@@ -95,12 +110,3 @@ def running_median(matrix: Floats, reach: int) -> Floats:
         medians[short, 0] = median(matrix[short])
     nearest = np.minimum(np.arange(matrix.shape[1]) - reach, sizes[:, None] - span).clip(0)
     return np.where(matrix == matrix, np.take_along_axis(medians, nearest, axis=1), np.nan)
-
-
-def median_of_five(matrix: Floats, stride: int) -> Floats:
-    """The median of each point and two neighbours a side, `stride` apart; NaN near the ends."""
-    padded = np.pad(matrix, ((0, 0), (2 * stride, 2 * stride)), constant_values=np.nan)
-    a, b, c, d = (padded[:, at * stride :][:, : matrix.shape[1]] for at in (0, 1, 3, 4))
-    low = np.maximum(np.minimum(a, b), np.minimum(c, d))
-    high = np.minimum(np.maximum(a, b), np.maximum(c, d))
-    return np.asarray(np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), matrix)))

@@ -10,15 +10,16 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
+from perfdb.stats.noise import MAX_LOG
 from perfdb.stats.rows import Floats
 
 # With fewer, a coarse clock too often gives the same reading every time, as a count does.
-LEAST_ROUNDS = 4
+MIN_ROUNDS = 4
 # The precision of the prior on the change, in units of the noise. It sets only how soon the
 # interval narrows: this suits changes of two or three times the noise of a round.
 PRIOR_PRECISION = 0.15
-LARGEST_LOG = 230
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ class Shift:
 
     def ratio(self, shift: float) -> float | None:
         if self.base is None:
-            return math.exp(max(-LARGEST_LOG, min(shift, LARGEST_LOG)))
+            return math.exp(max(-MAX_LOG, min(shift, MAX_LOG)))
         return 1 + (shift if self.base > 0 else -shift) if self.base or not shift else None
 
 
@@ -52,7 +53,7 @@ def paired_shift(old: ArrayLike, new: ArrayLike, risk: float) -> Shift:
     noise = float(shifts.std())
     choices = [_of_mean(shifts, risk / 2), _of_median(shifts, risk / 2)]
     centre, low, high = min(choices, key=lambda choice: choice[2] - choice[1])
-    if len(shifts) < LEAST_ROUNDS or math.isinf(high):
+    if len(shifts) < MIN_ROUNDS or math.isinf(high):
         return Shift(float(np.median(shifts)), None, noise, base)
     return Shift(centre, (low, high), noise, base)
 
@@ -71,17 +72,17 @@ def _of_mean(shifts: Floats, risk: float) -> tuple[float, float, float]:
 
 def _of_median(shifts: Floats, risk: float) -> tuple[float, float, float]:
     """Inverts the sign test's Bayes factor under Jeffreys' prior."""
-    ordered, outside = np.sort(shifts), _most_outside(len(shifts), risk)
+    ordered, outside = np.sort(shifts), _max_outside(len(shifts), risk)
     if outside < 0:
         return 0.0, -math.inf, math.inf
     return float(np.median(ordered)), float(ordered[outside]), float(ordered[-1 - outside])
 
 
 @lru_cache(maxsize=4096)
-def _most_outside(count: int, risk: float) -> int:
+def _max_outside(count: int, risk: float) -> int:
     """The most rounds that may lie on one side of a value that is still ruled out as the median."""
     for few in range(count // 2 + 1):
-        beta = math.lgamma(few + 0.5) + math.lgamma(count - few + 0.5) - math.lgamma(count + 1)
+        beta = special.betaln(few + 0.5, count - few + 0.5)
         if count * math.log(2) + beta - math.log(math.pi) < -math.log(risk):
             return few - 1
     return -1

@@ -4,27 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfdb.stats import noise, rows
-from perfdb.stats.noise import Density
+from perfdb.stats import noise, rows, segments
+from perfdb.stats.noise import Noise
 from perfdb.stats.rows import Flags, Floats, Ints
-from perfdb.stats.segments import SHORTEST_EXCURSION, Segments
+from perfdb.stats.segments import MIN_EXCURSION, Segments
 
-# The log likelihood ratio that a step of two points needs. One point alone cannot reach it.
-LEAST_EVIDENCE = 13
-LEAST_SCORE = 4
-LEAST_RANK_SCORE = 3
-# Of all pairs of a point before and a point after, four in five must differ the step's way.
-LEAST_DOMINANCE = 0.6
-# Ranks are compared, and a step's place is sought, within this many points on each side.
+# Six points to learn the noise from, and two to show a jump.
+MIN_POINTS = 8
+# The log likelihood ratio that a step of two points needs: two flukes in a row, at the least.
+MIN_EVIDENCE = 15
+# The standard errors that a step needs, which keeps wandering noise from passing for one.
+MIN_SCORE = 4
+# Four in five pairs of a point before and a point after must differ the step's way (Cliff's
+# delta), or else a second mode has merely grown more common.
+MIN_DOMINANCE = 0.6
+# Pairs are compared, and a step's place is sought, within this many points on each side.
 SIDE = 48
-# Correlated noise does not move this many widths at once, or this many in one staircase.
-ABRUPT_WIDTHS = 9
-STAIRCASE_WIDTHS = 12
-# A jump needs no ranks if it goes this many times further than the noise ever has.
-JUMP_REACHES = 2
-# Fresh points that agree on no level need only be this far out, in widths and in reaches.
-LEAP_WIDTHS = 12
-LEAP_REACHES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,26 +28,46 @@ class Fit:
 
     segments: Segments
     # Per row.
-    widths: Floats
+    sigmas: Floats
     correlations: Floats
-    # Per segment: its own noise width, and the standard error of its level.
-    local_widths: Floats
+    # Per segment: its own sigma, and the standard error of its level.
+    local_sigmas: Floats
     errors: Floats
 
     @classmethod
     def of(cls, scaled: Floats, cuts: Flags) -> "Fit":
-        segments = Segments.between(scaled, cuts)
-        widths = noise.width(segments.residuals)
-        correlations = noise.correlation(segments.residuals, widths, cuts.sum(axis=1))
-        sizes, row = segments.end - segments.start, segments.row
+        parts = Segments.between(scaled, cuts)
+        sigmas = noise.sigma(parts.residuals)
+        correlations = noise.correlation(parts.residuals, sigmas, cuts.sum(axis=1))
+        sizes, row = parts.end - parts.start, parts.row
         # Noise may differ from level to level, but a short segment has to borrow from the rest.
-        own = noise.width(segments.points - segments.level[:, None])
-        local = np.sqrt((own**2 * (sizes - 1) + 8 * widths[row] ** 2) / (sizes + 7))
+        own = noise.sigma(parts.points - parts.level[:, None])
+        pooled = own**2 * (sizes - 1) + MIN_POINTS * sigmas[row] ** 2
+        local = np.sqrt(pooled / (sizes - 1 + MIN_POINTS))
         errors = local * np.sqrt(np.minimum(noise.inflation(correlations)[row] / sizes, 1))
-        return cls(segments, widths, correlations, local, errors)
+        return cls(parts, sigmas, correlations, local, errors)
 
 
-def prune(scaled: Floats, proposed: Flags, density: Density) -> Flags:
+def find_cuts(scaled: Floats) -> Flags:
+    """Flags on each row's first point, and on the first point after each of its steps."""
+    centred = scaled - rows.median(scaled)[:, None]
+    cuts = np.zeros(scaled.shape, dtype=bool)
+    cuts[:, 0] = True
+    busy = segments.may_have_changed(centred, noise.sigma(centred))
+    if (busy := busy & (rows.count(scaled) >= MIN_POINTS)).any():
+        cuts[busy] = search(centred[busy])[0]
+    return cuts
+
+
+def search(scaled: Floats) -> tuple[Flags, Noise]:
+    """The cuts of rows that may have changed, and the noise that they were found in."""
+    smooth = rows.running_median(scaled, segments.MEDIAN_REACH)
+    usual = segments.usual_noise(scaled, smooth)
+    scaled = segments.join_leaps(scaled, smooth, usual)
+    return _prune(scaled, segments.propose(scaled, smooth, usual), usual), usual
+
+
+def _prune(scaled: Floats, proposed: Flags, usual: Noise) -> Flags:
     """Drop each row's weakest cut, and judge the rest anew, until all that are left pass."""
     cuts = proposed.copy()
     active = np.arange(len(scaled))
@@ -61,103 +76,77 @@ def prune(scaled: Floats, proposed: Flags, density: Density) -> Flags:
         after = np.flatnonzero(fit.segments.start)
         row = fit.segments.row[after]
         strengths = np.full((len(active), scaled.shape[1]), np.inf)
-        strengths[row, fit.segments.start[after]] = _strength(fit, after, active[row], density)
+        strengths[row, fit.segments.start[after]] = _strength(fit, after, active[row], usual)
         failing = strengths.min(axis=1) < 1
         active = active[failing]
         cuts[active, strengths[failing].argmin(axis=1)] = False
     return cuts
 
 
-def _strength(fit: Fit, after: Ints, row: Ints, density: Density) -> Floats:
+def _strength(fit: Fit, after: Ints, row: Ints, usual: Noise) -> Floats:
     """Each cut's worst result over all tests, where 1 is a bare pass."""
-    segments, before = fit.segments, after - 1
-    sizes = segments.end - segments.start
-    shorter = np.minimum(sizes[before], sizes[after])
-    size = np.abs(segments.level[after] - segments.level[before])
+    parts, before = fit.segments, after - 1
+    sizes = parts.end - parts.start
+    size = np.abs(parts.level[after] - parts.level[before])
 
     # Long segments pile up likelihood from mere wander, so they are asked for more.
-    evidence = _evidence(segments, after, row, density) / (LEAST_EVIDENCE + 2 * np.log(shorter / 2))
-    # An estimated correlation is itself unsure, the more so the higher it is.
+    needed = MIN_EVIDENCE + 2 * np.log(np.minimum(sizes[before], sizes[after]) / 2)
+    evidence = np.sqrt(_evidence(parts, after, row, usual) / needed)
+    # A ramp leaves residuals that look correlated, and would explain its own cuts away. But
+    # wander does not go three times as far as a spike must.
     error = np.maximum(np.hypot(fit.errors[before], fit.errors[after]), 1e-9)
-    score = size / error / (LEAST_SCORE + 2 * fit.correlations[segments.row[after]] ** 2)
-    score = np.maximum(score, _beyond_wander(segments, after) / density.widths[row])
-    dominance, rank_score = _ranks(segments, after)
-    unheard_of = size / np.maximum(JUMP_REACHES * density.reach[row], 1e-9)
-    unusual = np.maximum(rank_score / LEAST_RANK_SCORE, np.minimum(unheard_of, dominance / 0.9))
-    tests = np.min([np.sqrt(evidence), score, dominance / LEAST_DOMINANCE, unusual], axis=0)
+    score = size / np.minimum(MIN_SCORE * error, 3 * noise.SPIKE_SIGMAS * usual.sigma[row])
+    large = size / noise.min_size(np.minimum(fit.local_sigmas[before], fit.local_sigmas[after]))
+    strength = np.min([evidence, score, _dominance(parts, after) / MIN_DOMINANCE, large], axis=0)
 
-    quieter = np.minimum(fit.local_widths[before], fit.local_widths[after])
-    large = size / noise.least_size(quieter)
-    strength = np.minimum(np.maximum(tests, _fresh_jump(fit, after, row, density)), large)
-    flukes = _flukes(segments)
-    # A fluke's cuts go first, the weaker of them before the other.
-    failed = strength / (1 + strength) / 100
-    return np.asarray(np.where(flukes[before] | flukes[after], failed, strength))
+    bursts = _bursts(parts)
+    # A burst's cuts go first, the weaker of them before the other.
+    return np.asarray(np.where(bursts[before] | bursts[after], -1 / (1 + strength), strength))
 
 
-def _flukes(segments: Segments) -> Flags:
-    """Segments of one point, and excursions that were over too soon to be more than a burst."""
-    sizes, rises = segments.end - segments.start, np.diff(segments.level, prepend=0, append=0)
-    inner = (segments.start > 0) & (np.append(segments.start[1:], 0) > 0)
+def _bursts(parts: Segments) -> Flags:
+    """Segments of one point, and excursions that were over too soon to be more than spikes."""
+    sizes, rises = parts.end - parts.start, np.diff(parts.level, prepend=0, append=0)
+    inner = (parts.start > 0) & (np.append(parts.start[1:], 0) > 0)
     excursions = inner & (rises[:-1] * rises[1:] < 0)
-    return np.asarray(sizes < np.where(excursions, SHORTEST_EXCURSION, 2))
+    return np.asarray(sizes < np.where(excursions, MIN_EXCURSION, 2))
 
 
-def _beyond_wander(segments: Segments, after: Ints) -> Floats:
-    """The noise width up to which each cut is too abrupt, or in too tall a staircase, for wander.
-
-    A ramp leaves residuals that look correlated, and would otherwise explain its own cuts away.
-    """
-    rises = segments.level[after] - segments.level[after - 1]
-    abrupt = segments.jumps(after) * np.sign(rises)
-    turns = (np.diff(after, prepend=-1) > 1) | (np.diff(np.sign(rises), prepend=0) != 0)
-    staircase = turns.cumsum() - 1
-    heights = np.abs(np.bincount(staircase, rises)) * (np.bincount(staircase) >= 3)
-    return np.asarray(np.maximum(abrupt / ABRUPT_WIDTHS, heights[staircase] / STAIRCASE_WIDTHS))
+def _costs(usual: Noise, row: Ints, points: Floats, level: Floats) -> Floats:
+    """The cost of each point, if `level` were its level; zero for padding."""
+    costs = usual.cost(row[:, None], rows.zeroed(points - level[:, None]))
+    return np.asarray(costs * (points == points))
 
 
-def _evidence(segments: Segments, after: Ints, row: Ints, density: Density) -> Floats:
+def _evidence(parts: Segments, after: Ints, row: Ints, usual: Noise) -> Floats:
     """The log likelihood ratio of two levels to the best single one."""
-    old, new = segments.points[after - 1], segments.points[after]
-
-    def cost(points: Floats, level: Floats) -> Floats:
-        return density.surprise(row, points, level).cumsum(axis=1)[:, -1]
-
-    levels = segments.level[after - 1], segments.level[after], rows.median(np.hstack([old, new]))
-    as_old, as_new = ([cost(side, level) for level in levels] for side in (old, new))
+    old, new = parts.points[after - 1], parts.points[after]
+    levels = parts.level[after - 1], parts.level[after], rows.median(np.hstack([old, new]))
+    as_old, as_new = (
+        [_costs(usual, row, side, level).cumsum(axis=1)[:, -1] for level in levels]
+        for side in (old, new)
+    )
     return np.asarray(np.maximum(np.add(as_old, as_new).min(axis=0) - as_old[0] - as_new[1], 0))
 
 
-def _ranks(segments: Segments, after: Ints) -> tuple[Floats, Floats]:
-    """Cliff's delta and the Mann-Whitney score, of the points nearest to each cut."""
-    sizes = segments.end - segments.start
+def _dominance(parts: Segments, after: Ints) -> Floats:
+    sizes = parts.end - parts.start
     olds, news = np.minimum(sizes[after - 1], SIDE), np.minimum(sizes[after], SIDE)
-    old = rows.cut(segments.points, after - 1, sizes[after - 1] - olds, sizes[after - 1])
-    new = segments.points[after, :SIDE]
+    old = rows.cut(parts.points, after - 1, sizes[after - 1] - olds, sizes[after - 1])
+    new = parts.points[after, :SIDE]
     old, new = old.astype(np.float32)[:, :, None], new.astype(np.float32)[:, None, :]
     votes = ((new > old).view(np.int8) - (new < old).view(np.int8)).sum(axis=(1, 2), dtype=np.int16)
-    lead = np.maximum(votes * np.sign(segments.level[after] - segments.level[after - 1]), 0)
-    return lead / (olds * news), lead / np.sqrt(olds * news * (olds + news + 1) / 3)
+    lead = np.maximum(votes * np.sign(parts.level[after] - parts.level[after - 1]), 0)
+    return np.asarray(lead / (olds * news))
 
 
-def _fresh_jump(fit: Fit, after: Ints, row: Ints, density: Density) -> Floats:
-    """At least 1 where every point from the cut to the end is far outside all earlier noise."""
-    segments, old = fit.segments, fit.segments.level[after - 1]
-    away = (segments.points[after] - old[:, None]) * np.sign(segments.level[after] - old)[:, None]
-    widths = np.maximum(density.widths[row], fit.local_widths[after - 1])
-    far = np.maximum(LEAP_WIDTHS * widths, LEAP_REACHES * density.reach[row])
-    last = np.append(segments.start[1:], 0)[after] == 0
-    established = segments.end[after - 1] - segments.start[after - 1] >= 6
-    return np.where(last & established, np.fmin.reduce(away, axis=1) / far, 0)
-
-
-def locate(scaled: Floats, segments: Segments, after: Ints, density: Density) -> tuple[Ints, Ints]:
+def locate(scaled: Floats, parts: Segments, after: Ints, usual: Noise) -> tuple[Ints, Ints]:
     """The range that holds each step's first point with a probability of 95%."""
-    row, index = segments.row[after], segments.start[after]
-    first = np.maximum(segments.start[after - 1] + 1, index - SIDE)
-    points = rows.cut(scaled, row, first, np.minimum(segments.end[after], index + SIDE))
-    as_old = density.surprise(row, points, segments.level[after - 1])
-    extra = as_old - density.surprise(row, points, segments.level[after])
+    row, index = parts.row[after], parts.start[after]
+    first = np.maximum(parts.start[after - 1] + 1, index - SIDE)
+    points = rows.cut(scaled, row, first, np.minimum(parts.end[after], index + SIDE))
+    as_old = _costs(usual, row, points, parts.level[after - 1])
+    extra = as_old - _costs(usual, row, points, parts.level[after])
     costs = np.where(np.isnan(points), np.inf, extra.cumsum(axis=1) - extra)
     odds = np.exp(costs.min(axis=1, keepdims=True) - costs).cumsum(axis=1)
     earliest, latest = (first + (odds < tail * odds[:, -1:]).sum(axis=1) for tail in (0.025, 0.975))

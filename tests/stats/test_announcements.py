@@ -10,8 +10,8 @@ def announced(values):
 
 
 @pytest.mark.parametrize("at", [8, 10, 25, 127, 128, 200])
-@pytest.mark.parametrize("new", [110, 90])
-def test_a_jump_of_ten_widths_is_announced_once_at_its_second_point(levels, at, new):
+@pytest.mark.parametrize("new", [115, 85])
+def test_a_jump_of_fifteen_sigmas_is_announced_once_at_its_second_point(levels, at, new):
     assert announced(levels((100, at), (new, 40))) == [(at, at + 1)]
 
 

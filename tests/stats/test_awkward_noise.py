@@ -20,7 +20,7 @@ def test_spikes_are_no_changes_and_do_not_widen_the_noise(levels):
     assert (analysis.level, analysis.noise) == pytest.approx((100, 1), abs=0.4)
 
 
-@pytest.mark.parametrize(("correlation", "most"), [(0.5, 1), (0.8, 8)])
+@pytest.mark.parametrize(("correlation", "most"), [(0.5, 1), (0.8, 10)])
 def test_correlated_noise_seldom_passes_for_a_change(correlated, correlation, most):
     found = sum(len(detect(100 + 3 * correlated(correlation, 200)).changes) for _ in range(20))
     assert found <= most

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def trial(history, *after, better="lower", floor=0.0, base_runs=1):
     history = np.array(history, dtype=float)
-    return Trial(history, history[-base_runs:], np.array(after, dtype=float), better, floor)
+    return Trial(history[:-base_runs], history[-base_runs:], np.array(after, float), better, floor)
 
 
 def verdict(*arguments, **options):
@@ -42,24 +42,25 @@ def test_the_verdict_follows_the_direction(levels, after, better, expected):
     assert verdict(levels((100, 20)), after, better=better) == expected
 
 
-def test_a_judgement_gives_the_values_their_interval_and_the_noise(levels):
+def test_a_judgement_gives_the_values_their_interval_and_what_it_could_have_seen(levels):
     history = levels((100, 80))
     [judgement] = judge([trial(history, 149, 151)])
     assert (judgement.before, judgement.after) == (history[-1], 150)
     assert 44 < judgement.low < 50 < judgement.high < 54
-    assert judgement.noise == pytest.approx(1, abs=0.25)
+    assert 0.02 < judgement.detectable < 0.04
 
 
 def test_each_series_is_judged_by_its_own_noise(levels):
     assert verdict(levels((100, 50), noise=0.005), 110) == "worse"
-    assert verdict(levels((100, 50), noise=0.1), 110) == "same"
+    assert verdict(levels((100, 50), noise=0.1), 110) == "inconclusive"
 
 
 @pytest.mark.parametrize("length", [5, 12, 30, 100])
 @pytest.mark.parametrize("runs", [1, 2, 5])
 def test_a_thousand_unchanged_series_pass(unchanged, length, runs):
-    verdicts = {judgement.verdict for judgement in judge(unchanged(1000, length, runs))}
-    assert not verdicts & {"worse", "inconclusive"}
+    judgements = judge(unchanged(1000, length, runs))
+    assert not any(each.verdict == "worse" or each.blocks_pass for each in judgements)
+    assert sum(each.verdict == "same" for each in judgements) >= 990
 
 
 @pytest.mark.parametrize(("length", "after"), [(5, 150), (20, 115), (100, 110)])
@@ -75,7 +76,7 @@ def test_a_second_run_settles_a_doubtful_series_either_way(unchanged, levels):
         judgement = judge([trial(history, *after), *others])[0]
         return judgement.verdict, judgement.doubtful
 
-    assert first(103.8) == ("same", True)
+    assert first(103.8) == ("inconclusive", True)
     assert first(103.8, 104) == ("worse", False)
     assert first(103.8, 100) == ("same", False)
 
@@ -86,13 +87,13 @@ def test_one_spike_among_two_runs_does_not_fail(levels):
 
 def test_many_doubtful_series_together_hold_the_run_back(levels):
     trials = [trial(levels((100, 30)), *levels((104, 1))) for _ in range(200)]
-    assert sum(j.verdict == "inconclusive" for j in judge(trials)) > 50
+    assert sum(j.blocks_pass for j in judge(trials)) > 50
 
 
 @pytest.mark.parametrize(("length", "needs"), [(1, "4 more runs"), (4, "1 more run ")])
 def test_too_little_history_says_how_much_is_missing(levels, length, needs):
     [judgement] = judge([trial(levels((100, length)), 150)])
-    assert (judgement.verdict, judgement.low, judgement.noise) == ("inconclusive", None, None)
+    assert (judgement.verdict, judgement.low, judgement.detectable) == ("inconclusive", None, None)
     assert needs in judgement.reason
 
 
@@ -126,7 +127,7 @@ def test_a_step_on_the_base_branch_is_not_the_candidates_doing(levels, since, le
     history = levels((100, 40), (level, since))
     assert verdict(history, level) == "same"
     assert verdict(history, level * 1.25) == (
-        "worse" if level > 100 or since > 2 else "inconclusive"
+        "worse" if level > 100 or since > 1 else "inconclusive"
     )
 
 
@@ -145,7 +146,8 @@ def test_an_old_spike_or_step_does_not_blind_the_gate(levels):
 
 def test_the_other_mode_is_no_regression(random, levels):
     history = levels((1, 60)) * random.choice([100, 100, 100, 130], size=60)
-    assert verdict(np.append(history, 100), 130, 130) == "same"
+    [judgement] = judge([trial(np.append(history, 100), 130, 130)])
+    assert (judgement.verdict, judgement.blocks_pass) == ("inconclusive", False)
 
 
 def test_a_noisy_time_cannot_fall_by_more_than_all_of_it():
@@ -163,5 +165,6 @@ def test_any_finite_values_give_finite_figures(cases):
     assert len(judgements) == len(cases)
     for j in judgements:
         assert all(
-            math.isfinite(figure or 0) for figure in (j.before, j.after, j.low, j.high, j.noise)
+            math.isfinite(figure or 0)
+            for figure in (j.before, j.after, j.low, j.high, j.detectable)
         )

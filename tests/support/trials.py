@@ -4,24 +4,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfdb.stats import rows
-from perfdb.stats.gate import judge_rows
+from perfdb.stats import gate, rows
+from perfdb.stats.model import Runs, Traits
+from perfdb.stats.verdicts import Criteria
 
 
 @dataclass(frozen=True)
 class Trial:
-    history: np.ndarray
+    earlier: np.ndarray
     before: np.ndarray
     after: np.ndarray
     better: str | None
     floor: float = 0.0
 
 
-def judge(trials):
-    return judge_rows(
-        rows.pad([trial.history for trial in trials]),
-        rows.pad([trial.before for trial in trials]),
-        rows.pad([trial.after for trial in trials]),
-        [trial.better for trial in trials],
-        np.array([trial.floor for trial in trials]),
+def judge(trials, *, timed=True):
+    """Histories of unequal length end in the same run."""
+
+    def runs(values):
+        matrix = rows.pad([each[::-1] for each in values])[:, ::-1]
+        return Runs(matrix, [""] * matrix.shape[1])
+
+    directions = np.array([{"lower": 1, "higher": -1, None: 0}[each.better] for each in trials])
+    question = gate.Question(
+        runs([each.earlier for each in trials]),
+        runs([each.before for each in trials]),
+        runs([each.after for each in trials]),
+        Traits(directions * timed, np.arange(len(trials))),
+        Criteria(directions, np.array([each.floor for each in trials]), len(trials)),
     )
+    return gate.judge(question)[0]

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from perfdb.measure.experiments import FAILS, Row
-from perfdb.stats.sequential import LEAST_ROUNDS
+from perfdb.stats.sequential import MIN_ROUNDS
 from workers.experiments.blocks import BlockRounds
 from workers.experiments.invocations import InvocationRounds
 from workers.experiments.judging import is_settled, judge
@@ -16,7 +16,7 @@ from workers.subjects.target import BuildFailed
 # The chance that any case's interval misses, however long the experiment goes on.
 RISK = 0.05
 # Taken even past the budget: a slow suite would otherwise never get a verdict.
-SURE_ROUNDS = LEAST_ROUNDS + 1
+SURE_ROUNDS = MIN_ROUNDS + 1
 MOST_ROUNDS = 500
 
 
@@ -108,7 +108,7 @@ class Tally:
 
     def _is_done(self, case: Case) -> bool:
         rows = self._rows[case]
-        if not rows or self.rounds - self._visits[case] > LEAST_ROUNDS:
+        if not rows or self.rounds - self._visits[case] > MIN_ROUNDS:
             # It cannot be compared, unless a failure was a fluke; or it has stopped appearing.
             return self.rounds >= 2
         minor = self._minor - self._question.named_metrics(case)

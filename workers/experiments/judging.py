@@ -3,12 +3,13 @@
 import numpy as np
 
 from perfdb.measure.experiments import FAILS, Harm, Level, Row, Verdict
+from perfdb.stats.noise import min_size
 from perfdb.stats.sequential import paired_shift
 from workers.experiments.questions import Reading
 
 # Two builds of the same code can differ by a percent, through layout alone, in every process. So
-# an interval must clear that, or half of it for a metric with next to no noise.
-LEAST_CHANGE, MOST_BIAS, NOISES = 0.005, 0.01, 5
+# an interval must clear that, or the smallest reported size for a metric with next to no noise.
+MAX_BIAS = 0.01
 
 
 def judge(readings: list[Reading], margin: float, risk: float) -> Row:
@@ -25,7 +26,7 @@ def judge(readings: list[Reading], margin: float, risk: float) -> Row:
         row.low, row.high = sorted((low, high))
     sign = -1 if better == "higher" else 1
     row.harm = Harm(sign * shift.centre, *sorted(sign * bound for bound in shift.bounds))
-    bias = min(max(NOISES * shift.noise, LEAST_CHANGE), MOST_BIAS)
+    bias = min(float(min_size(np.array(shift.noise))), MAX_BIAS)
     row.verdict, row.reason = _verdict(row, row.harm, bias, margin)
     return row
 

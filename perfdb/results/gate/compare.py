@@ -12,7 +12,7 @@ from perfdb.projects.models import Project
 from perfdb.results.gate.acceptance import apply_acceptances
 from perfdb.results.gate.evidence import Evidence, Facts, gather
 from perfdb.results.gate.failures import failed_cases, skipped_cases
-from perfdb.results.gate.judging import ComparedSeries, RowJudgement, SuiteValues, judge_suite
+from perfdb.results.gate.judging import ComparedSeries, SuiteValues, judge_suite
 from perfdb.results.gate.pairing import Pairing, last_values, pair_up, read_group
 from perfdb.results.gate.report import Base, Comparison, Failed, Head, Row
 from perfdb.results.gate.sides import Sides, chosen_sides, sides_of_run
@@ -20,8 +20,10 @@ from perfdb.results.gate.verdict import RANKS, decide, geomean, worst_first
 from perfdb.results.models import Rule, Run
 from perfdb.results.rules import Policy, matches, policy_at
 from perfdb.results.systems import public_text
+from perfdb.stats.verdicts import Judgement
 
 NO_POLICY = Policy()
+INHERITED = "For {count:,} series the base has no value, so the nearest ancestor's is used."
 
 
 def compare_run(run: Run) -> Comparison:
@@ -57,6 +59,7 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
     rows: list[Row] = []
     failed: list[Failed] = []
     notes, undecided = list(sides.notes), 0
+    new_hardware: list[str] = []
     for evidence, pairing in suites:
         suite, environment = evidence.where
         for each in [*pairing.unit_clashes, *failed_cases(evidence)]:
@@ -67,7 +70,9 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
         policies = [_policy(rules, suite, series) for series in pairing.series]
         judged = judge_suite(_suite_values(evidence, pairing, policies, total_rows))
         prefix = f"{suite} in {environment}: " if len(suites) > 1 else ""
-        notes += [prefix + note for note in judged.notes]
+        inherited = [INHERITED.format(count=pairing.inherited)] if pairing.inherited else []
+        notes += [prefix + note for note in (*inherited, *judged.notes)]
+        new_hardware += judged.new_hardware
         for series, pk, policy, judgement in zip(
             pairing.series, pairing.page_ids, policies, judged.rows, strict=True
         ):
@@ -80,6 +85,8 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
     missing = [each for _, pairing in suites for each in pairing.missing]
     apply_acceptances(project, after, rows, failed)
     verdict, reason = decide(sides, rows, failed, missing, undecided)
+    if undecided and new_hardware and verdict == "inconclusive":
+        reason += f", on hardware that is new to the base: {'; '.join(dict.fromkeys(new_hardware))}"
     base = _head(before)
     sizes = [row.detectable for row in rows if row.detectable is not None]
     return Comparison(
@@ -127,7 +134,7 @@ def _suite_values(
     base_track, head_track = evidence.pair.before[0].track, evidence.pair.after[0].track
     return SuiteValues(
         series=[
-            ComparedSeries(series.unit, series.better, floor)
+            ComparedSeries(series.unit, series.better, series.case_key, floor)
             for series, floor in zip(pairing.series, floors, strict=True)
         ],
         history=history,
@@ -141,7 +148,7 @@ def _suite_values(
 
 
 def _row(
-    suite: str, environment: str, series: Facts, pk: int, policy: Policy, judged: RowJudgement
+    suite: str, environment: str, series: Facts, pk: int, policy: Policy, judged: Judgement
 ) -> Row:
     before, low, high = judged.before, judged.low, judged.high
     return Row(
