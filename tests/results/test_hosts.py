@@ -24,7 +24,7 @@ class Suite:
         }
 
     def hosts(self, count=30, sigma=0.12):
-        return np.exp(self.random.normal(0, sigma, count)).tolist()
+        return np.exp(sigma * self.random.normal(size=count).clip(-2, 2)).tolist()
 
     def push(self, runs, cpus=None):
         systems = (
@@ -95,6 +95,7 @@ def test_a_slowdown_of_the_whole_suite_is_not_taken_for_a_host(varying, factor, 
 
 def test_runs_that_agree_settle_a_slowdown_of_the_whole_suite(varying):
     runs = [varying.values(1.7 * host) for host in (1.05, 0.95, 1, 1.1)]
+    assert varying.check(runs[1])["verdict"] == "inconclusive"
     assert varying.check(*runs)["verdict"] == "regression"
 
 
