@@ -40,6 +40,7 @@ class Record:
 
     def __init__(self, track: Track, tails: Tails) -> None:
         self.stops = tails.stops
+        self.measured = {series.series_id: series for series in tails.series}
         changes = Change.objects.filter(among("series", [s.series_id for s in tails.series]))
         if self.stops and not track.stale:
             recent = Q(first_bad__position__gte=self.stops[0].position)
@@ -61,7 +62,9 @@ class Record:
         self.old_runs = OldRuns(track.project_id, self.stops, self.orders)
 
     def edits(self, series: SeriesTail, found: list[Finding]) -> Iterator[Edit]:
-        points = Points(series, self.stops, self.orders)
+        """`series` has its values as adjusted for the host."""
+        clearest = reverts.clearest(self.measured[series.series_id], series)
+        points = Points(clearest, self.stops, self.orders)
         known = self.known.get(series.series_id, [])
         for family in (Change.SHIFTS, (Change.Kind.LIMIT,), (Change.Kind.FAILURE,)):
             old = [each for each in known if each.detection.kind in family]
@@ -121,35 +124,38 @@ def _with_reverts(
     last = max(settled, key=lambda each: points.orders[each.run_id], default=None)
     earlier = [Finding(last, points.span(last), False)] if last else []
     shifts = earlier + found
-    closed = [
+    alerted = [
         each
         for each in known
-        if each.closed
+        if (each.closed or (each.alert_id and not each.withdrawn))
         and points.includes(each.detection.run_id)
         and (each.detection == last or points.index(each.detection.run_id) >= points.settled)
     ]
-    for each in sorted(closed, key=lambda each: points.orders[each.detection.run_id]):
+    for each in sorted(alerted, key=lambda each: points.orders[each.detection.run_id]):
         if (revert := _known_revert(points, each, known)) is not None:
             shifts = reverts.split_at_known_revert(points, shifts, each.detection, revert, first)
+            shifts = reverts.split_partial_recovery(points, shifts, each.detection, revert, first)
     is_worse = partial(_is_worse, points.series.series_id)
     split = reverts.split_at_reverts(points, shifts, first, is_worse)
     return [each for each in split if each not in earlier]
 
 
-def _known_revert(points: Points, closed: Known, known: list[Known]) -> int | None:
-    """Where a closed regression ended: at its recovery on record, or else as the values show."""
-    step, index = closed.detection, points.index(closed.detection.run_id)
+def _known_revert(points: Points, regression: Known, known: list[Known]) -> int | None:
+    """Where it ended: at its recovery on record, or else as the values show. The revert of a
+    closed one is believed in any noise."""
+    step, index = regression.detection, points.index(regression.detection.run_id)
     recoveries = [
         points.index(each.detection.run_id)
         for each in known
-        if closed.recovered and not each.withdrawn and each.detection.rising != step.rising
+        if regression.recovered and not each.withdrawn and each.detection.rising != step.rising
     ]
     since = min((each for each in recoveries if each > index), default=index)
     revert = reverts.find_revert(points, step, since=since)
-    if revert is None and closed.decision == Alert.State.FIXED:
-        # Whoever marked it as fixed has vouched for even one good run.
-        return reverts.find_revert(points, step, min_runs=1, since=since)
-    return revert
+    if revert is not None:
+        return revert if regression.closed or reverts.is_clear(points, step, revert) else None
+    # Whoever marked it as fixed has vouched for even one good run.
+    vouched = regression.decision == Alert.State.FIXED
+    return reverts.find_revert(points, step, min_runs=1, since=since) if vouched else None
 
 
 def _is_worse(series_id: int, rising: bool) -> bool:

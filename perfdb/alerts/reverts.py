@@ -13,6 +13,7 @@ import numpy as np
 from perfdb.alerts.findings import Detection, Finding
 from perfdb.alerts.models import Change
 from perfdb.alerts.points import Points
+from perfdb.alerts.tails import SeriesTail
 from perfdb.stats.matching import Span, match
 
 # A point is at one of a step's two levels if it is within this share of the step.
@@ -22,10 +23,23 @@ MIN_RUNS = 2
 # A revert is believed only if, of this many runs before it, all but a few were at either level.
 QUIET_RUNS = 20
 MAX_UNCLEAR = 2
+# Hosts are steady if measured values move at most this many times as much as adjusted ones.
+MAX_HOST_NOISE = 2
 
 OLD, NEW, UNCLEAR = "o", "n", "?"
 REVERTED = "it went back to its earlier level"
 RETURNED = "the regression came back after it had been reverted"
+
+
+def clearest(measured: SeriesTail, adjusted: SeriesTail) -> SeriesTail:
+    """The values in which to look for reverts: as measured, unless the hosts made those noisy.
+
+    A few runs in which most of a suite was reverted look like a fast host, and are adjusted away.
+    """
+    if len(measured.tail.values) < MIN_RUNS:
+        return measured
+    wobble, least = (np.median(abs(np.diff(each.tail.values))) for each in (measured, adjusted))
+    return measured if wobble <= MAX_HOST_NOISE * least else adjusted
 
 
 def find_revert(
@@ -38,6 +52,12 @@ def find_revert(
     began = len(levels) - len(levels.lstrip(OLD))
     back = (levels + OLD * (min_runs - 1)).find(OLD * min_runs, max(began, since - index))
     return index + back if 0 <= back < len(levels) else None
+
+
+def is_clear(points: Points, step: Detection, revert: int) -> bool:
+    """Whether the series was quiet enough for this revert to be believed on its values alone."""
+    levels = _levels(points, step, max(revert - QUIET_RUNS, points.start), revert)
+    return step.kind == Change.Kind.STEP and _is_quiet(levels)
 
 
 def begin_after(points: Points, finding: Finding, revert: int, reverted: Detection) -> Finding:
@@ -54,27 +74,50 @@ def begin_after(points: Points, finding: Finding, revert: int, reverted: Detecti
 
 
 def split_at_known_revert(
-    points: Points, shifts: Sequence[Finding], closed: Detection, revert: int, first: int
+    points: Points, shifts: Sequence[Finding], known: Detection, revert: int, first: int
 ) -> list[Finding]:
-    """The shifts, with a closed regression and its revert put back if the detector now reads
-    through them. This holds in any noise, and whatever the size of the later slowdown."""
+    """The shifts, with a known regression and its revert put back if the detector now reads
+    through them, whatever the size of the later slowdown."""
     ordered = sorted(shifts, key=lambda each: points.orders[each.detection.run_id])
     indices = [*(points.index(each.detection.run_id) for each in ordered), points.end]
     position = bisect_right(indices, revert) - 1
     if revert < first or not 0 <= position < len(ordered):
         return ordered
-    finding, span, end = ordered[position], points.span(closed), indices[position + 1]
+    finding, span, end = ordered[position], points.span(known), indices[position + 1]
     step = finding.detection
     if not match([span], [finding.span]):
         return ordered
-    restored = [Finding(closed, span, finding.imported), *_steps(points, closed, [revert], first)]
+    restored = [Finding(known, span, finding.imported), *_steps(points, known, [revert], first)]
     if (again := _levels(points, step, revert, end).find(NEW * MIN_RUNS)) > 0:
         returned = step._replace(kind=Change.Kind.STEP, reason=RETURNED)
         ordered[position : position + 1] = [*restored, points.placed_at(revert + again, returned)]
     elif end < points.end and (following := ordered[position + 1]).detection.rising == step.rising:
-        returned = _starting_from(following.detection, closed.own_before or 0.0)
+        returned = _starting_from(following.detection, known.own_before or 0.0)
         ordered[position : position + 2] = [*restored, following._replace(detection=returned)]
     return ordered
+
+
+def split_partial_recovery(
+    points: Points, shifts: Sequence[Finding], known: Detection, revert: int, first: int
+) -> list[Finding]:
+    """The detector can take a revert and a smaller return for one step part of the way back."""
+    levels = _levels(points, known, revert, points.end)
+    again = points.end - len(levels.lstrip(OLD))
+    before, size = known.own_before or 0.0, (known.after or 0.0) - (known.own_before or 0.0)
+    for finding in shifts if revert >= first and again + MIN_RUNS <= points.end else ():
+        eased, span = finding.detection, finding.span
+        left = ((eased.after or 0.0) - before) * size > MAX_DISTANCE * size * size
+        if (
+            left
+            and eased.rising != known.rising
+            and span.earliest <= again
+            and revert <= span.latest
+        ):
+            returned = _starting_from(eased, before)._replace(rising=known.rising, reason=RETURNED)
+            others = [each for each in shifts if each is not finding]
+            back = _steps(points, known, [revert], first)
+            return [*others, *back, points.placed_at(again, returned)]
+    return list(shifts)
 
 
 def split_at_reverts(
@@ -86,7 +129,7 @@ def split_at_reverts(
     """
     ordered = sorted(shifts, key=lambda each: points.orders[each.detection.run_id])
     bounds = [points.start, *(points.index(each.detection.run_id) for each in ordered), points.end]
-    added = []
+    added: list[Finding] = []
     for position, finding in enumerate(ordered):
         step, (start, index, end) = finding.detection, bounds[position : position + 3]
         edges = _edges(_levels(points, step, start, end), start)

@@ -30,7 +30,7 @@ def replaced_series(series_ids: Collection[int]) -> dict[int, tuple[int, datetim
     )
     ends = results.values_list("series").annotate(Max("run__position"), Max("run__started_at"))
     last = {pk: (position, started_at) for pk, position, started_at in ends}
-    replaced = {}
+    replaced: dict[int, tuple[int, datetime]] = {}
     for ids in groups:
         if measured := [pk for pk in ids if pk in last]:
             current = max(measured, key=lambda pk: (last[pk], pk))

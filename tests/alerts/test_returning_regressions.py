@@ -1,13 +1,11 @@
 """Case 34: a slowdown is reverted, and comes back."""
 
-from dataclasses import replace
-
 import pytest
 
-from perfdb.alerts import analysis
 from perfdb.notify.outbox import deliver
 from perfdb.results.reanalysis import reanalyze
 from perfdb.stats.findings import Change
+from tests.support.detector import find_only
 from tests.support.runs import analyze, metric, noisy, run
 
 
@@ -37,15 +35,6 @@ def told(mail):
             each.get_body(["plain"]).get_content().split()[0] if each["In-Reply-To"] else "",
         )
         for each in mail.messages
-    )
-
-
-def find_only(monkeypatch, *steps):
-    detect = analysis.detect_tails
-    monkeypatch.setattr(
-        analysis,
-        "detect_tails",
-        lambda *given, **named: [replace(each, changes=steps) for each in detect(*given, **named)],
     )
 
 
@@ -94,7 +83,7 @@ def test_it_does_not_matter_where_the_detector_puts_the_one_step_it_sees(
 ):
     values = history((10, 15), (12, 2), (10, 3), (12, 12))
     first_id = open_first_alert(subscribed, values, closed)
-    find_only(monkeypatch, Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step"))
+    find_only(monkeypatch, [Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step")])
     post(subscribed, values, 17, 30, at_once=100)
     post(subscribed, values, 30)
     check_two_alerts(subscribed, mail, first_id, 21)
@@ -150,18 +139,19 @@ def test_two_fast_runs_are_no_revert_in_a_noisy_series_unless_someone_marked_it_
     assert sorted(states(api).values()) == ["fixed", "open"]
 
 
-@pytest.mark.parametrize("state", ["fixed", "accepted", "false_alarm"])
+@pytest.mark.parametrize("state", ["open", "fixed", "accepted", "false_alarm"])
 @pytest.mark.parametrize("level", [11, 15])
-def test_a_return_of_another_size_leaves_the_closed_alert_as_it_was(
+def test_a_return_of_another_size_leaves_the_first_alert_its_commit_and_size(
     subscribed, mail, monkeypatch, state, level
 ):
     values = history((10, 15), (12, 2), (10, 3), (level, 8))
     first_id = open_first_alert(subscribed, values, closed=False)
     subscribed.send(f"alerts/{first_id}/", {"state": state}, "PATCH")
-    find_only(monkeypatch, Change(15, 15, 20, 10.0, level, level - 10.1, level - 9.9, "step", ""))
+    find_only(monkeypatch, [Change(15, 15, 20, 10.0, level, level - 10.1, level - 9.9, "step", "")])
     post(subscribed, values, 17, 26, at_once=100)
     post(subscribed, values, 26)
-    assert states(subscribed) == {("c15", "c16"): state, ("c20", "c21"): "open"}
+    ended = "fixed" if state == "open" else state
+    assert states(subscribed) == {("c15", "c16"): ended, ("c20", "c21"): "open"}
     sizes = [alert["size"] for alert in sorted(subscribed.alerts(), key=lambda a: a["id"])]
     assert sizes == pytest.approx([0.2, level / 10 - 1], abs=0.02)
     assert ("c21", "") in told(mail)
@@ -178,7 +168,7 @@ def test_one_fast_run_is_a_revert_if_someone_marked_the_alert_fixed(subscribed, 
 def test_a_closed_alert_keeps_its_commit_when_the_estimate_moves(api, monkeypatch, place):
     api.post_history(history((10, 15), (12, 10)))
     api.send(f"alerts/{api.alerts()[0]['id']}/", {"state": "accepted"}, "PATCH")
-    find_only(monkeypatch, Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step"))
+    find_only(monkeypatch, [Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step")])
     api.post_run(run(26, 12))
     assert states(api) == {("c15", "c16"): "accepted"}
 
@@ -190,3 +180,28 @@ def test_a_closed_alert_does_not_widen_when_its_sharpest_series_goes(api):
     (sharpest,) = (each for each in api.list("series/") if each["name"] == "a")
     api.send(f"series/{sharpest['id']}/", {"archived": True}, "PATCH")
     assert states(api) == {("c20", "c21"): "accepted"}
+
+
+def test_a_smaller_return_is_no_partial_recovery(subscribed, mail, monkeypatch):
+    values = history((10, 15), (20, 4), (10, 3), (16, 8))
+    open_first_alert(subscribed, values, closed=True)
+    up = Change(15, 15, 15, 10.0, 20.0, 9.9, 10.1, "step", "")
+    find_only(monkeypatch, [up, Change(19, 19, 22, 20.0, 16.0, -4.1, -3.9, "step", "")])
+    post(subscribed, values, 17, 26, at_once=100)
+    post(subscribed, values, 26)
+    assert states(subscribed) == {("c15", "c16"): "fixed", ("c22", "c23"): "open"}
+    assert subscribed.list("alerts/?state=open")[0]["size"] == pytest.approx(0.6, abs=0.02)
+    assert ("c23", "") in told(mail)
+
+
+@pytest.mark.parametrize("slow", [2, 9])
+def test_a_revert_in_most_of_a_suite_is_not_taken_for_a_fast_host(subscribed, mail, slow):
+    levels = history((10, 15), (12, slow), (10, 3), (12, 8), noise=0)
+    wobbles = zip(*(noisy(1, each=len(levels), seed=seed) for seed in range(3)), strict=True)
+    values = [
+        {"a": level * a, "b": level * b, "c": c}
+        for level, (a, b, c) in zip(levels, wobbles, strict=True)
+    ]
+    first_id = open_first_alert(subscribed, values, closed=False)
+    post(subscribed, values, 17, at_once=100)
+    check_two_alerts(subscribed, mail, first_id, 19 + slow)

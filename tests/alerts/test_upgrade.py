@@ -1,18 +1,18 @@
 """A new detector reads the runs that an earlier one analysed, and that makes no news."""
 
-from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from perfdb.alerts import analysis
+from perfdb.alerts.detecting import detect_changes
 from perfdb.alerts.models import Alert, DetectorUpgrade, Experiment
 from perfdb.alerts.proof import flow
 from perfdb.alerts.upgrade import mark_upgrade
 from perfdb.notify.outbox import deliver
 from perfdb.stats.findings import Change
+from tests.support.detector import find_only
 from tests.support.runs import analyze, metric, noisy, run
-
-DETECT = analysis.detect_tails
 
 
 def step(index, before=100.0, after=130.0):
@@ -22,16 +22,7 @@ def step(index, before=100.0, after=130.0):
 
 @pytest.fixture
 def detector(monkeypatch):
-    """Makes the detector find these steps in every series, or with None, what it really finds."""
-
-    def finds(steps):
-        def detect(tails, *given, **named):
-            found = DETECT(tails, *given, **named)
-            return found if steps is None else [replace(each, changes=steps) for each in found]
-
-        monkeypatch.setattr(analysis, "detect_tails", detect)
-
-    return finds
+    return partial(find_only, monkeypatch)
 
 
 @pytest.fixture
@@ -90,9 +81,9 @@ def test_an_upload_during_the_analysis_makes_no_news_of_old_runs(
     def detect(*given, **named):
         while uploads:
             subscribed.send("runs/", uploads.pop())
-        return DETECT(*given, **named)
+        return detect_changes(*given, **named)
 
-    monkeypatch.setattr(analysis, "detect_tails", detect)
+    monkeypatch.setattr(analysis, "detect_changes", detect)
     analyze()
     assert states(subscribed) == {"c21": "open", "c46": "open"}
     assert subjects(mail) == ["[demo] Regression at c46"]
