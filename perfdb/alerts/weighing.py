@@ -1,6 +1,6 @@
 """Which of a series' changes are regressions, and which of those have since recovered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from perfdb.alerts.models import Change
 from perfdb.alerts.suspects import Places
@@ -87,13 +87,30 @@ def _apply_floor(change: Change, start: Change | None, policy: Policy) -> Change
 def _find_recovery(change: Change, later: list[Change], policy: Policy) -> None:
     before, after = change.before or 0.0, change.after or 0.0
     sign = 1 if change.rising else -1
-    returns = [each for each in later if each.rising != change.rising]
-    best = min(returns, key=lambda each: sign * (each.after or 0.0), default=None)
-    if not change.worse or best is None or sign * ((best.after or 0.0) - after) >= 0:
+    returns = [
+        (level, each)
+        for level, each in _levels_since(change, later)
+        if each.rising != change.rising
+    ]
+    if not change.worse or not returns:
         return
-    change.eased_to = best.after
+    level, best = min(returns, key=lambda each: sign * each[0])
+    if sign * (level - after) >= 0:
+        return
+    change.eased_to = level
     doubt = sum(((each.own_high or 0.0) - (each.own_low or 0.0)) / 2 for each in (change, best))
     allowed = max(doubt, NEGLIGIBLE * abs(before), policy.floor(before))
-    change.recovered = sign * ((best.after or 0.0) - before) <= min(
-        allowed, abs(after - before) / 2
-    )
+    change.recovered = sign * (level - before) <= min(allowed, abs(after - before) / 2)
+
+
+def _levels_since(change: Change, later: list[Change]) -> Iterator[tuple[float, Change]]:
+    """The level after each later change: as it was found, and by the ratios of the steps.
+
+    Levels that were found months apart can differ by a change in what the usual host is.
+    """
+    chained = change.after or 0.0
+    for each in later:
+        before, after = each.own_before or 0.0, each.after or 0.0
+        chained = chained * after / before if min(chained, before, after) > 0 else after
+        yield after, each
+        yield chained, each

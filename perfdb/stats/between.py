@@ -10,6 +10,7 @@ from perfdb.stats.differences import Difference
 from perfdb.stats.model import Model, Runs, Traits
 from perfdb.stats.rows import Flags, Ints
 from perfdb.stats.segments import MIN_EXCURSION
+from perfdb.stats.steps import Fit
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ def between(history: Runs, before: int, after: int, traits: Traits) -> Between:
     if after < before:
         old, at_old, new, at_new = new, at_new, old, at_old
 
-    fit = baseline.fit
+    fit = Fit.of(baseline.values, baseline.cuts)
     sigmas = [np.maximum(fit.local_sigmas[each.segment], baseline.sigma) for each in (old, new)]
     variance = sigmas[0] ** 2 / old.points + sigmas[1] ** 2 / new.points
     on_host = rows.pick(host, rows.pick(baseline.columns, at_new))
@@ -60,7 +61,7 @@ def between(history: Runs, before: int, after: int, traits: Traits) -> Between:
 
 def _outliers(baseline: Baseline, index: Ints) -> tuple[Flags, Flags]:
     """Which points are lone spikes, and which are as far out but may be a brief or new change."""
-    residuals = np.pad(baseline.fit.segments.residuals, ((0, 0), (1, 1)), constant_values=np.nan)
+    residuals = np.pad(baseline.segments.residuals, ((0, 0), (1, 1)), constant_values=np.nan)
     previous, own, following = (rows.pick(residuals, index + at) for at in range(3))
     far = np.abs(own) > np.maximum(
         noise.SPIKE_SIGMAS * baseline.sigma, noise.min_size(baseline.sigma)

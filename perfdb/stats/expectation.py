@@ -45,6 +45,8 @@ class Expectation:
     base_residual: Floats
     base_effect: Floats
     base_runs: Ints
+    # The sigmas by which the worst timing of a run is slow, in one run of 20.
+    worst_score: float
 
     @classmethod
     def of(cls, history: Runs, in_base: Flags, traits: Traits) -> "Expectation":
@@ -57,11 +59,16 @@ class Expectation:
         effects = np.where(adjusted == adjusted, model.effects, np.nan)
         used = in_base.any(axis=0)
         base, effect = (
-            rows.median(np.where(in_base, m, np.nan)[:, used]) for m in (adjusted, effects)
+            rows.median(np.where(in_base[:, used], m[:, used], np.nan)) for m in (adjusted, effects)
         )
-        slowdowns = model.slowdown(baseline.residuals() + effects, traits.signs)
+        residuals = baseline.residuals()
+        slowdowns = model.slowdown(residuals + effects, traits.signs)
         suite = UsualShifts.of(np.where(in_base.mean(axis=0) > 0.5, np.nan, slowdowns))
-        usual = np.where(suite.usual, effects**2, np.nan)
+        host_sigma = np.zeros(len(points))
+        if model.hosts:
+            usual = np.where(suite.usual, effects**2, np.nan)
+            host_sigma = np.sqrt(rows.zeroed(usual).sum(axis=1) / np.maximum(rows.count(usual), 1))
+        worst = np.fmax.reduce(residuals * (traits.signs / baseline.sigma)[:, None])
         return cls(
             model,
             baseline,
@@ -69,10 +76,11 @@ class Expectation:
             level,
             suite,
             shift=rows.pick(model.shifts, rows.pick(baseline.columns, points - 1)),
-            host_sigma=np.sqrt(rows.zeroed(usual).sum(axis=1) / np.maximum(rows.count(usual), 1)),
+            host_sigma=host_sigma,
             base_residual=base - level.value,
             base_effect=effect,
             base_runs=in_base.sum(axis=1),
+            worst_score=float(np.quantile(worst[worst == worst], 0.95)),
         )
 
     def compare(self, after: Runs, total_rows: int) -> Departure:
@@ -161,9 +169,7 @@ class Expectation:
         # Spikes count if most of the runs could well have met one.
         reach = past.reach * (past.spike_rate ** (runs[:, None] // 2 + 1) > FAIL_RISK)
         dof = past.dof + (runs - 1) * (past.dof > 0)
-        # How far the worst series of a run goes in one run of 20.
-        worst = np.fmax.reduce(past.residuals() * self.signs[:, None] / past.sigma[:, None])
-        tails = np.nanquantile(worst, 0.95) / quantile(FAIL_RISK / total_rows, dof)
+        tails = self.worst_score / quantile(FAIL_RISK / total_rows, dof)
         tails = np.where((runs == 1) & (self.signs != 0), tails.clip(1, SPIKE_MARGIN), 1)
         expected = measured - middle
         base = expected + self.base_residual + base_effect

@@ -84,6 +84,8 @@ def fit(scaled: Floats, signs: Ints, reference: Ints) -> HostFit | None:
     if np.count_nonzero(rows.count(values) > steps.MIN_POINTS) < MIN_CASES:
         return None
     moves = _moves(values)
+    if not _move_together(moves, signs[reference]):
+        return None
     hosts = Hosts(*_factors(moves, signs[reference]))
     # Scores need each series' levels, and levels are found once the host is out of the way.
     residuals = values - rows.median(values)[:, None]
@@ -117,6 +119,14 @@ def _moves(scaled: Floats) -> Floats:
     """From each series' last value. Unlike distances from a level, a step spoils only one."""
     values, columns = rows.compact(scaled)
     return rows.expand(np.diff(values, prepend=np.nan), columns)
+
+
+def _move_together(moves: Floats, signs: Ints) -> bool:
+    """Whether the series go the same way more often than by chance. This only saves time."""
+    votes = np.sign(rows.zeroed(moves)) * signs[:, None]
+    by_chance = np.abs(votes).sum()
+    error = np.sqrt(2 / moves.shape[1])
+    return bool((votes.sum(axis=0) ** 2).sum() > by_chance * (1 + error))
 
 
 def _factors(moves: Floats, signs: Ints) -> tuple[Floats, Ints, Floats]:

@@ -44,6 +44,8 @@ class Noise:
     # A column for spikes below the level, and one for those above.
     spike_rate: Floats
     spike_size: Floats
+    # How far spikes have gone more than once.
+    reach: Floats
 
     @classmethod
     def of(cls, residuals: Floats) -> "Noise":
@@ -56,7 +58,10 @@ class Noise:
         sizes = np.fmax(np.abs(np.take_along_axis(ordered, middles, axis=1)), limit)
         # What lasted for a few runs, and happened only once, was more likely a regression.
         counts[(count_bursts(spikes) == 1) & (counts > 1)] = 0
-        return cls(sigmas, counts / np.maximum(points, 1)[:, None], sizes)
+        second = np.minimum(points - 1, 1)
+        reach = np.take_along_axis(ordered, np.column_stack([second, points - 1 - second]), axis=1)
+        rates = counts / np.maximum(points, 1)[:, None]
+        return cls(sigmas, rates, sizes, np.abs(reach) * (counts > 0))
 
     def cost(self, row: Ints, distances: Floats) -> Floats:
         """Minus the log of how likely each distance from the level is, where none is 1."""
@@ -89,7 +94,8 @@ def sigma(residuals: Floats) -> Floats:
     sigmas = np.maximum(middle / MEDIAN_DISTANCE, least)
     # Huber's estimate: clipping at two sigmas leaves 92% of a normal variance.
     for _ in range(2):
-        sigmas = np.sqrt(rows.mean(np.minimum(sizes, BULK_SIGMAS * sigmas[:, None]) ** 2) / 0.92)
+        total = rows.total(np.minimum(sizes, BULK_SIGMAS * sigmas[:, None]) ** 2, points)
+        sigmas = np.sqrt(total / np.maximum(points, 1) / 0.92).astype(sizes.dtype)
     return np.asarray(np.fmax(sigmas, least))
 
 

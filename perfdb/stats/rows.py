@@ -41,6 +41,8 @@ def compact(matrix: Floats) -> tuple[Floats, Ints]:
 
 def expand(compacted: Floats, columns: Ints) -> Floats:
     """Undoes `compact`."""
+    if not np.isnan(compacted[:, -1:]).any():
+        return compacted
     matrix = np.empty_like(compacted)
     np.put_along_axis(matrix, columns, compacted, axis=1)
     return matrix
@@ -85,20 +87,20 @@ def zeroed(matrix: Floats) -> Floats:
     return np.where(matrix == matrix, matrix, 0)
 
 
-def total(matrix: Floats) -> Floats:
-    return _total(matrix, count(matrix))
+def total(matrix: Floats, sizes: Ints | None = None) -> Floats:
+    """`sizes` saves counting each row's values again."""
+    sizes = count(matrix) if sizes is None else sizes
+    starts = np.arange(len(matrix)) * matrix.shape[1]
+    bounds = np.column_stack([starts, starts + sizes]).ravel()
+    # The last sum runs to the end by itself if the last row is full.
+    sums = np.add.reduceat(matrix.ravel(), bounds[bounds < matrix.size])
+    return np.where(sizes > 0, sums[::2], 0)
 
 
 def mean(matrix: Floats) -> Floats:
     """Zero for an empty row."""
     sizes = count(matrix)
-    return _total(matrix, sizes) / np.maximum(sizes, 1)
-
-
-def _total(matrix: Floats, sizes: Ints) -> Floats:
-    starts = np.arange(len(matrix)) * matrix.shape[1]
-    bounds = np.column_stack([starts, starts + sizes]).ravel()
-    return np.where(sizes > 0, np.add.reduceat(np.append(matrix, 0), bounds)[::2], 0)
+    return np.asarray(total(matrix, sizes) / np.maximum(sizes, 1))
 
 
 def running_median(matrix: Floats, reach: int) -> Floats:

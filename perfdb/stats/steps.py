@@ -53,7 +53,8 @@ def find_cuts(scaled: Floats) -> Flags:
     centred = scaled - rows.median(scaled)[:, None]
     cuts = np.zeros(scaled.shape, dtype=bool)
     cuts[:, 0] = True
-    busy = segments.may_have_changed(centred, noise.sigma(centred))
+    single = centred.astype(np.float32)
+    busy = segments.may_have_changed(single, noise.sigma(single))
     if (busy := busy & (rows.count(scaled) >= MIN_POINTS)).any():
         cuts[busy] = search(centred[busy])[0]
     return cuts
