@@ -8,36 +8,41 @@ from typing import NamedTuple
 
 import numpy as np
 from django.core.cache import cache
-from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
-from perfdb.results.bulk import among
+from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.gate.bases import revisions_named
-from perfdb.results.matrix import Packed, to_matrix
-from perfdb.results.models import NEWEST_FIRST, Run, RunValues, Series, Track
-from perfdb.results.packing import Floats, hash_key, unpack_ids
+from perfdb.results.matrix import PACKED, measured_ids, to_matrix
+from perfdb.results.models import NEWEST_FIRST, Run, Series, Track
+from perfdb.results.packing import hash_key
 from perfdb.results.stretches import Stretch, read_stretches
+from perfdb.results.traits import DIRECTIONS, traits_of
+from perfdb.results.trend_figures import MAX_MOVES, SHOWN_RUNS, Figures, Move, compute_figures
+from perfdb.stats.model import Runs
 
-RUNS = 30
-# More are kept than are shown, as some will turn out to be within their noise.
-CANDIDATES = 60
-NOISE_WIDTHS = 3
-KEPT_SECONDS = 600
-
-
-class Move(NamedTuple):
-    size: float
-    series_id: int
-    before: float
-    after: float
+# More are read than are shown, so that a change early in the trend has runs before it.
+READ_RUNS = 64
+# A revision to measure from is read with this many runs on either side.
+SINCE_RUNS = 16
+# A series that none of this many last runs measured has left the suite.
+LATEST_RUNS = 5
+CACHE_SECONDS = 600
 
 
 class Mover(NamedTuple):
     series: Series
     before: float
     after: float
+    recent: list[float]
+
+
+class _Plan(NamedTuple):
+    runs: list[int]
+    """Oldest first."""
+    since: int | None
+    """The place among them that moves are measured from, or -1 if the track began later."""
 
 
 @dataclass
@@ -46,8 +51,11 @@ class Trend:
     runs: list[Run]
     """The last few, oldest first."""
     index: list[float]
-    """The geometric mean of its series, as 1 at the start. Higher is worse."""
+    """The geometric mean of its series on the usual host, as 1 at the start. Higher is worse."""
+    change: float | None
+    """The factor by which the index has changed, if the detector found that it did."""
     moves: list[Move]
+    adjusted: bool
 
     @property
     def latest(self) -> Run | None:
@@ -55,13 +63,9 @@ class Trend:
 
     @property
     def verdict(self) -> str:
-        """`worse` or `better` where the index has moved by more than it does from run to run."""
-        logs = np.log(self.index or [1.0])
-        if len(logs) < 5 or abs(logs[-1]) <= max(
-            NOISE_WIDTHS * np.median(abs(np.diff(logs))), 0.01
-        ):
+        if self.change is None:
             return "same"
-        return "worse" if logs[-1] > 0 else "better"
+        return "worse" if self.change > 1 else "better"
 
     @property
     def overdue(self) -> bool:
@@ -76,41 +80,54 @@ class Trend:
 def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> list[Trend]:
     """Moves are measured from the revision `since`, or else from the start of each trend."""
     anchor = _last_run_of(project, since) if since else None
-    recent = [Stretch(track.pk, RUNS) for track in tracks]
-    starts = [Stretch(track.pk, 1, anchor) for track in tracks]
-    ids = read_stretches([*recent, *(starts if anchor else [])])
-    runs = Run.objects.filter(among("id", {run for stretch in recent for run in ids[stretch]}))
+    stretches = [_stretches(track, anchor) for track in tracks]
+    ids = read_stretches(stretch for own in stretches for stretch in own)
+    plans = [_plan(*(ids[stretch] for stretch in own)) for own in stretches]
+    shown = [plan.runs[-SHOWN_RUNS:] for plan in plans]
+    runs = Run.objects.filter(among("id", {run for last in shown for run in last}))
     by_id = {
         run.pk: run for run in runs.only("commit", "started_at", "failure_count", "result_count")
     }
-    plans = [
-        (ids[last], ids[start] if anchor else ids[last][:1])
-        for last, start in zip(recent, starts, strict=True)
-    ]
     # A run's values change only in a merge, which raises its track's version.
-    key = hash_key(str(project.created_at), plans, [track.version for track in tracks])
-    figures = cache.get_or_set(f"trends:{key}", lambda: _figures(tracks, plans), KEPT_SECONDS)
+    keys = [
+        f"trend:{hash_key(str(project.created_at), track.version, *plan)}"
+        for track, plan in zip(tracks, plans, strict=True)
+    ]
+    figures: dict[str, Figures] = cache.get_many(keys)
+    if missing := {key: plan for key, plan in zip(keys, plans, strict=True) if key not in figures}:
+        computed = dict(zip(missing, _read_figures(list(missing.values())), strict=True))
+        cache.set_many(computed, CACHE_SECONDS)
+        figures |= computed
     return [
-        Trend(track, [by_id[run] for run in last if run in by_id], *each)
-        for track, (last, _), each in zip(tracks, plans, figures or [], strict=True)
+        Trend(track, [by_id[run] for run in last if run in by_id], *figures[key])
+        for track, last, key in zip(tracks, shown, keys, strict=True)
     ]
 
 
 def biggest_movers(trends: Sequence[Trend], count: int) -> list[Mover]:
-    """Series that moved by more than their noise, the largest change first."""
-    moves = sorted((move for trend in trends for move in trend.moves), reverse=True)[:CANDIDATES]
+    """Series whose level has changed, the largest ratio first."""
+    moves = sorted((move for trend in trends for move in trend.moves), reverse=True)[:MAX_MOVES]
     listed = Series.objects.filter(among("id", [m.series_id for m in moves]), archived=False)
-    found = {series.pk: series for series in listed.select_related("track", "summary")}
-    movers = [
-        Mover(found[move.series_id], move.before, move.after)
+    found = {series.pk: series for series in listed.select_related("track")}
+    return [
+        Mover(found[move.series_id], move.before, move.after, move.recent)
         for move in moves
         if move.series_id in found
-    ]
-    return [m for m in movers if abs(m.after - m.before) > NOISE_WIDTHS * _noise(m.series)][:count]
+    ][:count]
 
 
-def _noise(series: Series) -> float:
-    return (series.summary.noise or 0) if hasattr(series, "summary") else 0
+def _stretches(track: Track, anchor: int | None) -> list[Stretch]:
+    last = Stretch(track.pk, READ_RUNS)
+    if anchor is None:
+        return [last]
+    return [last, *(Stretch(track.pk, SINCE_RUNS, anchor, after) for after in (False, True))]
+
+
+def _plan(last: list[int], before: list[int] | None = None, after: Sequence[int] = ()) -> _Plan:
+    if before is None:
+        return _Plan(last, None)
+    runs = [run for run in (*before, *after) if run not in last] + last
+    return _Plan(runs, runs.index(before[-1]) if before else -1)
 
 
 def _last_run_of(project: Project, commit: str) -> int:
@@ -123,57 +140,27 @@ def _last_run_of(project: Project, commit: str) -> int:
     raise InvalidInput(f"no tracked branch has a run of {commit[:80]!r}", "since")
 
 
-def _figures(
-    tracks: Sequence[Track], plans: list[tuple[list[int], list[int]]]
-) -> list[tuple[list[float], list[Move]]]:
-    stored = RunValues.objects.filter(among("run", {r for a, b in plans for r in (*a, *b)}))
-    packed: dict[int, Packed] = {
-        run: (ids, numbers)
-        for run, ids, numbers in stored.values_list("run", "series_ids", "numbers")
-    }
-    unusual = Series.objects.filter(~Q(better="lower") | Q(archived=True), track__in=tracks)
-    signs = {
-        pk: -1.0 if better == "higher" and not archived else np.nan
-        for pk, better, archived in unusual.values_list("id", "better", "archived")
-    }
-    figures: list[tuple[list[float], list[Move]]] = []
-    for last, start in plans:
-        runs = [packed[run] for run in last if run in packed]
-        ids = np.unique(np.concatenate([unpack_ids(b""), *(unpack_ids(r[0]) for r in runs[-5:])]))
-        if not len(ids):
-            figures.append(([], []))
+def _read_figures(plans: list[_Plan]) -> list[Figures]:
+    stored = Run.objects.filter(among("id", {run for plan in plans for run in plan.runs}))
+    rows = fetch_rows(stored.values_list("id", "hardware", *PACKED))
+    hardware, packed = {row[0]: row[1] for row in rows}, {row[0]: row[2:] for row in rows}
+    # Retention may have deleted a run since it was listed.
+    columns = [[packed.get(run, (b"", b"")) for run in plan.runs] for plan in plans]
+    suites = [measured_ids(runs[-LATEST_RUNS:]).tolist() for runs in columns]
+    series = Series.objects.filter(among("id", [pk for ids in suites for pk in ids]))
+    described, directions = {}, {}
+    for pk, unit, better, case, archived in fetch_rows(
+        series.values_list("id", "unit", "better", "case_key", "archived")
+    ):
+        described[pk] = (unit, better, case)
+        directions[pk] = np.nan if archived else DIRECTIONS.get(better, np.nan)
+    figures = []
+    for plan, runs, suite in zip(plans, columns, suites, strict=True):
+        if not (ids := [pk for pk in suite if pk in described]):
+            figures.append(Figures([], None, [], adjusted=False))
             continue
-        matrix = to_matrix(runs, ids)
-        before = to_matrix([packed[run] for run in start if run in packed], ids)
-        sign = np.array([signs.get(pk, 1.0) for pk in ids.tolist()])
-        figures.append((_index(matrix, sign), _moves(ids.tolist(), before, _carried(matrix))))
+        values = Runs(to_matrix(runs, ids), [hardware.get(run, "") for run in plan.runs])
+        traits = traits_of([described[pk] for pk in ids])
+        signs = np.array([directions[pk] for pk in ids], float)
+        figures.append(compute_figures(ids, values, traits, signs, plan.since))
     return figures
-
-
-def _carried(matrix: Floats) -> Floats:
-    """Each gap filled with the last value before it."""
-    seen = np.where(np.isnan(matrix), 0, np.arange(matrix.shape[1]))
-    return np.take_along_axis(matrix, np.maximum.accumulate(seen, axis=1), axis=1)
-
-
-def _index(matrix: Floats, sign: Floats) -> list[float]:
-    """Chained from run to run, so that a series that comes or goes does not move it."""
-    logs = _carried(np.log(np.where(matrix > 0, matrix, np.nan)) * sign[:, None])
-    if np.isnan(logs).all():
-        return []
-    steps = np.diff(logs, axis=1)
-    means = np.nansum(steps, axis=0) / np.maximum(np.isfinite(steps).sum(axis=0), 1)
-    return [1.0, *np.exp(np.cumsum(means).clip(-700, 700)).tolist()]
-
-
-def _moves(ids: list[int], before: Floats, after: Floats) -> list[Move]:
-    if not before.size:
-        return []
-    old, new = before[:, 0], after[:, -1]
-    with np.errstate(all="ignore"):
-        sizes = np.abs((new - old) / old)
-    # A move from zero has no ratio, and ranks with a doubling.
-    sizes = np.where(np.isfinite(sizes), sizes, 1.0)
-    sizes[np.isnan(old) | np.isnan(new) | (old == new)] = 0
-    top = np.argsort(-sizes)[:CANDIDATES]
-    return [Move(float(sizes[i]), ids[i], float(old[i]), float(new[i])) for i in top if sizes[i]]

@@ -25,7 +25,7 @@ TREND_COLUMNS: downloads.Columns = {
     "series": "track.series_count",
     "latest_at": lambda trend: trend.latest and trend.latest.started_at,
     "overdue": "overdue",
-    "index": "index",
+    **downloads.plain("index", "verdict", "change", "adjusted"),
 }
 MOVER_COLUMNS = downloads.plain(
     *("series.track.suite", "series.track.environment", "series.name", "series.params"),
@@ -85,6 +85,7 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
         overdue=sum(trend.overdue for trend in trends),
         reporting=sum(not trend.overdue for trend in trends),
         movers=movers,
+        adjusted_tracks={trend.track.pk for trend in trends if trend.adjusted},
         problem=problem,
     )
 
