@@ -42,6 +42,7 @@ class HistoryChart:
     spreads: Sequence[tuple[float, float]]
     labels: Sequence[str]
     marks: Sequence[Mark]
+    caption: str = ""
 
 
 def draw(chart: HistoryChart, kind: Literal["png", "svg"], *, log: bool = False) -> bytes:
@@ -58,6 +59,7 @@ def draw(chart: HistoryChart, kind: Literal["png", "svg"], *, log: bool = False)
         figure.suptitle(
             _cut(chart.title, 85), x=0.008, ha="left", size=10.5, color=INK, parse_math=False
         )
+        axes.set_xlabel(chart.caption, loc="left", size=8, color=FAINT, parse_math=False)
         image = io.BytesIO()
         figure.savefig(image, format=kind)
     return image.getvalue()

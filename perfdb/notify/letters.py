@@ -1,5 +1,6 @@
 """Writes messages out as email, in text and HTML, with the worst series charted inline."""
 
+from dataclasses import replace
 from email.mime.image import MIMEImage
 from typing import Any
 
@@ -13,6 +14,7 @@ from perfdb.charts.history import draw
 from perfdb.measure.display import format_value, short_commit
 from perfdb.notify.models import Message
 from perfdb.projects.links import commit_url, page_url, range_url
+from perfdb.results.adjusted import read_adjusted_points
 from perfdb.results.systems import public_text
 
 MOST_CHANGES = 10
@@ -118,7 +120,10 @@ def _attach_chart(story: dict[str, Any]) -> MIMEImage:
     alert: Alert = story["alert"]
     assert alert.worst is not None
     story["chart"] = name = f"alert-{alert.pk}.png"
-    image = MIMEImage(draw(reading.history_chart(alert.worst.series), "png"), "png")
+    # On varying hosts, the measured values would hide the step that the alert is about.
+    points, caption = read_adjusted_points(alert.worst.series)
+    chart = replace(reading.history_chart(alert.worst.series, points), caption=caption)
+    image = MIMEImage(draw(chart, "png"), "png")
     image.add_header("Content-ID", f"<{name}>")
     image.add_header("Content-Disposition", "inline", filename=name)
     return image

@@ -1,12 +1,11 @@
 """Short stretches of many histories in one query, at a cost that their length does not change."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db import connection
 
-from perfdb.results.bulk import among
-from perfdb.results.models import HISTORY_ORDER, Result, Run
+from perfdb.results.models import HISTORY_ORDER, Run
 
 ORDER = ", ".join(HISTORY_ORDER)
 RUNS = Run._meta.db_table
@@ -59,31 +58,3 @@ def _select(index: int, stretch: Stretch) -> str:
         f"SELECT * FROM (SELECT {index} AS part, {ORDER} FROM {RUNS} WHERE "
         f"{' AND '.join(conditions)} ORDER BY {order} LIMIT {stretch.length:d}) AS part_{index}"
     )
-
-
-class Around(NamedTuple):
-    values: list[float]
-    place: int
-    """Of the first value from the run onwards."""
-
-
-def values_around(wanted: Sequence[tuple[int, int, int]], reach: int) -> list[Around]:
-    """For each series, track and run id, the series' values in `reach` runs on either side."""
-    sides = [
-        (Stretch(track, reach + 1, run), Stretch(track, reach, run, after=True))
-        for _, track, run in wanted
-    ]
-    runs = read_stretches(stretch for pair in sides for stretch in pair)
-    results = Result.objects.filter(
-        among("series", {series for series, _, _ in wanted}),
-        run__in={run for ids in runs.values() for run in ids},
-    )
-    values = {(s, run): value for s, run, value in results.values_list("series", "run", "value")}
-    found = []
-    for (series, _, anchor), (earlier, later) in zip(wanted, sides, strict=True):
-        before = [run for run in runs[earlier] if run != anchor]
-        line = [values[series, run] for run in before if (series, run) in values]
-        place = len(line)
-        line += [values[series, run] for run in (anchor, *runs[later]) if (series, run) in values]
-        found.append(Around(line, place))
-    return found

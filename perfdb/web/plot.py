@@ -12,12 +12,14 @@ import numpy as np
 from perfdb.alerts.models import Change
 from perfdb.alerts.reading import standing_changes
 from perfdb.measure.display import readable_unit, short_commit
+from perfdb.results.adjusted import adjust_points, history_effects
 from perfdb.results.history import Point, included_results
+from perfdb.results.host_factors import describe_host, has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Failure, RunDetail, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.systems import differences, public_system, public_text
 
-MOST_SYSTEM_CHANGES = 40
+MAX_SYSTEM_CHANGES = 40
 NOTE_CHARS = 90
 
 
@@ -29,13 +31,20 @@ class Stop(NamedTuple):
     run: int
     commit: str
     message: str | None
+    host_factor: float | None
 
 
-STOP = (*(f"run__{field}" for field in HISTORY_ORDER), "run__commit", "run__revision__message")
+STOP = [f"run__{field}" for field in (*HISTORY_ORDER, "commit", "revision__message", "host_factor")]
 
 
-def encode(main: Series, overlays: Sequence[Series], *, private: bool) -> bytes:
-    lines = [_read_line(series) for series in (main, *overlays)]
+def encode(main: Series, overlays: Sequence[Series], *, private: bool, adjusted: bool) -> bytes:
+    drawn = [main, *overlays]
+    lines = [_read_line(series) for series in drawn]
+    captions = []
+    for place, effects in enumerate(history_effects(drawn) if adjusted else ()):
+        adjusted_points, caption = adjust_points(list(lines[place].values()), effects)
+        lines[place] = dict(zip(lines[place], adjusted_points, strict=True))
+        captions.append(caption)
     failures = _read_failures(main, private)
     own_stops = {*lines[0], *failures}
     axis, places = _lay_out([own_stops, *map(set, lines[1:])])
@@ -46,6 +55,7 @@ def encode(main: Series, overlays: Sequence[Series], *, private: bool) -> bytes:
     return msgspec.json.encode(
         {
             "unit": unit,
+            "caption": max(captions, key=len, default=""),
             "commits": [short_commit(stop.commit) for stop in axis],
             "times": [f"{stop.started_at:%Y-%m-%d %H:%M} UTC" for stop in axis],
             "messages": [public_text(stop.message or "")[:NOTE_CHARS] for stop in axis],
@@ -54,8 +64,9 @@ def encode(main: Series, overlays: Sequence[Series], *, private: bool) -> bytes:
                     "x": [places[stop.run] for stop in line],
                     "y": [point.value / divisor for point in line.values()],
                     "runs": [stop.run for stop in line],
+                    "hosts": _host_notes(series, line),
                 }
-                for line in lines
+                for series, line in zip(drawn, lines, strict=True)
             ],
             "spread": [[end / divisor for end in point.spread] for point in points],
             "changes": _changes(main, own_places, divisor),
@@ -77,6 +88,12 @@ def _read_line(series: Series) -> dict[Stop, Point]:
             stop.run, stop.commit, value, stop.started_at, software, unpack_floats(samples)
         )
     return line
+
+
+def _host_notes(series: Series, line: dict[Stop, Point]) -> dict[int, str]:
+    """By run id, where the host was unusual in a way that bears on the series."""
+    notes = {stop.run: note for stop in line if (note := describe_host(stop.host_factor))}
+    return notes if notes and has_adjustment(series) else {}
 
 
 def _read_failures(series: Series, private: bool) -> dict[Stop, str]:
@@ -128,7 +145,7 @@ def _system_changes(
 ) -> list[dict[str, Any]]:
     described = [point for point in points if point.software]
     steps = [(a.run, b.run) for a, b in pairwise(described) if a.software != b.software]
-    steps = steps[-MOST_SYSTEM_CHANGES:]
+    steps = steps[-MAX_SYSTEM_CHANGES:]
     details = RunDetail.objects.filter(run__in={run for step in steps for run in step})
     systems = {
         run: system if private else public_system(system)

@@ -32,6 +32,7 @@ def every_row():
 
 def test_a_move_keeps_every_row_id_token_and_password(project, filled, exported):
     Change.objects.update(own_high=math.inf)
+    project.runs.filter(commit="c3").update(host_factor=1.24)
     project.schedules.get().slots.update(settled=True)
     Alert.objects.update(mail_due=False)
     before, rows, file = read_all(filled), every_row(), exported()

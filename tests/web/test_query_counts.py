@@ -16,7 +16,8 @@ def count_queries(client, paths):
 
 
 def test_no_page_takes_more_queries_for_more_data(furnish, member, admin):
-    pages = furnish()
+    # From this size on a suite has a host model, which takes a fixed number of queries to read.
+    pages = furnish(size=2)
     few = count_queries(admin, ["/", *pages.html, *pages.data])
     pages = furnish(size=4)
     for number in range(3):

@@ -54,7 +54,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         model = Run
         fields = [
             *("id", "url", "kind", "suite", "environment", "branch", "commit", "base"),
-            *("pull_request", "hostname", "hardware", "started_at", "received_at"),
+            *("pull_request", "hostname", "hardware", "host_factor", "started_at", "received_at"),
             *("result_count", "failure_count", "imported", "excluded", "analyzed"),
         ]
 

@@ -1,6 +1,7 @@
 """Series, their histories and their charts."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any, Literal
 
 import msgspec
@@ -20,17 +21,21 @@ from perfdb.alerts.cleanup import merge_series, set_archived
 from perfdb.alerts.reading import history_chart, standing_changes
 from perfdb.api.views.alerts import ChangeSerializer
 from perfdb.api.views.base import ProjectViewSet, text_parameters
-from perfdb.charts.history import draw
+from perfdb.charts.history import HistoryChart, draw
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
+from perfdb.results.adjusted import read_adjusted_points
 from perfdb.results.bulk import fetch_rows
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_floats
 
 IMAGE_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
-LOG_SCALE = OpenApiParameter("scale", str, enum=["linear", "log"])
+CHART_OPTIONS = [
+    OpenApiParameter("scale", str, enum=["linear", "log"]),
+    OpenApiParameter("values", str, enum=["measured", "adjusted"]),
+]
 
 
 class HistoryPoint(Struct, gc=False):
@@ -140,11 +145,13 @@ class SeriesViews(
         merge_series(old, new)
         return Response(self.get_serializer(new).data)
 
-    @extend_schema(parameters=[LOG_SCALE], responses={(200, "image/png"): OpenApiTypes.BINARY})
+    @extend_schema(parameters=CHART_OPTIONS, responses={(200, "image/png"): OpenApiTypes.BINARY})
     def png(self, request: Request, slug: str, pk: int) -> HttpResponse:
         return self._chart("png")
 
-    @extend_schema(parameters=[LOG_SCALE], responses={(200, "image/svg+xml"): OpenApiTypes.BINARY})
+    @extend_schema(
+        parameters=CHART_OPTIONS, responses={(200, "image/svg+xml"): OpenApiTypes.BINARY}
+    )
     def svg(self, request: Request, slug: str, pk: int) -> HttpResponse:
         return self._chart("svg")
 
@@ -153,8 +160,14 @@ class SeriesViews(
         series: Series = self.get_object()
         return series.merged_into or series
 
+    def _chart_data(self, series: Series) -> HistoryChart:
+        if self.query("values") != "adjusted":
+            return history_chart(series)
+        points, caption = read_adjusted_points(series)
+        return replace(history_chart(series, points), caption=caption)
+
     def _chart(self, kind: Literal["png", "svg"]) -> HttpResponse:
-        chart, log = history_chart(self._current()), self.query("scale") == "log"
+        chart, log = self._chart_data(self._current()), self.query("scale") == "log"
         # From the data, as two drawings of one chart differ in their bytes.
         etag = f'"{hashlib.sha256(msgspec.json.encode([chart, kind, log])).hexdigest()[:32]}"'
         response = get_conditional_response(self.request._request, etag) or HttpResponse(

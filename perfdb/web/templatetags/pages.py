@@ -22,6 +22,7 @@ from perfdb.jobs.models import Job
 from perfdb.measure import display
 from perfdb.projects.links import absolute, commit_url
 from perfdb.projects.models import Project
+from perfdb.results.host_factors import describe_host
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_recent
 from perfdb.results.systems import public_text, without_addresses
@@ -30,6 +31,7 @@ from perfdb.web.assets import asset_url
 register = template.Library()
 register.simple_tag(asset_url, name="asset")
 register.filter("short", display.short_commit)
+register.filter("describe_host", describe_host)
 register.filter("without_addresses", without_addresses)
 
 NOTHING = "–"

@@ -22,7 +22,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.links import range_url
 from perfdb.projects.models import Project
-from perfdb.results.stretches import Around, values_around
+from perfdb.results.adjusted import NearbyValues, values_around
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import WebAddress, go_back, valid
@@ -134,6 +134,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     if downloads.wanted(request):
         return downloads.download(request, f"{project.slug}-alert-{pk}", changes, CHANGE_COLUMNS)
     page = query.paged(request, changes, CHANGES_A_PAGE)
+    charts = _charts(list(page))
     good, bad = found.last_good, found.first_bad
     spans = good and good.commit and bad.commit and not found.same_revision
     suspects = reading.suspect_revisions(found)
@@ -147,7 +148,8 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         alert=found,
         title=reading.title(found),
         page=page,
-        changes=zip(page, _charts(list(page)), strict=True),
+        changes=zip(page, charts, strict=True),
+        adjusted=any(chart.adjusted for chart in charts),
         suspects=suspects,
         unmeasured=spans and any(known.isdisjoint(each.parents) for each in suspects),
         sides=urlencode({"before": sides[0], "after": sides[1]}),
@@ -176,7 +178,7 @@ def apply_triage(request: HttpRequest, access: Access) -> HttpResponseBase:
     return go_back(request, "web:alerts", access.project.slug)
 
 
-def _charts(changes: list[Change]) -> list[Around]:
+def _charts(changes: list[Change]) -> list[NearbyValues]:
     return values_around([(c.series_id, c.series.track_id, c.run_id) for c in changes], REACH)
 
 

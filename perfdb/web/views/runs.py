@@ -29,6 +29,7 @@ OPEN_SECTIONS = ("", "cpu", "gpus", "software", "platform")
 RUN_COLUMNS = downloads.plain(
     *("id", "kind", "track.suite", "track.environment", "branch", "commit", "base"),
     *("pull_request", "started_at", "hardware", "result_count", "failure_count"),
+    "host_factor",
 )
 RESULT_COLUMNS = downloads.plain(
     *("series_id", "series.name", "series.params", "series.metric", "series.unit", "value")

@@ -1,5 +1,7 @@
 """One series: its page, the data of its chart, and merging or archiving it."""
 
+from urllib.parse import urlencode
+
 from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -12,6 +14,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.projects.links import absolute
 from perfdb.results.history import included_results, search, tracked_series
+from perfdb.results.host_factors import has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.stretches import Stretch, read_stretches
@@ -50,16 +53,25 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     recent = Result.objects.filter(series=found, run__in=runs).select_related("run__revision")
     relatives = _relatives(access, found).exclude(pk__in=[each.pk for each in overlays])
     image = absolute(reverse("api:chart-svg", args=[project.slug, pk]))
+    log = query.choice(request, "scale", ("linear", "log")) == "log"
+    own_adjustment = has_adjustment(found)
+    adjustable = own_adjustment or any(map(has_adjustment, overlays))
+    adjusted = _wants_adjusted(request) and adjustable
+    image_options = [("scale", "log")] * log + [("values", "adjusted")] * adjusted
     return show(
         request,
         access,
         "series",
         series=found,
-        log=query.choice(request, "scale", ("linear", "log")) == "log",
+        log=log,
+        own_adjustment=own_adjustment,
+        adjustable=adjustable,
+        adjusted=adjusted,
+        image_query=f"?{urlencode(image_options)}" if image_options else "",
         overlays=overlays,
         relatives=relatives[: MOST_RELATIVES if len(overlays) < MOST_OVERLAYS else 0],
         changes=query.paged(request, changes, 10),
-        recent=recent.order_by(*(f"-run__{field}" for field in HISTORY_ORDER)),
+        recent=list(recent.order_by(*(f"-run__{field}" for field in HISTORY_ORDER))),
         modes=unpack_floats(found.summary.modes).tolist() if hasattr(found, "summary") else [],
         embed=f"![History]({image})",
     )
@@ -68,7 +80,8 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
 @project_page(Can.VIEW)
 def chart_data(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     found = get_object_or_404(tracked_series(access.project), pk=pk)
-    data = plot.encode(found, _overlays(request, access, found), private=access.can(PRIVATE))
+    overlays, adjusted = _overlays(request, access, found), _wants_adjusted(request)
+    data = plot.encode(found, overlays, private=access.can(PRIVATE), adjusted=adjusted)
     return HttpResponse(data, "application/json")
 
 
@@ -94,6 +107,10 @@ def merge(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     # The new name is usually among the newest series.
     page = query.paged(request, search(others, query.text(request, "q")).order_by("-pk"), 20)
     return show(request, access, "merge", series=old, page=page)
+
+
+def _wants_adjusted(request: HttpRequest) -> bool:
+    return query.choice(request, "values", ("measured", "adjusted")) == "adjusted"
 
 
 def _all_series(access: Access) -> QuerySet[Series]:

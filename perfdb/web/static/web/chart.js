@@ -66,8 +66,9 @@
     };
   }
 
+  const hostNote = (line, i) => (line.hosts[line.runs[i]] ? `The host was ${line.hosts[line.runs[i]]}.` : "");
   const hoverTexts = () => data.lines.map((line, index) =>
-    line.x.map((x, i) => note(amount(line.y[i]), [names[index], where(x), data.messages[x]])));
+    line.x.map((x, i) => note(amount(line.y[i]), [names[index], where(x), data.messages[x], hostNote(line, i)])));
   let texts = hoverTexts();
   phone.addEventListener("change", () => (texts = hoverTexts()));
 
@@ -238,11 +239,14 @@
     event.preventDefault();
     focused = Math.min(Math.max(next, 0), own.x.length - 1);
     Plotly.Fx.hover(chart, [{ curveNumber: 0, pointNumber: focused }]);
-    document.getElementById("chart-reading").textContent = `${amount(own.y[focused])} at ${where(own.x[focused])}`;
+    const reading = `${amount(own.y[focused])} at ${where(own.x[focused])}`;
+    document.getElementById("chart-reading").textContent = [reading, hostNote(own, focused)].filter(Boolean).join(". ");
   });
 
   const keys = { spread, changes: data.changes.length, failures: data.failures.length, systems: data.systems.length, unlogged: wantsLog && !log };
   for (const key of document.querySelectorAll("[data-key]")) key.hidden = !keys[key.dataset.key];
+
+  if (data.caption) document.getElementById("chart-caption")?.append(data.caption);
 
   await draw();
   // A finger cannot hover, so its first tap only shows the point.
