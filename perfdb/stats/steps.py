@@ -146,6 +146,11 @@ def locate(scaled: Floats, parts: Segments, after: Ints, usual: Noise) -> tuple[
     row, index = parts.row[after], parts.start[after]
     first = np.maximum(parts.start[after - 1] + 1, index - SIDE)
     points = rows.cut(scaled, row, first, np.minimum(parts.end[after], index + SIDE))
+    # A point beyond the old level belongs to it, unless the series spikes in that direction.
+    old, rising = parts.level[after - 1, None], parts.level[after] > parts.level[after - 1]
+    calm = usual.spike_rate[row, (~rising).astype(np.intp)] == 0
+    beyond = np.where(rising[:, None], points < old, points > old)
+    points = np.where(beyond & calm[:, None], old, points)
     as_old = _costs(usual, row, points, parts.level[after - 1])
     extra = as_old - _costs(usual, row, points, parts.level[after])
     costs = np.where(np.isnan(points), np.inf, extra.cumsum(axis=1) - extra)

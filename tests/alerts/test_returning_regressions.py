@@ -126,7 +126,8 @@ def test_one_fast_run_is_no_revert(api):
 
 def test_two_fast_runs_are_no_revert_where_single_ones_occur(api):
     api.post_history(history((10, 20), (12, 20), (10, 1), (12, 10), (10, 2), (12, 20)))
-    assert states(api) == {("c20", "c21"): "open"}
+    # As it has fast runs now and then, c20 could have been one.
+    assert states(api) == {("c19", "c21"): "open"}
 
 
 def test_two_fast_runs_are_no_revert_in_a_noisy_series_unless_someone_marked_it_fixed(api):
