@@ -46,10 +46,10 @@ def report(name, series):
 def plant(noise, random):
     """Up to three steps of 2 to 12 standard deviations and at least 3%; a third are soon undone."""
     values, labels = noise.copy(), []
-    width = np.std(noise) / np.median(noise)
+    sigma = np.std(noise) / np.median(noise)
     for at in random.choice([30, 80, 130], size=random.integers(4), replace=False):
         at += random.integers(20)
-        factor = (1 + max(0.03, width * 2 * 6 ** random.random())) ** random.choice([-1, 1])
+        factor = (1 + max(0.03, sigma * 2 * 6 ** random.random())) ** random.choice([-1, 1])
         end = at + random.integers(6, 20) if random.random() < 1 / 3 else None
         values[at:end] *= factor
         labels += [at, end] if end else [at]

@@ -3,7 +3,7 @@
     python -m venv peers && peers/bin/pip install asv apache-otava
     PYTHONPATH=. peers/bin/python benchmarks/detect_speed.py planted.jsonl
 
-The detector needs only NumPy, so all three run in one process.
+The detector needs only NumPy and SciPy, so all three run in one process.
 """
 
 import argparse

@@ -93,6 +93,8 @@ def _analyze(track: Track) -> None:
         if not unchanged.update(version=F("version") + 1, stale=False):
             return
         upsert_rows(Summary, outcome.summaries)
+        if track.stale:
+            track.runs.exclude(host_factor=None).update(host_factor=None)
         _store_host_factors(outcome.host_factors)
         changed = Change.objects.filter(series__track=track).values_list("series", flat=True)
         live = any(not stop.imported for stop in pending)
@@ -136,7 +138,7 @@ def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
         found = [each for each in found if each.detection.run_id not in inherited]
         if found or series.series_id in on_record.known:
             outcome.edits += on_record.edits(adjusted, found)
-        outcome.summaries.append(_summarize(series, tails.stops, analysis))
+        outcome.summaries.append(_summarize(series, adjusted, tails.stops, analysis))
 
 
 def _store_host_factors(factors: dict[int, float]) -> None:
@@ -149,7 +151,9 @@ def _store_host_factors(factors: dict[int, float]) -> None:
     Run.objects.bulk_update(changed, ["host_factor"], batch_size=100)
 
 
-def _summarize(series: SeriesTail, stops: list[Stop], analysis: Analysis) -> SummaryRow:
+def _summarize(
+    series: SeriesTail, adjusted: SeriesTail, stops: list[Stop], analysis: Analysis
+) -> SummaryRow:
     values = series.tail.values[series.inherited :]
     empty = len(values) == 0
     return SummaryRow(
@@ -162,5 +166,5 @@ def _summarize(series: SeriesTail, stops: list[Stop], analysis: Analysis) -> Sum
         detectable=analysis.detectable,
         modes=pack_floats(analysis.modes),
         note=analysis.note,
-        recent=pack_recent(values[-SPARKLINE_POINTS:]),
+        recent=pack_recent(adjusted.tail.values[series.inherited :][-SPARKLINE_POINTS:]),
     )

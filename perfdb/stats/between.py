@@ -52,6 +52,7 @@ def between(history: Runs, before: int, after: int, traits: Traits) -> Between:
         dof=baseline.dof,
         reach=np.zeros((len(points), 2)),
         tails=np.ones(len(points)),
+        usual_worst=np.zeros(len(points)),
     )
     stepped = old.segment != new.segment
     (_, old_pending), (spike, new_pending) = (_outliers(baseline, at) for at in (first, last))

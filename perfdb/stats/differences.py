@@ -9,9 +9,7 @@ from perfdb.stats import noise, rows
 from perfdb.stats.rows import Flags, Floats
 
 # The chance that an unchanged comparison fails, if its noise is as the model has it.
-FAIL_RISK = 0.002
-# The spikes seen are only a sample, so a change must go this many times as far as they have.
-SPIKE_MARGIN = 1.75
+FAIL_RISK = 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +29,8 @@ class Difference:
     reach: Floats
     # The factor by which spikes elsewhere in the suite raise the bar.
     tails: Floats
+    # How much slower than its level the worst timing of a run is, in one run of 20.
+    usual_worst: Floats
 
     @property
     def size(self) -> Floats:
@@ -46,7 +46,7 @@ class Difference:
     def bar(self, rising: Flags, total_rows: int) -> Floats:
         """What a difference must exceed to be certain. All rows of a comparison share the risk."""
         by_chance = self.tails * self.margin(FAIL_RISK / total_rows)
-        return np.asarray(np.maximum(by_chance, SPIKE_MARGIN * self.reach_of(rising)))
+        return np.asarray(np.maximum(by_chance, spike_margin(total_rows) * self.reach_of(rising)))
 
     def certain(self, total_rows: int) -> Flags:
         return np.asarray(np.abs(self.size) > self.bar(self.size > 0, total_rows))
@@ -57,6 +57,14 @@ class Difference:
         return Difference(
             *(np.where(chosen, getattr(other, n).T, getattr(self, n).T).T for n in names)
         )
+
+
+def spike_margin(total_rows: int) -> float:
+    """How many times as far as the spikes so far a change must go: 1.2 alone, and 2 among 120.
+
+    The spikes seen are only a sample, and the worst of many series goes further than one does.
+    """
+    return 1.2 + float(np.log(total_rows)) / 6
 
 
 def quantile(risk: float, dof: Floats) -> Floats:

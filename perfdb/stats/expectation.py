@@ -6,7 +6,7 @@ import numpy as np
 
 from perfdb.stats import hardware, hosts, noise, rows
 from perfdb.stats.baseline import Baseline, Level
-from perfdb.stats.differences import FAIL_RISK, SPIKE_MARGIN, Difference, quantile
+from perfdb.stats.differences import FAIL_RISK, Difference, quantile, spike_margin
 from perfdb.stats.model import Model, Runs, Traits
 from perfdb.stats.rows import Flags, Floats, Ints
 from perfdb.stats.steps import MIN_POINTS
@@ -45,8 +45,10 @@ class Expectation:
     base_residual: Floats
     base_effect: Floats
     base_runs: Ints
-    # The sigmas by which the worst timing of a run is slow, in one run of 20.
-    worst_score: float
+    # In one run of 20: the sigmas by which its fastest timing is fast and its slowest is slow,
+    # and the size of the latter.
+    extreme_scores: Floats
+    worst_size: float
 
     @classmethod
     def of(cls, history: Runs, in_base: Flags, traits: Traits) -> "Expectation":
@@ -68,7 +70,10 @@ class Expectation:
         if model.hosts:
             usual = np.where(suite.usual, effects**2, np.nan)
             host_sigma = np.sqrt(rows.zeroed(usual).sum(axis=1) / np.maximum(rows.count(usual), 1))
-        worst = np.fmax.reduce(residuals * (traits.signs / baseline.sigma)[:, None])
+        # Without the base, which is judged by these too, unless there is nothing else.
+        past = np.where(in_base & (points > in_base.sum(axis=1))[:, None], np.nan, residuals)
+        slow = past[:, rows.count(past.T) > 0] * traits.signs[:, None]
+        scores = slow / baseline.sigma[:, None]
         return cls(
             model,
             baseline,
@@ -80,7 +85,10 @@ class Expectation:
             base_residual=base - level.value,
             base_effect=effect,
             base_runs=in_base.sum(axis=1),
-            worst_score=float(np.quantile(worst[worst == worst], 0.95)),
+            extreme_scores=np.quantile(
+                [np.fmax.reduce(-scores), np.fmax.reduce(scores)], 0.95, axis=1
+            ),
+            worst_size=float(np.quantile(np.fmax.reduce(slow), 0.95)),
         )
 
     def compare(self, after: Runs, total_rows: int) -> Departure:
@@ -108,6 +116,16 @@ class Expectation:
         own_change = differs & ~unmoved & ~real & ~(unusual & (raw.size * adjusted.size < 0))
         unusual &= ~own_change
         return Departure(adjusted.where(unusual, raw), slowdown, unusual, real, unmoved & ~unusual)
+
+    def max_fluke(self, rising: Flags, sigma: Floats, total_rows: int) -> Floats:
+        """How far one run may go by chance, going by the spikes of all the suite's timings."""
+        slower = (rising == (self.signs > 0)).astype(np.intp)
+        spikes = np.maximum(
+            rows.pick(self.baseline.reach, rising.astype(np.intp)),
+            self.extreme_scores[slower] * self.baseline.sigma * (self.signs != 0),
+        )
+        by_chance = quantile(FAIL_RISK / total_rows, self.baseline.dof) * sigma
+        return np.asarray(np.maximum(by_chance, spike_margin(total_rows) * spikes))
 
     def on_new_hardware(self, after: Runs, base_hardware: set[str]) -> list[str]:
         """What these runs name and the history cannot speak for."""
@@ -169,11 +187,13 @@ class Expectation:
         # Spikes count if most of the runs could well have met one.
         reach = past.reach * (past.spike_rate ** (runs[:, None] // 2 + 1) > FAIL_RISK)
         dof = past.dof + (runs - 1) * (past.dof > 0)
-        tails = self.worst_score / quantile(FAIL_RISK / total_rows, dof)
-        tails = np.where((runs == 1) & (self.signs != 0), tails.clip(1, SPIKE_MARGIN), 1)
-        expected = measured - middle
+        tails = self.extreme_scores[1] / quantile(FAIL_RISK / total_rows, dof)
+        tails = np.where(
+            (runs == 1) & (self.signs != 0), tails.clip(1, spike_margin(total_rows)), 1
+        )
+        worst, expected = self.worst_size * (self.signs != 0), measured - middle
         base = expected + self.base_residual + base_effect
-        return Difference(expected, measured, base, sigma, error, dof, reach, tails)
+        return Difference(expected, measured, base, sigma, error, dof, reach, tails, worst)
 
 
 def _scatter(scores: Floats) -> float:

@@ -51,53 +51,41 @@ class SuiteFacts:
 
 def judge(question: Question) -> tuple[list[Judgement], SuiteFacts]:
     earlier, before, after = question.earlier, question.before, question.after
-    criteria, lineage = question.criteria, question.lineage
-    past = np.hstack([earlier.values, before.values])
+    past, lineage = np.hstack([earlier.values, before.values]), question.lineage
     scale = Scale.of(np.hstack([past, after.values, *([lineage.runs.values] if lineage else [])]))
     traits, in_base = on_scale(question.traits, scale), _in_base(past, before.values.shape[1])
     history = Runs(scale.apply(past), [*earlier.hardware, *before.hardware])
     expectation = Expectation.of(history, in_base, traits)
-    departure = expectation.compare(
-        Runs(scale.apply(after.values), after.hardware), criteria.total_rows
-    )
+    departure = expectation.compare(after.scaled(scale), question.criteria.total_rows)
+    difference, undone = _against_base(departure.difference, expectation, question)
 
-    trusted = (expectation.base_runs > 1) | question.base_is_candidate
-    difference, undone = _against_base(
-        departure.difference, expectation.base_runs, trusted, criteria
-    )
     new_hardware = expectation.on_new_hardware(after, set(before.hardware))
     with_suite = departure.unusual & (difference.size * traits.signs * departure.slowdown > 0)
-    causes = np.select(
-        [
-            _by_hardware(difference, traits.signs) & bool(new_hardware),
-            departure.unmoved | (with_suite & ~departure.real),
-            undone,
-            with_suite,
-        ],
-        [Cause.HARDWARE, Cause.HOST, Cause.BASE, Cause.SUITE],
-        Cause.CODE,
-    )
+    doubts = {
+        Cause.HARDWARE: _by_hardware(difference, traits.signs) & bool(new_hardware),
+        Cause.HOST: departure.unmoved | (with_suite & ~departure.real),
+        Cause.BASE: undone,
+        Cause.SUITE: with_suite,
+    }
+    causes = np.select(list(doubts.values()), list(doubts), Cause.CODE)
+    own = traits.signs != 0
     if lineage:
-        runs = Runs(scale.apply(lineage.runs.values), lineage.runs.hardware)
-        found = between(runs, lineage.before, lineage.after, traits)
-        difference = difference.where(found.decided, found.difference)
+        found = between(lineage.runs.scaled(scale), lineage.before, lineage.after, traits)
+        difference, own = difference.where(found.decided, found.difference), own & ~found.decided
         causes = np.where(found.decided, np.where(found.stepped, Cause.STEP, Cause.LEVELS), causes)
 
-    base = rows.median(
-        np.where(in_base, past, np.nan)[:, in_base.any(axis=0)].clip(
-            -rows.MAX_VALUE, rows.MAX_VALUE
-        )
-    )
-    measured = Measured(
-        scale, base, rows.median(after.values.clip(-rows.MAX_VALUE, rows.MAX_VALUE))
-    )
-    own = (traits.signs != 0) & ~np.isin(causes, [Cause.STEP, Cause.LEVELS])
-    moved = (difference.base - scale.apply(base[:, None])[:, 0]) * traits.signs
-    facts = _facts(expectation, departure, moved[traits.signs != 0], own, new_hardware)
-    judgements = decide(difference, causes, measured, criteria)
+    used = in_base.any(axis=0)
+    base = _median(np.where(in_base[:, used], past[:, used], np.nan))
+    measured = Measured(scale, base, _median(after.values))
+    judgements = decide(difference, causes, measured, question.criteria)
     for row in np.flatnonzero(own & (rows.count(after.values) == 1)).tolist():
         judgements[row].single_run = True
-    return judgements, facts
+    moved = (difference.base - scale.apply(base[:, None])[:, 0]) * traits.signs
+    return judgements, _facts(expectation, departure, moved[traits.signs != 0], own, new_hardware)
+
+
+def _median(values: Floats) -> Floats:
+    return rows.median(values.clip(-rows.MAX_VALUE, rows.MAX_VALUE))
 
 
 def _in_base(past: Floats, runs: int) -> Flags:
@@ -108,27 +96,23 @@ def _in_base(past: Floats, runs: int) -> Flags:
 
 
 def _against_base(
-    from_level: Difference, base_runs: Ints, trusted: Flags, criteria: Criteria
+    from_level: Difference, expectation: Expectation, question: Question
 ) -> tuple[Difference, Flags]:
     """The level is the surer guide, but a base far from it may be a fresh step.
 
     Also gives the series that are worse than such a base alone, which may have been lucky.
     """
-    offset, sigma, total = (
-        from_level.base - from_level.expected,
-        from_level.sigma,
-        criteria.total_rows,
-    )
-    error = np.sqrt(from_level.error**2 + sigma**2 / base_runs)
+    total, directions = question.criteria.total_rows, question.criteria.directions
+    offset, sigma = from_level.base - from_level.expected, from_level.sigma
+    error = np.sqrt(from_level.error**2 + sigma**2 / expectation.base_runs)
     from_base = replace(from_level, expected=from_level.base, error=error)
-    worse, worse_than_base = (
-        each.size * criteria.directions > 0 for each in (from_level, from_base)
-    )
+    worse, worse_than_base = (each.size * directions > 0 for each in (from_level, from_base))
+
     far = np.abs(offset) > np.maximum(noise.SPIKE_SIGMAS * sigma, noise.min_size(sigma))
-    # Only where nothing spikes is a base more likely a step than a fluke.
-    fresh = (np.abs(offset) > from_level.bar(offset > 0, total)) & (from_level.tails == 1)
+    trusted = (expectation.base_runs > 1) | question.base_is_candidate
+    stepped = np.abs(offset) > expectation.max_fluke(offset > 0, sigma, total)
     nearer = (np.abs(from_base.size) < np.abs(from_level.size)) | (worse & ~worse_than_base)
-    chosen = far & (trusted | fresh | nearer)
+    chosen = far & (trusted | stepped | nearer)
     undone = chosen & ~trusted & worse_than_base & ~(worse & from_level.certain(total))
     return from_level.where(chosen, from_base), undone
 

@@ -30,6 +30,9 @@ class Runs:
     # Each run's CPU and GPU models, or nothing.
     hardware: Sequence[str]
 
+    def scaled(self, scale: Scale) -> "Runs":
+        return Runs(scale.apply(self.values), self.hardware)
+
 
 @dataclass(frozen=True, slots=True)
 class Traits:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from perfdb.stats import noise
-from perfdb.stats.differences import FAIL_RISK, Difference
+from perfdb.stats.differences import FAIL_RISK, Difference, spike_margin
 from perfdb.stats.rows import Flags, Floats, Ints
 from perfdb.stats.scale import Scale
 
@@ -19,9 +19,9 @@ MIN_DOF = 4
 MAX_SAME = float(np.log(1.1))
 # A series is `inconclusive` if one unchanged comparison in ten would have any get as far.
 DOUBT_RISK = 0.1
-# A comparison does not pass if a series is this much worse, and further out than it has gone
-# before, however noisy it is.
-LARGE_DOUBT = float(np.log(1.25))
+# A comparison does not pass if a series is worse than the worst of a usual run, however noisy it
+# is. That size is held between these, so that a quiet suite passes and a wild one does not.
+LARGE_DOUBT = (float(np.log(1.25)), float(np.log(1.75)))
 
 
 class Cause(IntEnum):
@@ -114,12 +114,11 @@ def decide(
     suspect |= worth & np.isin(causes, [Cause.HOST, Cause.SUITE]) & (size > margin / 2)
     changed = certain & worth
     same = ~changed & ~suspect & (size + margin < np.maximum(MAX_SAME, floor))
-    large = outside & (size > np.clip(difference.margin(FAIL_RISK / total), MAX_SAME, LARGE_DOUBT))
+    large = _large_doubt(difference, total) & worth
     large |= suspect & np.isin(causes, [Cause.HOST, Cause.SUITE, Cause.BASE])
-    may_have_doubled = difference.size * directions + margin > np.maximum(np.log(2), floor)
-    large |= may_have_doubled & (size > MAX_SAME)
-    blind = may_have_doubled & (may_have_doubled.mean() > 0.5)
-    blocks = (harmful & large) | blind | (causes == Cause.HARDWARE)
+    # A comparison that could not have seen most of its series double says nothing.
+    blind = difference.size * directions + margin > np.maximum(np.log(2), floor)
+    blocks = (harmful & large) | (blind & (blind.mean() > 0.5)) | (causes == Cause.HARDWARE)
 
     bar = np.maximum(difference.bar(directions >= 0, total), smallest).clip(max=noise.MAX_LOG)
     detectable = np.where(directions < 0, -np.expm1(-bar), np.expm1(bar))
@@ -132,6 +131,16 @@ def decide(
             figures.tolist(), missing.tolist(), causes.tolist(), flags.tolist(), strict=True
         )
     ]
+
+
+def _large_doubt(difference: Difference, total_rows: int) -> Flags:
+    """Differences that are large, or that are sizeable and only just short of certain."""
+    size, reach = np.abs(difference.size), difference.reach_of(difference.size > 0)
+    halfway = reach * (1 + spike_margin(total_rows)) / 2
+    nearly = size > np.maximum(difference.margin(FAIL_RISK / total_rows), halfway)
+    return np.asarray(
+        (nearly & (size > MAX_SAME)) | (size > difference.usual_worst.clip(*LARGE_DOUBT))
+    )
 
 
 def _judgement(

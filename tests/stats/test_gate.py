@@ -135,6 +135,13 @@ def test_undoing_a_regression_of_the_base_commit_is_better(levels):
     assert verdict(levels((100, 40), (140, 1)), 100) == "better"
 
 
+@pytest.mark.parametrize("runs", [1, 2, 3])
+def test_a_base_that_was_as_lucky_as_earlier_runs_is_not_held_against_the_candidate(levels, runs):
+    history = levels((100, 20), (80, 1), (100, 30), (82, 1), (100, 30), (80, 1))
+    [judgement] = judge([trial(history, *levels((100, runs)))])
+    assert (judgement.verdict, judgement.before) == ("same", pytest.approx(100, abs=1))
+
+
 def test_a_base_that_was_run_twice_speaks_for_itself(levels):
     assert verdict(levels((100, 40), (70, 2)), 100, base_runs=2) == "worse"
 
