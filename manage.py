@@ -3,7 +3,7 @@
 
 import sys
 
-from perfdb.site import run_management_command
+from perfdb.server import run_management_command
 
 if __name__ == "__main__":
     run_management_command(sys.argv[1:])

@@ -12,8 +12,8 @@ for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL"):
 os.environ["PERFDB_DATA"] = tempfile.mkdtemp(prefix="perfdb-test-")
 atexit.register(shutil.rmtree, os.environ["PERFDB_DATA"], ignore_errors=True)
 
-from perfdb.site.settings import *  # noqa: E402, F403
-from perfdb.site.settings import ALLOWED_HOSTS, DATABASES, PERFDB_DATA  # noqa: E402
+from perfdb.server.settings import *  # noqa: E402, F403
+from perfdb.server.settings import ALLOWED_HOSTS, DATABASES, PERFDB_DATA  # noqa: E402
 
 ALLOWED_HOSTS.append("testserver")
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

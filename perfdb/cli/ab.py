@@ -8,11 +8,11 @@ import typer
 from perfdb.cli.arguments import AsJson, with_flag_groups
 from perfdb.cli.experiments import Scope, print_ops
 from perfdb.cli.terminal import plain, print_table, tell
+from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import format_case, format_value
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.experiments import FAILS, Level, Row
 from perfdb.measure.orders import BUILT_IN_SUITES, Subject
-from perfdb.queues.folder import cache_folder
 from workers.experiments.comparison import Comparison
 from workers.experiments.local import compare_suites, open_repository, worst_row
 from workers.experiments.revisions import Revisions

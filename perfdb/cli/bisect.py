@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from perfdb.cli.arguments import AsJson, with_flag_groups
 from perfdb.cli.experiments import Scope, print_ops
 from perfdb.cli.terminal import counted, plain, tell
+from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import short_commit
 from perfdb.measure.experiments import FAILS, Bisection, Focus, Row, Step
-from perfdb.queues.folder import cache_folder
 from workers.experiments.bisection import Bisector, fork_point
 from workers.experiments.local import compare_suites, open_repository, worst_is_known, worst_row
 from workers.processes.supervisor import Supervisor

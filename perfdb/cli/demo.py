@@ -15,7 +15,7 @@ from perfdb.cli.demo_repository import SUITE, History
 from perfdb.cli.up import HOST, start_server
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import PerfdbError
-from perfdb.site import start_django
+from perfdb.server import start_django
 
 
 def demo() -> None:
@@ -28,8 +28,8 @@ def demo() -> None:
     start_django()
     from django.conf import settings
 
-    from perfdb.site import first_start
-    from perfdb.site.demo import Demo
+    from perfdb.server import first_start
+    from perfdb.server.demo import Demo
 
     first_start.migrate()
     show = Demo()

@@ -2,7 +2,7 @@
 
 import typer
 
-from perfdb.site import run_management_command
+from perfdb.server import run_management_command
 
 
 def manage(context: typer.Context) -> None:

@@ -18,7 +18,7 @@ def serve(
     processes: Annotated[int, typer.Option(min=1, help="How many web processes.")] = 2,
 ) -> None:
     """Run one part of the service: the web server, the analysis worker or beat."""
-    from perfdb.site import serving
+    from perfdb.server import serving
 
     if part is Part.WEB:
         serving.web(bind, processes)

@@ -12,7 +12,7 @@ import typer
 
 from perfdb.cli.children import Children
 from perfdb.measure.errors import PerfdbError
-from perfdb.site import start_django
+from perfdb.server import start_django
 
 HOST = "127.0.0.1"
 
@@ -41,7 +41,7 @@ def start_service(children: Children, port: int, bench: bool) -> None:
     from django.conf import settings
     from django.db import connection
 
-    from perfdb.site import first_start
+    from perfdb.server import first_start
 
     first_start.migrate()
     if welcome := first_start.set_up("smoke"):

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from perfdb.queues.folder import data_folder
+from perfdb.config.data_folder import data_folder
 
 
 def worker(
@@ -32,8 +32,8 @@ def worker(
 ) -> None:
     """Run benchmark jobs on this host's devices, for the project of PERFDB_TOKEN."""
     from perfdb.client.api import Client
+    from perfdb.config.logs import logging_config
     from perfdb.measure.protocol import Registration
-    from perfdb.queues.logs import logging_config
     from workers.fleet.devices import find_devices
     from workers.fleet.service import serve
 

@@ -6,7 +6,7 @@ from typing import Any
 from celery import Celery
 from celery.signals import setup_logging
 
-from perfdb.queues.folder import data_folder
+from perfdb.config.data_folder import data_folder
 
 SERVICE_QUEUE = "perfdb.service"
 

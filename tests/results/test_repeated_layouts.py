@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from perfdb.operations import retention
+from perfdb.maintenance import retention
 from perfdb.results.models import Result, Run, Series, Track
 from tests.support.runs import metric, run
 

@@ -16,7 +16,7 @@ from tests.support.servers import Postgres, postgres_programs
 from tests.support.service import Service
 
 ROOT = Path(__file__).parents[2]
-RELEASES = ROOT / "tests" / "site" / "releases"
+RELEASES = ROOT / "tests" / "server" / "releases"
 TOKEN = "stored-with-the-release"
 FILL = f"""
 from perfdb.projects.tokens import _digest

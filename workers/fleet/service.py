@@ -10,12 +10,12 @@ import msgspec
 from celery.signals import worker_shutting_down
 
 from perfdb.client.api import Client, Refused, Unreachable
+from perfdb.config.data_folder import cache_folder, data_folder, note_alive
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.protocol import Registered, Registration
 from perfdb.queues.apps import RUN_JOB, make_app, worker_queue
 from perfdb.queues.consuming import consume
-from perfdb.queues.folder import cache_folder, data_folder, note_alive
 from workers.fleet.jobs import JobRunner
 from workers.fleet.spool import Spool
 

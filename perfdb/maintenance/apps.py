@@ -1,0 +1,7 @@
+from django.apps import AppConfig
+
+
+class MaintenanceConfig(AppConfig):
+    name = "perfdb.maintenance"
+    # Stored tables and migration records are named after this label.
+    label = "operations"

@@ -1,0 +1,93 @@
+"""Thins what a project has chosen not to keep. No value of a history is ever touched.
+
+Age counts from when the service received a thing. Each sweep does a bounded amount, in short
+transactions, and leaves the rest to the next.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from django.contrib.sessions.models import Session
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from perfdb.jobs.models import Job, JobOutput
+from perfdb.maintenance.models import Thinned
+from perfdb.projects.locks import locked
+from perfdb.projects.models import Project
+from perfdb.results import layouts
+from perfdb.results.bulk import among
+from perfdb.results.models import Result, Run, RunDetail, RunValues, Series, Track
+from perfdb.results.packing import unpack_ids
+
+MOST_RUNS = 200
+MOST_RESULTS = 100_000
+
+
+def sweep() -> None:
+    now = timezone.now()
+    Session.objects.filter(expire_date__lt=now).delete()
+    steps = {
+        "keep_candidates_days": _delete_candidates,
+        "keep_samples_days": _drop_samples,
+        "keep_logs_days": _drop_logs,
+    }
+    for setting, step in steps.items():
+        for project in Project.objects.filter(**{f"{setting}__isnull": False}):
+            step(project, now - timedelta(days=getattr(project, setting)))
+
+
+def _delete_candidates(project: Project, cutoff: datetime) -> None:
+    tracks = project.tracks.filter(branch="")
+    old = Run.objects.filter(track__in=tracks, received_at__lt=cutoff)
+    for run in _bounded(old.order_by("id")):
+        with locked(project.pk):
+            ids = _series_ids(run)
+            Result.objects.filter(among("series", ids), run=run).delete()
+            run.delete()
+            measured = Exists(Result.objects.filter(series=OuterRef("pk")))
+            deleted = Series.objects.filter(among("id", ids), ~measured).delete()[1]
+            count = F("series_count") - deleted.get(Series._meta.label, 0)
+            Track.objects.filter(pk=run.track_id).update(series_count=count)
+            if deleted:
+                layouts.forget([run.track_id])
+
+
+def _drop_samples(project: Project, cutoff: datetime) -> None:
+    for run in _next_runs(project, "samples", cutoff):
+        with locked(project.pk):
+            results = Result.objects.filter(among("series", _series_ids(run)), run=run)
+            results.filter(samples__isnull=False).update(samples=None)
+            Thinned.objects.filter(pk=project.pk).update(samples=run.pk)
+
+
+def _drop_logs(project: Project, cutoff: datetime) -> None:
+    if ids := [run.pk for run in _next_runs(project, "logs", cutoff)]:
+        RunDetail.objects.filter(among("run", ids)).exclude(log="").update(log="")
+        Thinned.objects.filter(pk=project.pk).update(logs=ids[-1])
+    # What an experiment found is in the same row, and stays.
+    ended = project.jobs.filter(ended_at__lt=cutoff).exclude(state__in=Job.LIVE)
+    kept = JobOutput.objects.filter(~Q(log="") | Q(trace__isnull=False), job__in=ended)
+    if jobs := list(kept.values_list("job", flat=True)[:MOST_RUNS]):
+        JobOutput.objects.filter(among("job", jobs)).update(log="", trace=None)
+
+
+def _next_runs(project: Project, mark: str, cutoff: datetime) -> Iterator[Run]:
+    done = getattr(Thinned.objects.get_or_create(project=project)[0], mark)
+    runs = _bounded(project.runs.filter(id__gt=done).order_by("id"))
+    return takewhile(lambda run: run.received_at < cutoff, runs)
+
+
+def _bounded(runs: QuerySet[Run]) -> Iterator[Run]:
+    results = 0
+    for run in runs[:MOST_RUNS]:
+        yield run
+        results += run.result_count
+        if results >= MOST_RESULTS:
+            return
+
+
+def _series_ids(run: Run) -> list[int]:
+    packed = RunValues.objects.filter(run=run).values_list("series_ids", flat=True).first()
+    return list(unpack_ids(packed or b"").tolist())

@@ -1,0 +1,34 @@
+"""The WSGI application."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.wsgi import get_wsgi_application
+
+from perfdb.server import use_settings
+from perfdb.server.memory import tune_memory
+
+DRAIN_SECONDS = 60
+
+use_settings()
+django_application = get_wsgi_application()
+tune_memory()
+
+
+def application(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:
+    response = django_application(environ, start_response)
+    with contextlib.closing(response):
+        yield from response
+    # A static file comes wrapped, with no status, and is never a refusal.
+    refused = getattr(response, "status_code", 200) >= 400
+    if refused and (connection := environ.get("gunicorn.socket")):
+        # Most clients read nothing until they have sent everything. Closing on an unread body
+        # would show them a broken pipe in place of the refusal.
+        deadline = time.monotonic() + DRAIN_SECONDS
+        connection.settimeout(2)
+        with contextlib.suppress(OSError):
+            while time.monotonic() < deadline and environ["wsgi.input"].read(65_536):
+                pass
+        connection.settimeout(None)

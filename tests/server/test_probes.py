@@ -1,0 +1,45 @@
+from datetime import timedelta
+
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
+from prometheus_client.parser import text_string_to_metric_families
+
+from perfdb.jobs.models import Job
+from perfdb.maintenance import monitoring
+from perfdb.notify.queueing import queue_mail
+from perfdb.results.models import Run
+from tests.support.runs import noisy, run
+
+
+def gauges(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return {family.name.removeprefix("perfdb_"): family.samples[0].value for family in families}
+
+
+def test_the_gauges_show_each_backlog_and_name_no_project(api, client):
+    assert set(gauges(client).values()) == {0}
+    api.send("subscriptions/", {"email": "now@example.com"})
+    api.send("subscriptions/", {"email": "daily@example.com", "digest": True})
+    api.post_history(noisy(100, 130))
+    queue_mail()
+    api.send("runs/", run(41, 130))
+    schedule = api.send("schedules/", {"name": "nightly", "suites": ["cast"]})
+    api.send(f"schedules/{schedule['id']}/run/")
+    Job.objects.update(created_at=timezone.now() - timedelta(hours=2))
+    Run.objects.update(received_at=timezone.now() - timedelta(hours=1))
+    monitoring.note_tick()
+
+    found = gauges(client)
+    assert (found["jobs_queued"], found["analysis_backlog"], found["mail_backlog"]) == (1, 1, 1)
+    assert found["job_queue_age_seconds"] >= 7200 > found["analysis_lag_seconds"] >= 3600
+    assert found["last_tick_timestamp_seconds"] == monitoring.last_tick().timestamp()
+    assert "demo" not in client.get("/metrics").text
+
+
+def test_it_is_ready_once_migrated_and_tells_of_a_late_tick(db, client, monkeypatch):
+    assert client.get("/readyz").json() == {"status": "ok", "ticking": False}
+    monitoring.note_tick()
+    assert client.get("/readyz").json()["ticking"]
+    monkeypatch.setattr(monitoring, "_migrated", False)
+    MigrationRecorder.Migration.objects.filter(app="operations").delete()
+    assert client.get("/readyz").status_code == 503
