@@ -1,4 +1,4 @@
-"""Detection and comparison over arrays.
+"""The noise model, and the detector and the gate that read it. All work on arrays.
 
-Nothing here assumes a noise level or shape: each series is measured against its own past.
+docs/detection.md explains them. `model` is the model, `suites` the detector and `gate` the gate.
 """
