@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from django.db.models import Q
 
-from perfdb.alerts.models import Alert, Change, Event, Proof
+from perfdb.alerts.models import Alert, Change, Proof, TrailEntry
 from perfdb.results.bulk import among
 
 
@@ -15,7 +15,7 @@ def mark_brief(reverted: Sequence[Change]) -> None:
     if not shifts:
         return
     alerts = Alert.objects.filter(among("id", {change.alert_id or 0 for change in shifts}))
-    triaged = Event.objects.filter(alert__in=alerts).exclude(actor="").values("alert")
+    triaged = TrailEntry.objects.filter(alert__in=alerts).exclude(actor="").values("alert")
     noticed = Q(proof=Proof.CONFIRMED) | Q(messages__sent_at__isnull=False) | Q(pk__in=triaged)
     known = set(alerts.filter(noticed).values_list("id", flat=True))
     for change in shifts:

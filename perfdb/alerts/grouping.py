@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from django.db.models import Q
 from django.utils import timezone
 
-from perfdb.alerts.models import Alert, Change, Event
+from perfdb.alerts.models import Alert, Change, TrailEntry
 from perfdb.alerts.sizes import change_ratio
 from perfdb.alerts.standing import update_standing
 from perfdb.alerts.suspects import Places, Suspects
@@ -53,7 +53,7 @@ class Grouper:
         self.last_old_run = last_old_run
         self.project, self.places, self.newsworthy = project, places, newsworthy
         self.groups: dict[int, Group] = {}
-        self.events: list[Event] = []
+        self.events: list[TrailEntry] = []
 
     def refit(self, alert_ids: set[int]) -> list[Change]:
         """Narrow these alerts to what their changes share, and return those that no longer fit."""
@@ -111,7 +111,7 @@ class Grouper:
         for group in touched:
             self.events += update_standing(group.alert, group.members, group.suspects, self.places)
         save_all([group.alert for group in touched])
-        Event.objects.bulk_create(self.events)
+        TrailEntry.objects.bulk_create(self.events)
         return [group.alert for group in touched]
 
     def _suspects(self, change: Change) -> Suspects:
@@ -192,7 +192,7 @@ class Grouper:
                 alert.announce_at = origin.announce_at
             note += f", split from alert {origin.pk}"
         alert.save()
-        self.events.append(Event(alert=alert, kind=Event.Kind.OPENED, text=note))
+        self.events.append(TrailEntry(alert=alert, kind=TrailEntry.Kind.OPENED, text=note))
         self.groups[alert.pk] = Group(alert, suspects, standing=True, touched=True)
         return self.groups[alert.pk]
 
@@ -208,4 +208,4 @@ def _alert_kind(change: Change) -> str:
 
 
 def _untriaged(alert: Alert) -> bool:
-    return alert.proof is None and not alert.events.exclude(actor="").exists()
+    return alert.proof is None and not alert.trail.exclude(actor="").exists()

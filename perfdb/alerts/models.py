@@ -148,7 +148,7 @@ class Change(models.Model):
         return format_change(self.before, self.present, self.series.unit)
 
 
-class Event(models.Model):
+class TrailEntry(models.Model):
     """One line of an alert's audit trail."""
 
     class Kind(models.TextChoices):
@@ -162,7 +162,7 @@ class Event(models.Model):
         COMMENT = "comment"
         PROOF = "proof"
 
-    alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="trail")
     kind = models.CharField(max_length=16, choices=Kind)
     actor = models.CharField(max_length=255, blank=True, help_text="Empty for perfdb itself.")
     text = models.TextField(blank=True)

@@ -3,30 +3,30 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from perfdb.alerts.models import Alert, Change, Event, Proof
+from perfdb.alerts.models import Alert, Change, Proof, TrailEntry
 from perfdb.alerts.sizes import DEFAULT_RATIO, as_fraction, change_ratio
 from perfdb.alerts.suspects import Places, Suspects
 
 
 def update_standing(
     alert: Alert, members: Sequence[Change], suspects: Suspects, places: Places
-) -> Iterator[Event]:
+) -> Iterator[TrailEntry]:
     """Change the alert, unsaved, and yield the lines that this adds to its audit trail."""
     is_new = alert.breadth == 0
     if not members:
         if not alert.withdrawn:
             merged = f"merged into alert {alert.merged_into_id}" if alert.merged_into_id else ""
             reason = merged or (alert.worst.ignored if alert.worst else "")
-            yield Event(alert=alert, kind=Event.Kind.WITHDRAWN, text=reason)
+            yield TrailEntry(alert=alert, kind=TrailEntry.Kind.WITHDRAWN, text=reason)
         alert.withdrawn = True
         return
     if alert.withdrawn and not is_new:
-        yield Event(alert=alert, kind=Event.Kind.RESTORED)
+        yield TrailEntry(alert=alert, kind=TrailEntry.Kind.RESTORED)
     former = places.between(alert.last_good_id, alert.first_bad_id) if not is_new else suspects
     if is_closed(alert.state, alert.decision) and _only_widens(former, suspects):
         suspects = former
     if str(former) != str(suspects):
-        yield Event(alert=alert, kind=Event.Kind.RANGE, text=str(suspects))
+        yield TrailEntry(alert=alert, kind=TrailEntry.Kind.RANGE, text=str(suspects))
     alert.withdrawn, alert.merged_into = False, None
     alert.last_good_id = suspects.good.id if suspects.good else None
     alert.first_bad_id = suspects.bad.id
@@ -53,7 +53,7 @@ def _only_widens(former: Suspects, suspects: Suspects) -> bool:
     return included and former.shared_with(suspects) == former
 
 
-def follow_outcome(alert: Alert, left: Sequence[Change]) -> Iterator[Event]:
+def follow_outcome(alert: Alert, left: Sequence[Change]) -> Iterator[TrailEntry]:
     """Only a new outcome moves the state, so a person who reopens an alert is not overruled."""
     acceptance = left[0].acceptance if left and all(c.acceptance_id for c in left) else None
     if not left:
@@ -70,4 +70,6 @@ def follow_outcome(alert: Alert, left: Sequence[Change]) -> Iterator[Event]:
     state = alert.decision if outcome == Alert.State.OPEN else outcome
     if alert.decision in Alert.UNRESOLVED and state != alert.state:
         alert.state = state
-        yield Event(alert=alert, kind=Event.Kind.STATE, text=f"{alert.get_state_display()}: {why}")
+        yield TrailEntry(
+            alert=alert, kind=TrailEntry.Kind.STATE, text=f"{alert.get_state_display()}: {why}"
+        )

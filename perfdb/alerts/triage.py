@@ -5,7 +5,7 @@ from typing import TypedDict
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
-from perfdb.alerts.models import Alert, Event
+from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
@@ -30,19 +30,19 @@ def triage(alert: Alert, actor: str, steps: Triage) -> Alert:
         lines = []
         if "state" in steps:
             if steps["state"] != alert.state:
-                lines.append((Event.Kind.STATE, Alert.State(steps["state"]).label))
+                lines.append((TrailEntry.Kind.STATE, Alert.State(steps["state"]).label))
             alert.state = alert.decision = steps["state"]
         if "assignee" in steps and (user := _user(project, steps["assignee"])) != alert.assignee:
             alert.assignee = user
-            lines.append((Event.Kind.ASSIGNEE, user.username if user else ""))
+            lines.append((TrailEntry.Kind.ASSIGNEE, user.username if user else ""))
         if "link" in steps and steps["link"] != alert.link:
             alert.link = steps["link"]
-            lines.append((Event.Kind.LINK, alert.link))
+            lines.append((TrailEntry.Kind.LINK, alert.link))
         if comment := steps.get("comment", "").strip():
-            lines.append((Event.Kind.COMMENT, comment))
+            lines.append((TrailEntry.Kind.COMMENT, comment))
         alert.save()
-        Event.objects.bulk_create(
-            Event(alert=alert, kind=kind, actor=actor, text=text) for kind, text in lines
+        TrailEntry.objects.bulk_create(
+            TrailEntry(alert=alert, kind=kind, actor=actor, text=text) for kind, text in lines
         )
     return alert
 

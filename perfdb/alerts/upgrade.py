@@ -5,7 +5,7 @@ from functools import cached_property
 
 from django.db.models import F, Max, Q
 
-from perfdb.alerts.models import Alert, Change, DetectorUpgrade, Event
+from perfdb.alerts.models import Alert, Change, DetectorUpgrade, TrailEntry
 from perfdb.alerts.points import Order
 from perfdb.alerts.tails import Stop
 from perfdb.projects.models import Project
@@ -44,7 +44,7 @@ class OldRuns:
     @cached_property
     def triaged_alerts(self) -> set[int]:
         """Those that a person has touched, that an experiment has judged, or that were accepted."""
-        touched = Event.objects.filter(alert__project=self.project_id).exclude(actor="")
+        touched = TrailEntry.objects.filter(alert__project=self.project_id).exclude(actor="")
         triaged = Q(pk__in=touched.values("alert")) | Q(proof__isnull=False)
         triaged |= Q(state=Alert.State.ACCEPTED) | ~Q(decision=Alert.State.OPEN)
         alerts = Alert.objects.filter(triaged, project=self.project_id)

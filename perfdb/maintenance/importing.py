@@ -37,6 +37,9 @@ TYPES: dict[str, Any] = {
     "JSONField": Any,
 }
 
+# The names in exports of earlier releases.
+RENAMED_TABLES = {"alerts.event": "alerts.trailentry"}
+
 Columns = dict[str, list[Any]]
 
 
@@ -136,9 +139,10 @@ def _check_whole(work: Import) -> None:
 
 
 def _table(section: Section) -> Table:
+    name = RENAMED_TABLES.get(section.table, section.table)
     for table in exported_tables():
         known = {each.attname for each in columns(table)}
-        if table_name(table) == section.table and known.issuperset(section.columns):
+        if table_name(table) == name and known.issuperset(section.columns):
             return table
     raise InvalidInput("it has data that this release does not know; upgrade", section.table)
 

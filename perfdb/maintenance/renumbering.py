@@ -77,9 +77,19 @@ def _last_run_up_to(ids: Renumbering, run: int) -> int:
     return int(new[count - 1]) if count else NO_RUN
 
 
+def _event_data(ids: Renumbering, data: dict[str, Any]) -> dict[str, Any]:
+    """A key that is a model's name holds an id. It becomes 0 if that row is gone."""
+    tables = {table._meta.model_name: table for table in ids.known}
+    return {
+        key: int(ids.new_ids(tables[key], [value], 0)[0]) if key in tables and value else value
+        for key, value in data.items()
+    }
+
+
 # The columns that hold ids, but are no foreign keys.
 HIDDEN_IDS: dict[str, Callable[[Renumbering, Any], Any]] = {
     "alerts.detectorupgrade.last_run_id": _last_run_up_to,
+    "events.event.data": _event_data,
     "results.acceptance.run_id": lambda ids, run: _runs(ids, [run])[0],
     "results.exclusion.run_ids": _runs,
     "results.runvalues.series_ids": lambda ids, old: pack_ids(ids.new_ids(Series, unpack_ids(old))),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from perfdb.alerts.models import Alert, Event
+from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.jobs.models import Job, Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.display import format_value
@@ -58,7 +58,7 @@ class Demo:
         return self.project.alerts.filter(withdrawn=False).order_by("-rank").first()
 
     def news(self) -> Iterator[str]:
-        for event in Event.objects.filter(alert__project=self.project, pk__gt=self._told):
+        for event in TrailEntry.objects.filter(alert__project=self.project, pk__gt=self._told):
             self._told = event.pk
             yield f"Alert {event.alert_id}, {event.kind}: {event.text}"
 

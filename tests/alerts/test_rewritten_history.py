@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from perfdb.alerts.models import Event
+from perfdb.alerts.models import TrailEntry
 from perfdb.notify.outbox import deliver
 from tests.support.runs import analyze, commit, noisy, run
 
@@ -40,7 +40,7 @@ def test_an_alert_moves_to_the_rewritten_commit(main):
 def test_an_alert_is_withdrawn_until_the_branch_returns(main):
     push(main, "n13", ["c12"], 30)
     assert (main.alerts(), held(main)) == ([], ["c12", "n13"])
-    assert Event.objects.get(kind="withdrawn").text == "main no longer holds c13"
+    assert TrailEntry.objects.get(kind="withdrawn").text == "main no longer holds c13"
     push(main, "c17", ["c16"], 31, 130)
     assert held(main) == ["c12", "c13", "c14", "c15", "c16", "c17"]
     assert [alert["first_bad"] for alert in main.alerts()] == ["c13"]

@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.utils import timezone
 from msgspec.structs import replace
 
-from perfdb.alerts.models import Alert, Event, Experiment, Proof
+from perfdb.alerts.models import Alert, Experiment, Proof, TrailEntry
 from perfdb.alerts.proof.planning import Plan, plan_for_alert
 from perfdb.alerts.proof.records import finding_of, order_of, with_jobs
 from perfdb.alerts.proof.reopening import why_reopen
@@ -77,7 +77,7 @@ def _settle(project: Project, experiment: Experiment) -> None:
             "range": f"bisection left {len(commits)} commits: {found.reason}",
             "not_reproduced": "bisection did not reproduce it",
         }[found.outcome]
-        Event.objects.create(alert=alert, kind=Event.Kind.PROOF, text=text)
+        TrailEntry.objects.create(alert=alert, kind=TrailEntry.Kind.PROOF, text=text)
     _advance(project, alert, list(with_jobs(alert.experiments.all())))
 
 
@@ -162,13 +162,15 @@ def _overlaps(experiment: Experiment, alert: Alert) -> bool:
 def _set_proof(alert: Alert, proof: Proof | None, reason: str) -> None:
     events = []
     if proof and proof != alert.proof:
-        events.append(Event(alert=alert, kind=Event.Kind.PROOF, text=f"{proof.label}: {reason}"))
+        events.append(
+            TrailEntry(alert=alert, kind=TrailEntry.Kind.PROOF, text=f"{proof.label}: {reason}")
+        )
     closes_or_reopens = (alert.proof == Proof.NOT_REPRODUCED) != (proof == Proof.NOT_REPRODUCED)
     alert.proof, alert.proof_reason = proof, reason
     if closes_or_reopens and not alert.withdrawn:
         events += follow_outcome(alert, list(alert.changes.filter(counts=True, recovered=False)))
     alert.save(update_fields=["proof", "proof_reason", "state", "outcome"])
-    Event.objects.bulk_create(events)
+    TrailEntry.objects.bulk_create(events)
 
 
 def _release_mail(alert: Alert) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from perfdb.alerts.models import Alert, Event, Experiment
+from perfdb.alerts.models import Alert, Experiment, TrailEntry
 from perfdb.alerts.proof.planning import Plan, plan_for_alert, plan_for_run
 from perfdb.jobs.experiments import queue_experiment
 from perfdb.measure.errors import Conflict
@@ -47,7 +47,7 @@ def start(
     )
     if alert:
         text = f"an experiment to {plan.order.goal} it is queued"
-        Event.objects.create(alert=alert, kind=Event.Kind.PROOF, actor=actor, text=text)
+        TrailEntry.objects.create(alert=alert, kind=TrailEntry.Kind.PROOF, actor=actor, text=text)
     return project.experiments.create(
         alert=alert,
         job=job,

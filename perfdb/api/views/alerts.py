@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.alerts import reading
-from perfdb.alerts.models import Alert, Change, Event
+from perfdb.alerts.models import Alert, Change, TrailEntry
 from perfdb.alerts.proof.reading import evidence_of_alert
 from perfdb.alerts.triage import triage
 from perfdb.api.views.base import ProjectViewSet
@@ -88,21 +88,21 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
         return ChangeSerializer(reading.worst_changes(alert), many=True).data
 
 
-class EventSerializer(serializers.ModelSerializer[Event]):
+class EventSerializer(serializers.ModelSerializer[TrailEntry]):
     text = serializers.SerializerMethodField()
 
     class Meta:
-        model = Event
+        model = TrailEntry
         fields = ["kind", "actor", "text", "created_at"]
 
-    def get_text(self, event: Event) -> str:
+    def get_text(self, event: TrailEntry) -> str:
         return event.text if self.context["access"].can(PRIVATE) else without_addresses(event.text)
 
 
 class AlertDetailSerializer(AlertSerializer):
     suspects = serializers.SerializerMethodField()
     system_differences = serializers.SerializerMethodField()
-    events = EventSerializer(many=True)
+    events = EventSerializer(many=True, source="trail")
     evidence = serializers.SerializerMethodField(
         help_text="From its experiments: `rows`, `bisection` and `ops`; and a `command` to repeat, "
         "which needs a perfdb.toml of your own if the results were `uploaded`."

@@ -155,7 +155,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         sides=urlencode({"before": sides[0], "after": sides[1]}),
         range_url=range_url(project, good.commit, bad.commit) if good and spans else None,
         differences=reading.system_differences(found, private=access.can(PRIVATE)),
-        events=found.events.all(),
+        events=found.trail.all(),
         **alert_proof(access, found),
         **_people(access),
     )
