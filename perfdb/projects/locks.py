@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from perfdb.projects.models import Project
-from perfdb.projects.rows import where
 
 
 @contextmanager
@@ -16,8 +15,4 @@ def locked(project_id: int) -> Iterator[Project]:
     SQLite has no row locks, but its transactions take the one write lock at their start.
     """
     with transaction.atomic():
-        lock = "FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
-        found = where(Project, f"id = %s {lock}", project_id)
-        if not found:
-            raise Project.DoesNotExist(f"project {project_id} was deleted")
-        yield found[0]
+        yield Project.objects.select_for_update(no_key=True).get(pk=project_id)

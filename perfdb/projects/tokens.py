@@ -6,7 +6,6 @@ import secrets
 from django.utils import timezone
 
 from perfdb.projects.models import Project, Token
-from perfdb.projects.rows import where
 
 PREFIX = "perfdb_"
 
@@ -24,11 +23,8 @@ def create_token(project: Project, scope: str, name: str = "") -> tuple[Token, s
 
 
 def find_token(secret: str) -> Token | None:
-    for token in where(Token, "digest = %s AND revoked_at IS NULL", _digest(secret)):
-        for project in where(Project, "id = %s", token.project_id):
-            token.project = project
-            return token
-    return None
+    tokens = Token.objects.filter(digest=_digest(secret), revoked_at=None)
+    return tokens.select_related("project").first()
 
 
 def revoke_token(token: Token) -> None:

@@ -12,6 +12,7 @@ SERVICE_QUEUE = "perfdb.service"
 
 ANALYZE = "perfdb.analyze"
 DELIVER = "perfdb.deliver"
+JUDGE = "perfdb.judge"
 PROVE = "perfdb.prove"
 TICK = "perfdb.tick"
 RUN_JOB = "perfdb.run_job"

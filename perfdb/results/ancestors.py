@@ -10,8 +10,7 @@ from django.db import connection
 from django.db.models import F, Q, QuerySet
 
 from perfdb.projects.models import Project
-from perfdb.projects.rows import one_of
-from perfdb.results.bulk import among
+from perfdb.results.bulk import among, one_of
 from perfdb.results.models import NEWEST_FIRST, Ancestry, Exclusion, Revision, Run, Track
 from perfdb.results.stretches import MAX_UNION_PARTS, ORDER, RUNS
 

@@ -1,7 +1,7 @@
-"""Many rows in one query, on both databases."""
+"""Thousands of rows in one query. `benchmarks/raw_sql.py` times each function against the ORM."""
 
+import json
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import Any
 
 import psycopg
@@ -9,9 +9,16 @@ from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
 from django.db.models import F, Lookup, QuerySet
 
-from perfdb.projects.rows import one_of
-
 Row = Sequence[Any]
+
+
+def one_of(column: str, values: list[int] | list[str]) -> tuple[str, object]:
+    """`IN` with the whole list as one parameter: quick to build, and under no limit of length."""
+    if connection.vendor != "postgresql":
+        return f"{column} IN (SELECT value FROM json_each(%s))", json.dumps(values)
+    if isinstance(values[0], str):
+        return f"{column} = ANY(%s)", values
+    return f"{column} = ANY(%s::bigint[])", f"{{{','.join(map(str, values))}}}"
 
 
 class Among(Lookup):
@@ -76,22 +83,11 @@ def upsert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
 def save_all(objects: Sequence[models.Model]) -> None:
     """Save stored objects of one model. `bulk_update` takes time that grows with their square."""
     if objects:
-        upsert_rows(type(objects[0]), _rows_of(objects))
-
-
-def insert_all(objects: Sequence[models.Model]) -> None:
-    """`bulk_create` for objects that have their keys, at a third of its cost for a single one."""
-    if len(objects) > 1:
-        insert_rows(type(objects[0]), _rows_of(objects))
-    elif objects:
         model = type(objects[0])
-        with connection.cursor() as cursor:
-            cursor.execute(_insert(model), *_prepared(model, _rows_of(objects)))
-
-
-def _rows_of(objects: Sequence[models.Model]) -> list[Row]:
-    row = attrgetter(*(field.attname for field in objects[0]._meta.concrete_fields))
-    return [row(each) for each in objects]
+        fields = [field.name for field in model._meta.concrete_fields if not field.primary_key]
+        model._default_manager.bulk_create(
+            objects, update_conflicts=True, unique_fields=["pk"], update_fields=fields
+        )
 
 
 def _columns(model: type[models.Model]) -> list[str]:
@@ -112,24 +108,13 @@ def _copy(model: type[models.Model], table: str, rows: Iterable[Row]) -> None:
 
 
 def _execute_many(model: type[models.Model], rows: Iterable[Row], suffix: str = "") -> None:
-    with connection.cursor() as cursor:
-        cursor.executemany(f"{_insert(model)} {suffix}", _prepared(model, rows))  # type: ignore[arg-type]
-
-
-def _insert(model: type[models.Model]) -> str:
-    columns = _columns(model)
+    fields, columns = model._meta.concrete_fields, _columns(model)
+    if any(isinstance(field, models.DateTimeField | models.JSONField) for field in fields):
+        rows = (
+            [f.get_db_prep_save(value, connection) for f, value in zip(fields, row, strict=True)]
+            for row in rows
+        )
     slots = ", ".join(["%s"] * len(columns))
-    return f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({slots})"
-
-
-def _prepared(model: type[models.Model], rows: Iterable[Row]) -> Iterable[Row]:
-    fields = model._meta.concrete_fields
-    if not any(isinstance(field, models.DateTimeField | models.JSONField) for field in fields):
-        return rows
-    return (
-        [
-            field.get_db_prep_save(value, connection)
-            for field, value in zip(fields, row, strict=True)
-        ]
-        for row in rows
-    )
+    statement = f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ({slots})"
+    with connection.cursor() as cursor:
+        cursor.executemany(f"{statement} {suffix}", rows)  # type: ignore[arg-type]

@@ -10,7 +10,6 @@ from perfdb.measure.units import parse_unit
 from perfdb.results.bulk import among
 from perfdb.results.models import Failure, Result, Run
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
-from perfdb.results.systems import public_system, public_text
 
 
 def run_results(run: Run) -> list[Result]:
@@ -20,8 +19,7 @@ def run_results(run: Run) -> list[Result]:
     return sorted(results, key=lambda result: result.series.sort_key)
 
 
-def to_document(run: Run, *, private: bool) -> RunDocument:
-    """Unless `private`, without what the public may not see."""
+def to_document(run: Run) -> RunDocument:
     notes = {_key(note): note for note in unpack_notes(run.detail.notes)}
     entries: dict[tuple[int, str], Entry] = {}
 
@@ -39,16 +37,15 @@ def to_document(run: Run, *, private: bool) -> RunDocument:
         _add_result(entry, result, notes.get(series.case_key))
     whole_cases = []
     for failure in run.failures.exclude(kind=Failure.Kind.LIMIT):
-        reason = failure.reason if private else public_text(failure.reason, run.hostname)
         if failure.metric:
             entry = entry_for(failure.case_key, failure.name, failure.params)
-            entry.metrics.append(Metric(failure.metric, error=reason))
+            entry.metrics.append(Metric(failure.metric, error=failure.reason))
             continue
         # An entry of its own: a repeat of the case in the same run may have succeeded.
         entry = msgspec.structs.replace(
             notes.get(failure.case_key) or Entry(failure.name, failure.params), metrics=[]
         )
-        setattr(entry, failure.kind, reason)
+        setattr(entry, failure.kind, failure.reason)
         whole_cases.append(entry)
     told = {key for key, _ in entries} | set(map(_key, whole_cases))
     return RunDocument(
@@ -56,14 +53,14 @@ def to_document(run: Run, *, private: bool) -> RunDocument:
         suite=run.track.suite,
         environment=run.track.environment,
         branch=run.branch or None,
-        commit=_commit(run, private),
+        commit=_commit(run),
         base=run.base or None,
         base_ancestors=run.detail.base_ancestors,
         pull_request=run.pull_request or None,
         candidate=run.always_candidate,
         started_at=run.started_at,
-        system=run.detail.system if private else public_system(run.detail.system),
-        log=(run.detail.log or None) if private else None,
+        system=run.detail.system,
+        log=run.detail.log or None,
     )
 
 
@@ -91,10 +88,8 @@ def _add_result(entry: Entry, result: Result, note: Entry | None) -> None:
         entry.metrics.append(metric)
 
 
-def _commit(run: Run, private: bool) -> Commit | None:
+def _commit(run: Run) -> Commit | None:
     if (revision := run.revision) is None:
         return None
-    author, message = (
-        t if private else public_text(t) for t in (revision.author, revision.message)
-    )
+    author, message = revision.author, revision.message
     return Commit(revision.commit, revision.parents, revision.time, author or None, message or None)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.rows import where
 from perfdb.results.bulk import among
 from perfdb.results.models import Exclusion, Run, Track
 from perfdb.results.reanalysis import reanalyze
@@ -67,8 +67,8 @@ def _apply_remaining(project: Project) -> None:
 def exclude_late_arrivals(project: Project, runs: Sequence[Run]) -> None:
     """Runs that were measured in an excluded period stay out, however late they are posted."""
     earliest = min(run.started_at for run in runs)
-    recent = "project_id = %s AND NOT rewritten AND COALESCE(until, created_at) >= %s"
-    for exclusion in where(Exclusion, recent, project.pk, earliest):
+    exclusions = project.exclusions.alias(end=Coalesce("until", "created_at"))
+    for exclusion in exclusions.filter(rewritten=False, end__gte=earliest):
         _covered(exclusion).filter(among("id", [run.pk for run in runs])).update(
             exclusion=exclusion
         )

@@ -14,11 +14,10 @@ from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
 from perfdb.measure.sizes import check_cases, check_entries
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.rows import where
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import ANALYZE
 from perfdb.results import systems
-from perfdb.results.bulk import among, insert_all, insert_rows
+from perfdb.results.bulk import among, insert_rows
 from perfdb.results.drafts import Draft
 from perfdb.results.exclusions import exclude_late_arrivals
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
@@ -26,10 +25,10 @@ from perfdb.results.ordering import place, run_position
 from perfdb.results.packing import pack_notes, pack_values
 from perfdb.results.registry import assign_series
 from perfdb.results.renames import follow_rename
+from perfdb.results.stale_verdicts import note_upload
 from perfdb.results.tracks import branch_of, find_tracks, settle_default_branch
 
 MOST_WARNINGS = 50
-RETRIED = "upload_key = %s AND project_id = %s ORDER BY id"
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def ingest(project: Project, upload: Upload) -> Receipt:
     # An imported file grows between imports, so there each run is recognised by itself.
     prints = [draft.fingerprint() if upload.imported and draft.is_dated else "" for draft in drafts]
     with locked(project.pk) as project:
-        earlier = where(Run, RETRIED, key, project.pk) if key else []
+        earlier = sorted(project.runs.filter(upload_key=key), key=lambda r: r.pk) if key else []
         if earlier and earlier[0].upload_digest != upload.digest:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
         if earlier and not all(prints):
@@ -113,6 +112,7 @@ def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
     Run.objects.bulk_create(runs)
     exclude_late_arrivals(project, runs)
     _store_contents(list(zip(runs, drafts, strict=True)))
+    note_upload(runs)
     for track_id in {track.pk for track in tracks if track.has_history}:
         wake(ANALYZE, track_id)
     notes = _hardware_changes(project, runs) + [note for d in drafts for note in d.warnings()]
@@ -142,7 +142,9 @@ def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
         for run, draft in pairs
     )
     insert_rows(Result, rows)
-    insert_all([RunValues(run_id=run.pk, **pack_values(d.values)) for run, d in pairs])
+    RunValues.objects.bulk_create(
+        [RunValues(run_id=run.pk, **pack_values(d.values)) for run, d in pairs]
+    )
     details = [
         RunDetail(
             run_id=run.pk,
@@ -154,7 +156,7 @@ def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
         )
         for run, draft in pairs
     ]
-    insert_all(details)
+    RunDetail.objects.bulk_create(details)
     for run, draft in pairs:
         for failure in draft.failures:
             failure.run = run
@@ -174,7 +176,7 @@ def _hardware_changes(project: Project, runs: list[Run]) -> list[str]:
         if was != run.hardware:
             notes.append(
                 f"environment {environment!r} ran on {was}, but this run on {run.hardware}; "
-                "give different hardware an environment of its own"
+                "a pool of similar machines may share an environment, but unlike ones should not"
             )
         if run.track.has_history and known.get(environment) != run.hardware:
             tracks.filter(environment=environment).update(hardware=run.hardware)

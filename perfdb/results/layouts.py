@@ -6,7 +6,6 @@ Whatever merges, deletes or redirects a series must `forget` its track's layout.
 
 from collections.abc import Iterable, Sequence
 
-from perfdb.projects.rows import one_of, where
 from perfdb.results.bulk import among
 from perfdb.results.drafts import Draft
 from perfdb.results.models import Layout, Track
@@ -15,7 +14,7 @@ from perfdb.results.packing import pack_ids, unpack_ids
 
 def recall(tracks: Sequence[Track], drafts: Sequence[Draft]) -> list[list[int] | None]:
     """For each draft, its measurements' series ids, if it is laid out as its track's last was."""
-    stored = where(Layout, *one_of("track_id", list({track.pk for track in tracks})))
+    stored = Layout.objects.filter(among("track", {track.pk for track in tracks}))
     ids = {(each.track_id, each.digest): each.series_ids for each in stored}
     found = (ids.get((track.pk, draft.layout)) for track, draft in zip(tracks, drafts, strict=True))
     return [unpack_ids(packed).tolist() if packed else None for packed in found]

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, Subquery
 
 from perfdb.projects.models import Project
-from perfdb.projects.rows import named
 from perfdb.results.ancestors import Search, find_ancestors
 from perfdb.results.bulk import among
 from perfdb.results.models import HISTORY_ORDER, Run, RunDetail, Track
@@ -51,7 +50,7 @@ class Lineages:
     def __init__(self, project: Project, suites: Iterable[str]) -> None:
         self.project = project
         self._families: dict[tuple[str, str], list[Track]] = defaultdict(list)
-        for track in named(Track, project.pk, "suite", set(suites)):
+        for track in Track.objects.filter(among("suite", set(suites)), project=project):
             self._families[track.suite, track.environment].append(track)
         self._origins: dict[int, Run | None] = {}
         self._first_dropped: dict[int, Run] = {}

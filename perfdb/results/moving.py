@@ -12,7 +12,16 @@ from perfdb.projects.models import Project
 from perfdb.results import layouts
 from perfdb.results.bulk import among, fetch_rows, insert_rows, save_all
 from perfdb.results.drafts import Draft
-from perfdb.results.models import HISTORY_ORDER, Result, Run, RunDetail, RunValues, Series, Track
+from perfdb.results.models import (
+    HISTORY_ORDER,
+    CandidateVerdict,
+    Result,
+    Run,
+    RunDetail,
+    RunValues,
+    Series,
+    Track,
+)
 from perfdb.results.packing import pack_values, unpack_floats, unpack_ids
 from perfdb.results.reanalysis import reanalyze
 from perfdb.results.registry import assign_series
@@ -39,6 +48,7 @@ def move_runs(project: Project, runs: QuerySet[Run]) -> None:
             left |= _move_results(project, batch, target)
         _keep_base_as_ancestor(members[0])
         moved = Run.objects.filter(among("id", [run.pk for run in members]))
+        CandidateVerdict.objects.filter(run__in=moved).delete()
         moved.update(track=target, base="", analyzed=False)
         _delete_unused(source, left - set(moved.values_list("experiments__series", flat=True)))
         layouts.forget([source.pk, target.pk])

@@ -17,7 +17,6 @@ from perfdb.measure.document import Commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.times import to_utc
 from perfdb.projects.models import Project
-from perfdb.projects.rows import named
 from perfdb.results.bulk import among, save_all
 from perfdb.results.models import Ancestry, Revision, Run
 from perfdb.results.reanalysis import reanalyze
@@ -64,7 +63,7 @@ def place(project: Project, sightings: Sequence[tuple[Commit, datetime]]) -> dic
         return revisions
     Ancestry.objects.bulk_create(edges)
 
-    links = named(Ancestry, project.pk, "parent", changed)
+    links = Ancestry.objects.filter(among("parent", changed), project=project)
     children = [(link.parent, link.child) for link in links]
     for name in [parent for parent, _ in children] + [edge.parent for edge in edges]:
         if name in revisions:
@@ -101,7 +100,10 @@ def relatives(
 
 
 def _load(project: Project, commits: set[str]) -> dict[str, Revision]:
-    return {found.commit: found for found in named(Revision, project.pk, "commit", commits)}
+    return {
+        found.commit: found
+        for found in Revision.objects.filter(among("commit", commits), project=project)
+    }
 
 
 def _facts(revision: Revision) -> tuple[object, ...]:

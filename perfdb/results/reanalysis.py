@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from django.db.models import F
+from django.db.models import F, Q
 
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import ANALYZE
 from perfdb.results.bulk import among
 from perfdb.results.models import Track
+from perfdb.results.stale_verdicts import mark_stale
 
 
 def reanalyze(track_ids: Iterable[int]) -> None:
@@ -15,5 +16,8 @@ def reanalyze(track_ids: Iterable[int]) -> None:
     ids = set(track_ids)
     tracks = Track.objects.filter(among("id", ids)).exclude(branch="")
     tracks.update(stale=True, version=F("version") + 1)
+    mark_stale(
+        Q(project__in=tracks.values("project"), run__track__suite__in=tracks.values("suite"))
+    )
     for track_id in ids:
         wake(ANALYZE, track_id)

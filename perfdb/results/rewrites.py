@@ -16,7 +16,6 @@ from django.db.models import OuterRef, Subquery
 from perfdb.measure.display import short_commit
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.rows import named
 from perfdb.results.ancestors import USABLE
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.exclusions import put_back, reanalyze_with_heirs
@@ -88,7 +87,9 @@ def _find_rewrite(project: Project, branch: str) -> Rewrite:
     ancestors = _ancestors(project, head.commit)
     commits = _load_commits(project, ancestors)
     line = list(_first_parents(head.commit, commits))
-    forks = {link.child for link in named(Ancestry, project.pk, "parent", line[1:])} - ancestors
+    forks = {
+        link.child for link in Ancestry.objects.filter(among("parent", line[1:]), project=project)
+    } - ancestors
     off_line = (forks | relatives(project, forks)) - ancestors if forks else set()
     track_ids = set(tracks.values_list("id", flat=True))
     unlinked = _find_unlinked(track_ids, line, commits, ancestors | off_line)

@@ -1,21 +1,19 @@
-"""What a run's system info says: its hardware, how it differs from another's, what is public."""
+"""What a run's system info says: its hardware, and how it differs from another's."""
 
-import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from perfdb.results.packing import hash_key
 
 System = dict[str, Any]
 
 # Keys that differ between equal machines, or between two runs on one.
-PASSING = {"hostname", "readings", "uuid", "bus_id", "available", "mhz", "serial_identifier"}
-PUBLIC_SECTIONS = {"platform", "cpu", "memory", "gpus", "software", "readings"}
-HOST_KEY = re.compile(r"host|node|serial", re.IGNORECASE)
-ADDRESS = re.compile(r"\s?<?[\w.+-]{1,64}@[\w-]{1,63}(\.[\w-]{1,63})+>?")
+VOLATILE_KEYS = {"hostname", "readings", "uuid", "bus_id", "available", "mhz", "serial_identifier"}
 
 
-class Difference(NamedTuple):
+class Difference(Struct):
     key: str
     before: str | None
     after: str | None
@@ -40,36 +38,10 @@ def differences(before: System, after: System) -> list[Difference]:
     return [Difference(key, old.get(key), new.get(key)) for key in keys]
 
 
-def public_system(system: System) -> System:
-    """Only known sections, since an uploader's own may hold host names and paths."""
-    return {key: _without_hosts(part) for key, part in system.items() if key in PUBLIC_SECTIONS}
-
-
-def public_text(text: str, *hostnames: str) -> str:
-    """An author or a failure for the public: no addresses, no log after the first line, and none
-    of these hosts, with or without a domain."""
-    line = without_addresses(text.partition("\n")[0])
-    for hostname in filter(None, hostnames):
-        # The parts of an IP address mean nothing by themselves.
-        name = hostname if hostname[0].isdigit() else hostname.partition(".")[0] or hostname
-        line = re.sub(rf"(?i)(?<![\w-]){re.escape(name)}(\.[\w-]+)*(?![\w-])", "[host]", line)
-    return line
-
-
-def without_addresses(text: str) -> str:
-    return ADDRESS.sub("", text)
-
-
-def _without_hosts(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_hosts(v) for key, v in value.items() if not HOST_KEY.search(key)}
-    return [_without_hosts(item) for item in value] if isinstance(value, list) else value
-
-
 def _facts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for name, child in value.items():
-            if name not in PASSING:
+            if name not in VOLATILE_KEYS:
                 yield from _facts(child, f"{key}.{name}" if key else name)
     elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
         for index, child in enumerate(value):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from perfdb.measure.document import RunDocument
 from perfdb.projects.models import Project, usual_branches
-from perfdb.projects.rows import named
+from perfdb.results.bulk import among
 from perfdb.results.models import Track
 
 DEFAULT = "default"
@@ -90,7 +90,7 @@ def find_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Trac
 
 
 def get_or_create_tracks(project: Project, names: Sequence[TrackName]) -> list[Track]:
-    stored = named(Track, project.pk, "suite", {suite for suite, _, _ in names})
+    stored = Track.objects.filter(among("suite", {suite for suite, _, _ in names}), project=project)
     tracks = {(track.suite, track.environment, track.branch): track for track in stored}
     new = []
     for name in names:

@@ -12,7 +12,8 @@ from perfdb.config.data_folder import note_alive
 from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
 from perfdb.notify import outbox
-from perfdb.queues.apps import ANALYZE, DELIVER, PROVE, TICK, make_app
+from perfdb.queues.apps import ANALYZE, DELIVER, JUDGE, PROVE, TICK, make_app
+from perfdb.results.gate.stored_verdicts import judge_stale
 from perfdb.server.middleware import is_outage
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ SWEEPS: list[Callable[[], None]] = [
     dispatch.sweep,
     schedules.settle_slots,
     analysis.sweep,
+    judge_stale,
     flow.sweep,
     outbox.sweep,
     monitoring.note_tick,
@@ -43,6 +45,11 @@ SWEEPS: list[Callable[[], None]] = [
 def analyze(track_id: object) -> None:
     if type(track_id) is int:
         _attempt(analysis.analyze_track, track_id)
+
+
+@app.task(name=JUDGE, shared=False)
+def judge() -> None:
+    _attempt(judge_stale)
 
 
 @app.task(name=DELIVER, shared=False)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from perfdb.stats import noise
-from perfdb.stats.differences import FAIL_RISK, Difference, spike_margin
+from perfdb.stats.differences import FAIL_RISK, Difference, quantile, spike_margin
 from perfdb.stats.rows import Flags, Floats, Ints
 from perfdb.stats.scale import Scale
 
@@ -137,7 +137,9 @@ def _large_doubt(difference: Difference, total_rows: int) -> Flags:
     """Differences that are large, or that are sizeable and only just short of certain."""
     size, reach = np.abs(difference.size), difference.reach_of(difference.size > 0)
     halfway = reach * (1 + spike_margin(total_rows)) / 2
-    nearly = size > np.maximum(difference.margin(FAIL_RISK / total_rows), halfway)
+    # By the series' usual noise too, so that runs which disagree do not cancel into a pass.
+    error = np.minimum(difference.error, 2 * difference.sigma)
+    nearly = size > np.maximum(quantile(FAIL_RISK / total_rows, difference.dof) * error, halfway)
     return np.asarray(
         (nearly & (size > MAX_SAME)) | (size > difference.usual_worst.clip(*LARGE_DOUBT))
     )

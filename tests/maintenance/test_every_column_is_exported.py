@@ -18,6 +18,7 @@ FREE_OF_IDS = {
     "jobs.worker": {"tags", "devices"},
     "projects.project": {"tracked_branches"},
     "results.acceptance": {"case_key"},
+    "results.candidateverdict": {"base_position"},
     "results.failure": {"case_key", "params"},
     "results.result": {"samples"},
     "results.revision": {"parents", "position"},

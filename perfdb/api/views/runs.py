@@ -16,15 +16,16 @@ from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
 from perfdb.api.views.base import ProjectViewSet, text_parameters
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import PRIVATE_RUNS, Can
+from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
 from perfdb.results.documents import to_document
 from perfdb.results.gate.acceptance import accept
-from perfdb.results.gate.compare import compare_chosen, compare_run, for_public
+from perfdb.results.gate.compare import compare_chosen
 from perfdb.results.gate.report import Comparison
+from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
-from perfdb.results.systems import public_system, public_text
+from perfdb.results.public import visible
 
 
 class Stored(Struct):
@@ -48,48 +49,39 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     environment = serializers.CharField(source="track.environment")
     kind = serializers.ChoiceField(["history", "candidate"])
     excluded = serializers.SerializerMethodField()
-    hostname = serializers.SerializerMethodField()
+    verdict = serializers.SerializerMethodField(help_text="A candidate's, once it is judged.")
+    hostname = serializers.CharField(allow_null=True, help_text="Null for the public.")
 
     class Meta:
         model = Run
         fields = [
             *("id", "url", "kind", "suite", "environment", "branch", "commit", "base"),
             *("pull_request", "hostname", "hardware", "host_factor", "started_at", "received_at"),
-            *("result_count", "failure_count", "imported", "excluded", "analyzed"),
+            *("result_count", "failure_count", "imported", "excluded", "analyzed", "verdict"),
         ]
 
     def get_url(self, run: Run) -> str:
         return page_url("run", self.context["access"].project.slug, run.pk)
 
+    def get_verdict(self, run: Run) -> str | None:
+        return (run.verdict.verdict or None) if hasattr(run, "verdict") else None
+
     def get_excluded(self, run: Run) -> bool:
         return run.exclusion_id is not None
 
-    def get_hostname(self, run: Run) -> str | None:
-        return run.hostname if self.context["access"].can(PRIVATE_RUNS) else None
-
 
 class FailureSerializer(serializers.ModelSerializer[Failure]):
-    reason = serializers.SerializerMethodField()
-
     class Meta:
         model = Failure
         fields = ["kind", "name", "params", "metric", "reason"]
 
-    def get_reason(self, failure: Failure) -> str:
-        private = self.context["access"].can(PRIVATE_RUNS)
-        return failure.reason if private else public_text(failure.reason, failure.run.hostname)
-
 
 class RunDetailSerializer(RunSerializer):
-    system = serializers.SerializerMethodField()
+    system = serializers.DictField(source="detail.system")
     failures = FailureSerializer(many=True)
 
     class Meta(RunSerializer.Meta):
         fields = [*RunSerializer.Meta.fields, "system", "failures"]
-
-    def get_system(self, run: Run) -> dict[str, Any]:
-        system: dict[str, Any] = run.detail.system
-        return system if self.context["access"].can(PRIVATE_RUNS) else public_system(system)
 
 
 class AcceptSerializer(serializers.Serializer[Any]):
@@ -106,7 +98,7 @@ class AcceptSerializer(serializers.Serializer[Any]):
     retrieve=extend_schema(responses=RunDetailSerializer),
 )
 class Runs(ProjectViewSet, mixins.ListModelMixin):
-    queryset = Run.objects.select_related("track", "project")
+    queryset = Run.objects.select_related("track", "project", "verdict")
     serializer_class = RunSerializer
     needs = dict.fromkeys(
         ("list", "retrieve", "comparison", "document", "test_results"), Can.VIEW_RUNS
@@ -149,7 +141,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
     @action(detail=True)
     def document(self, request: Request, slug: str, pk: str) -> Response:
         """The whole run, with its entries, samples and log, in base units."""
-        return Response(to_document(self.get_object(), private=self.access.can(PRIVATE_RUNS)))
+        return Response(to_document(self.get_object()))
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
     @action(detail=True, url_path="test-results")
@@ -158,23 +150,22 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
         # Imported here, as protobuf is large and few requests need it.
         from perfdb.formats.tensorflow import export_json
 
-        document = to_document(self.get_object(), private=self.access.can(PRIVATE_RUNS))
+        document = visible(self.access, to_document(self.get_object()))
         return HttpResponse(export_json(document), "application/json")
 
     @extend_schema(responses=Comparison)
     @action(detail=True)
     def comparison(self, request: Request, slug: str, pk: str) -> Response:
         """A candidate against its base, or a run of a history against the revision before it."""
-        comparison = compare_run(self.get_object())
-        return Response(comparison if self.access.can(PRIVATE_RUNS) else for_public(comparison))
+        return Response(judge_run(self.get_object()))
 
     @extend_schema(request=AcceptSerializer, responses=Comparison)
     @action(detail=True, methods=["post"])
     def accept(self, request: Request, slug: str, pk: str) -> Response:
         """Accept a candidate's regressions. That opens its gate, and carries over to the alert."""
         run = self.get_object()
-        accept(run, compare_run(run), self.access.actor, **self.valid(AcceptSerializer))
-        return Response(compare_run(run))
+        accept(run, judge_run(run), self.access.actor, **self.valid(AcceptSerializer))
+        return Response(judge_run(run))
 
 
 class Compare(ProjectViewSet):
@@ -202,5 +193,4 @@ class Compare(ProjectViewSet):
             if not self.query(side):
                 raise InvalidInput("give a commit id, run:ID or environment:NAME", side)
         names = ("before", "after", "suite", "environment")
-        comparison = compare_chosen(self.project, *map(self.query, names))
-        return Response(comparison if self.access.can(PRIVATE_RUNS) else for_public(comparison))
+        return Response(compare_chosen(self.project, *map(self.query, names)))

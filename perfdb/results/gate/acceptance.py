@@ -15,6 +15,7 @@ from perfdb.results.gate.pull_requests import is_queued, pull_request_of
 from perfdb.results.gate.report import Comparison, Failed, Row
 from perfdb.results.models import Acceptance, Run
 from perfdb.results.packing import case_key
+from perfdb.results.stale_verdicts import mark_stale
 
 LIFETIME = timedelta(days=30)
 # A later push, or the merge, is covered up to this multiple of the size that was accepted.
@@ -37,7 +38,7 @@ def accept(
         found += [each for each in comparison.failed if each.newly and not each.accepted]
     if not found:
         raise InvalidInput("this run has no such regression to accept", "series")
-    return Acceptance.objects.bulk_create(
+    accepted = Acceptance.objects.bulk_create(
         Acceptance(
             project_id=run.project_id,
             suite=each.suite,
@@ -55,6 +56,8 @@ def accept(
         )
         for each in found
     )
+    mark_stale(Q(project=run.project_id, run__track__suite=run.track.suite), ~Q(verdict="pass"))
+    return accepted
 
 
 def by_name(project: Project, since: datetime, *only: Q) -> dict[Name, list[Acceptance]]:

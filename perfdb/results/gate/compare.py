@@ -19,7 +19,6 @@ from perfdb.results.gate.sides import Sides, chosen_sides, sides_of_run
 from perfdb.results.gate.verdict import RANKS, decide, geomean, worst_first
 from perfdb.results.models import Rule, Run
 from perfdb.results.rules import Policy, matches, policy_at
-from perfdb.results.systems import public_text
 from perfdb.stats.verdicts import Judgement
 
 NO_POLICY = Policy()
@@ -38,18 +37,6 @@ def compare_chosen(
     query = {"before": before, "after": after, "suite": suite, "environment": environment}
     url = page_url("compare", project.slug, **{key: text for key, text in query.items() if text})
     return _compare(project, chosen_sides(project, before, after, suite, environment), url)
-
-
-def for_public(comparison: Comparison) -> Comparison:
-    """Without the logs and host names in its failures and skips."""
-    private = comparison.failed or comparison.skipped
-    runs = Run.objects.filter(pk__in=comparison.head.runs if private else [])
-    hostnames = set(runs.values_list("hostname", flat=True))
-    for failed in comparison.failed:
-        failed.error = public_text(failed.error, *hostnames)
-    for skipped in comparison.skipped:
-        skipped.reason = public_text(skipped.reason, *hostnames)
-    return comparison
 
 
 def _compare(project: Project, sides: Sides, url: str) -> Comparison:

@@ -12,6 +12,7 @@ from perfdb.results.models.runs import (
     Track,
 )
 from perfdb.results.models.series import BY_NAME, Layout, Result, Series, Summary
+from perfdb.results.models.verdicts import CandidateVerdict
 
 __all__ = [
     "BY_NAME",
@@ -19,6 +20,7 @@ __all__ = [
     "NEWEST_FIRST",
     "Acceptance",
     "Ancestry",
+    "CandidateVerdict",
     "Exclusion",
     "Failure",
     "Layout",

@@ -10,10 +10,11 @@ from django.shortcuts import get_object_or_404, redirect
 from perfdb.charts.ratios import RatioAxis
 from perfdb.measure.display import format_case, short_commit
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import PRIVATE_RUNS, Access, Can
+from perfdb.projects.access import Access, Can
 from perfdb.results.gate.acceptance import accept
-from perfdb.results.gate.compare import compare_chosen, compare_run, for_public
+from perfdb.results.gate.compare import compare_chosen
 from perfdb.results.gate.report import Comparison, Failed, Row, Skipped, Unpaired
+from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.results.gate.verdict import RANKS
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
@@ -33,7 +34,7 @@ class AcceptForm(forms.Form):
 @project_page(Can.VIEW_RUNS)
 def of_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     run = get_object_or_404(access.project.runs.select_related("track", "revision"), pk=pk)
-    comparison = compare_run(run)
+    comparison = judge_run(run)
     acceptable = comparison.verdict == "regression" and access.can(Can.MAINTAIN)
     context = {"run": run, "acceptable": acceptable, **run_proof(access, run, comparison)}
     return _present(request, access, comparison, "comparison", **context)
@@ -43,7 +44,7 @@ def of_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
 def accept_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     run = get_object_or_404(access.project.runs, pk=pk)
     reason = valid(AcceptForm(request.POST)).cleaned_data["reason"]
-    accept(run, compare_run(run), access.actor, reason, query.numbers(request.POST, "series"))
+    accept(run, judge_run(run), access.actor, reason, query.numbers(request.POST, "series"))
     messages.success(request, "Accepted. That holds for later pushes, and after the merge.")
     return redirect("web:comparison", access.project.slug, pk)
 
@@ -71,8 +72,6 @@ def chosen(request: HttpRequest, access: Access) -> HttpResponseBase:
 def _present(
     request: HttpRequest, access: Access, comparison: Comparison, template: str, **context: Any
 ) -> HttpResponseBase:
-    if not access.can(PRIVATE_RUNS):
-        comparison = for_public(comparison)
     verdict = query.choice(request, "verdict", ("", *RANKS))
     rows = [row for row in comparison.rows if verdict in ("", row.verdict)]
     for word in query.text(request, "q").lower().split()[:20]:
@@ -81,8 +80,8 @@ def _present(
     if downloads.wanted(request):
         table = query.choice(request, "table", TABLES)
         columns = downloads.plain(*TABLES[table].__struct_fields__)
-        name = f"{access.project.slug}-comparison-{table}"
-        return downloads.download(request, name, tables[table], columns)
+        name = f"comparison-{table}"
+        return downloads.download(request, access, name, tables[table], columns)
     page = query.paged(request, tables.pop("rows"))
     comparison.failed.sort(key=lambda failed: not failed.newly)
     context |= {name: query.paged(request, cases, 20, name) for name, cases in tables.items()}

@@ -1,0 +1,47 @@
+"""The one place where a candidate's verdict is stored, and its change appended as an event."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from perfdb.events.log import append_event
+from perfdb.results.gate.compare import compare_run
+from perfdb.results.gate.report import Comparison
+from perfdb.results.models import CandidateVerdict, Run
+
+
+def judge_stale() -> None:
+    """The newest first, so that one which cannot be judged holds up no later one."""
+    waiting = Run.objects.filter(verdict__stale=True)
+    for pk in waiting.order_by("-id").values_list("id", flat=True):
+        if run := waiting.filter(pk=pk).first():
+            judge_run(run)
+
+
+def judge_run(run: Run) -> Comparison:
+    """The run's comparison. A candidate's stored verdict is brought up to date with it."""
+    stored = CandidateVerdict.objects.filter(run=run).first()
+    comparison = compare_run(run)
+    outcome = comparison.verdict, comparison.reason
+    if stored and (stored.stale or (stored.verdict, stored.reason) != outcome):
+        _store(stored, comparison)
+    return comparison
+
+
+@transaction.atomic
+def _store(stored: CandidateVerdict, comparison: Comparison) -> None:
+    base = comparison.base
+    exact = base and base.relation == "merge_base" and Run.objects.filter(pk=base.runs[0]).first()
+    # Whatever came in since the row was read has raised its version, and it is judged again.
+    unchanged = CandidateVerdict.objects.filter(pk=stored.pk, version=stored.version)
+    written = unchanged.update(
+        verdict=comparison.verdict,
+        reason=comparison.reason,
+        base_commit=(base and base.commit) or "",
+        base_position=exact.position if exact else None,
+        judged_at=timezone.now(),
+        stale=False,
+        version=stored.version + 1,
+    )
+    if written and (stored.verdict, stored.reason) != (comparison.verdict, comparison.reason):
+        data = {"verdict": comparison.verdict, "reason": comparison.reason}
+        append_event(stored.project_id, "verdict.changed", run=stored.run_id, **data)
