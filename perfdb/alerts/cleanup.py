@@ -14,9 +14,9 @@ def merge_series(old: Series, new: Series) -> None:
         Change.objects.filter(series=old).update(series=new)
 
 
-def set_archived(series: Series, archived: bool) -> None:
+def set_archived(series: Series, archived: bool, actor: str) -> None:
     """An archived series leaves the lists and its alerts, and the gate does not miss it."""
     with locked(series.track.project_id) as project:
         series.archived = archived
         series.save(update_fields=["archived"])
-        record(project, [], {series.pk}, announce=False)
+        record(project, [], {series.pk}, announce=False, actor=actor)

@@ -12,7 +12,7 @@ from perfdb.alerts.tails import SeriesTail, Stop, Tails
 from perfdb.alerts.unit_changes import replaced_series
 from perfdb.results.bulk import among
 from perfdb.results.models import Failure, Series
-from perfdb.results.systems import public_text
+from perfdb.results.redaction import public_text
 from perfdb.stats.detection import Analysis
 from perfdb.stats.matching import Span
 

@@ -17,7 +17,7 @@ class Proof(models.TextChoices):
 
 
 class Alert(models.Model):
-    """The changes that share suspect revisions."""
+    """Changes that share suspect revisions. Only `state.transition` changes its state."""
 
     class Kind(models.TextChoices):
         REGRESSION = "regression"
@@ -41,8 +41,9 @@ class Alert(models.Model):
     breadth = models.IntegerField(default=0, help_text="How many series it holds.")
     recovered = models.IntegerField(default=0, help_text="How many of them are back to normal.")
     rank = models.FloatField(default=0)
-    withdrawn = models.BooleanField(default=False, help_text="None of its changes stands.")
+    withdrawn = models.BooleanField(default=False, help_text="It holds no regression any more.")
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    split_from = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
 
     state = models.CharField(max_length=16, choices=State, default=State.OPEN)
     decision = models.CharField(
@@ -61,16 +62,12 @@ class Alert(models.Model):
     )
     proof_reason = models.TextField(blank=True, help_text="Or why there is no verdict.")
     created_at = models.DateTimeField(default=timezone.now)
-    announce_at = models.DateTimeField(null=True, help_text="Null if nobody is to be emailed.")
-    mail_due = models.BooleanField(default=False, help_text="It changed since mail last looked.")
+    announce_at = models.DateTimeField(null=True, help_text="Null if nobody is to be notified.")
+    announced = models.BooleanField(default=False, help_text="It was passed on to a subscriber.")
 
     class Meta:
-        indexes = [
-            # The inbox.
-            models.Index(fields=["project", "state", "-rank"], name="alert_inbox"),
-            # The sweep for mail.
-            models.Index(fields=["announce_at"], name="alert_mail", condition=Q(mail_due=True)),
-        ]
+        # The inbox.
+        indexes = [models.Index(fields=["project", "state", "-rank"], name="alert_inbox")]
 
     @property
     def same_revision(self) -> bool:
@@ -105,16 +102,16 @@ class Change(models.Model):
     own_high = models.FloatField(null=True)
     reason = models.TextField()
     withdrawn = models.BooleanField(default=False, help_text="The data no longer shows it.")
-    brief = models.BooleanField(default=False, help_text="Withdrawn as a spike, but it did happen.")
+    transient = models.BooleanField(default=False, help_text="A spike that people knew of.")
 
-    # As weighed: steps that pass a floor only together are told from the first one's start.
+    # As classified. Steps that pass a floor only together start at the first one's `own_` values.
     last_good = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
     before = models.FloatField(null=True)
     worse = models.BooleanField(null=True, help_text="Null where the series has no direction.")
     ignored = models.TextField(blank=True, help_text="Why it raises no alert, if a rule says so.")
-    counts = models.BooleanField(default=False, help_text="It is a regression that stands.")
+    is_regression = models.BooleanField(default=False, help_text="It belongs in an alert.")
     recovered = models.BooleanField(default=False)
-    eased_to = models.FloatField(null=True, help_text="The best level since, if it has improved.")
+    best_level_since = models.FloatField(null=True, help_text="Null unless it has improved.")
     acceptance = models.ForeignKey(Acceptance, models.SET_NULL, null=True, related_name="+")
     alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="changes")
 
@@ -173,7 +170,7 @@ class TrailEntry(models.Model):
 
 
 class DetectorUpgrade(models.Model):
-    """Marks the runs that a project had when the detector changed. Nothing in them is news."""
+    """Marks the runs that a project had when the detector changed. Nobody is notified of them."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
     last_run_id = models.BigIntegerField(help_text="Retention may since have deleted that run.")

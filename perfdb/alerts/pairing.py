@@ -7,7 +7,7 @@ from perfdb.alerts import reverts
 from perfdb.alerts.findings import Detection, Finding
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.points import Points
-from perfdb.alerts.standing import is_closed
+from perfdb.alerts.state import is_closed
 from perfdb.alerts.upgrade import OldRuns
 from perfdb.stats.matching import match
 

@@ -1,16 +1,22 @@
 """Alerts as the API, the pages and the mail all show them."""
 
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
-from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.models import Alert, Change, TrailEntry
 from perfdb.alerts.sizes import as_fraction, change_ratio
 from perfdb.charts.history import HistoryChart, Mark
 from perfdb.projects.models import Project
 from perfdb.results.history import Point, read_points
 from perfdb.results.models import Revision, Run, RunDetail, Series
-from perfdb.results.systems import Difference, differences, public_system
+from perfdb.results.systems import Difference, differences
 
 MOST_SUSPECTS = 200
+# Archiving a series names a person in the trail too, but says nothing about the alert.
+HANDLED_BY_A_PERSON = Exists(
+    TrailEntry.objects.filter(alert=OuterRef("pk"), actor__gt="").exclude(
+        kind__in=(TrailEntry.Kind.WITHDRAWN, TrailEntry.Kind.RESTORED)
+    )
+)
 
 
 def all_alerts(project: Project) -> QuerySet[Alert]:
@@ -20,12 +26,14 @@ def all_alerts(project: Project) -> QuerySet[Alert]:
 
 def standing_alerts(project: Project) -> QuerySet[Alert]:
     """Regressions in any state, and failures for as long as they last."""
-    over = Q(kind=Alert.Kind.FAILURE, state=Alert.State.FIXED)
+    over = Q(kind=Alert.Kind.FAILURE, state=Alert.State.FIXED, outcome=Alert.State.FIXED)
     return all_alerts(project).filter(withdrawn=False).exclude(over)
 
 
 def with_changes(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
-    changes = Change.objects.filter(counts=True).select_related("series__track", "series__summary")
+    changes = Change.objects.filter(is_regression=True).select_related(
+        "series__track", "series__summary"
+    )
     return alerts.prefetch_related(Prefetch("changes", changes))
 
 
@@ -72,14 +80,13 @@ def suspect_revisions(alert: Alert) -> list[Revision]:
     return [*inside, bad.revision]
 
 
-def system_differences(alert: Alert, *, private: bool = True) -> list[Difference]:
+def system_differences(alert: Alert) -> list[Difference]:
     """Across the worst series' step, so that both runs are of one environment."""
     if alert.worst is None or alert.worst.last_good_id is None:
         return []
     runs = (alert.worst.last_good_id, alert.worst.first_bad_id)
     systems = dict(RunDetail.objects.filter(run__in=runs).values_list("run", "system"))
-    before, after = (systems[run] if private else public_system(systems[run]) for run in runs)
-    return differences(before, after)
+    return differences(systems[runs[0]], systems[runs[1]])
 
 
 def standing_changes(series: Series) -> QuerySet[Change]:

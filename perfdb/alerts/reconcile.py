@@ -45,7 +45,9 @@ class Record:
         if self.stops and not track.stale:
             recent = Q(first_bad__position__gte=self.stops[0].position)
             # A regression from long ago can be reverted now.
-            active = changes.filter(recent | Q(counts=True, recovered=False)).values("series")
+            active = changes.filter(recent | Q(is_regression=True, recovered=False)).values(
+                "series"
+            )
             changes = Change.objects.filter(recent | Q(withdrawn=False), series__in=active)
         self.known: dict[int, list[Known]] = defaultdict(list)
         runs = set()

@@ -3,26 +3,28 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from django.db.models import Q
 from django.utils import timezone
 
-from perfdb.alerts.brief import mark_brief
-from perfdb.alerts.grouping import regroup
-from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.grouping import Grouper
+from perfdb.alerts.models import Alert, Change, Proof
 from perfdb.alerts.proof.flow import follow
+from perfdb.alerts.reading import HANDLED_BY_A_PERSON
 from perfdb.alerts.reconcile import Edit
+from perfdb.alerts.recovery import end_failures_in_old_units
+from perfdb.alerts.state import outcome_of, transition
 from perfdb.alerts.suspects import Places
-from perfdb.alerts.unit_changes import replaced_series
-from perfdb.alerts.upgrade import last_old_run, moved_by_new_runs, outcomes
+from perfdb.alerts.upgrade import is_changed_by_new_runs, last_old_run
 from perfdb.alerts.weighing import weigh
 from perfdb.projects.models import Project
-from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import DELIVER
 from perfdb.results.bulk import among, save_all
 from perfdb.results.gate.acceptance import by_name
 from perfdb.results.models import Series
 
 
-def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce: bool) -> None:
+def record(
+    project: Project, edits: Sequence[Edit], also: set[int], *, announce: bool, actor: str = ""
+) -> None:
     """`also` holds the ids of series that are to be weighed again though nothing new was found."""
     series_ids = also | {edit.series_id for edit in edits}
     if not series_ids:
@@ -32,13 +34,15 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     created, news, in_new_runs = [], [], []
     for edit in edits:
         change = stored[edit.change_id] if edit.change_id else Change(series_id=edit.series_id)
-        change.withdrawn, change.brief = edit.detection is None, False
+        change.withdrawn, change.transient = edit.detection is None, False
         for name, value in edit.detection._asdict().items() if edit.detection else ():
             setattr(change, name, value)
         created += [] if edit.change_id else [change]
         news += [change] if announce and edit.newsworthy else []
         in_new_runs += [change] if announce and not edit.in_old_runs else []
-    mark_brief([stored[edit.change_id] for edit in edits if edit.change_id and edit.reverted])
+    _keep_known_spikes(
+        [stored[edit.change_id] for edit in edits if edit.change_id and edit.reverted]
+    )
 
     changes = [*stored.values(), *created]
     places = Places()
@@ -52,11 +56,7 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
         weigh(series, by_series[series.pk], places, rules, acceptances)
         if not project.tracks_branch(series.track.branch):
             _ignore_untracked(series.track.branch, by_series[series.pk])
-    failures = [c for c in changes if c.kind == Change.Kind.FAILURE and c.counts]
-    replaced = replaced_series({change.series_id for change in failures if not change.recovered})
-    for change in failures:
-        if change.series_id in replaced and replaced[change.series_id] > places[change.run_id][:2]:
-            change.recovered = True
+    end_failures_in_old_units(changes, places)
 
     altered = [change for pk, change in stored.items() if _fields(change) != as_loaded[pk]]
     save_all(altered)
@@ -64,33 +64,54 @@ def record(project: Project, edits: Sequence[Edit], also: set[int], *, announce:
     # After runs were put in another order, a range can move though none of its ends has changed.
     affected = changes if also else altered + created
     last_old = last_old_run(project.pk)
-    former = outcomes(changes) if last_old else {}
-    alerts = regroup(project, affected, {change.pk for change in news}, places, last_old)
-    if last_old:
-        # An alert about runs from before the upgrade is followed up only for what new runs show.
-        updated = moved_by_new_runs(changes, in_new_runs, former) | {c.alert_id for c in news}
-        alerts = [a for a in alerts if a.pk in updated or not _is_old_regression(a, last_old)]
-    _follow_up(project, alerts)
+    grouper = Grouper(project, places, {change.pk for change in news}, last_old)
+    groups, to_prove = grouper.regroup(affected), []
+    with_news = {change.alert_id for change in news}
+    for group in groups:
+        alert, members = group.alert, group.members
+        # Of an alert from before a detector upgrade, people hear only what new runs show.
+        quiet = (
+            bool(members)
+            and alert.kind == Alert.Kind.REGRESSION
+            and alert.first_bad_id <= last_old
+            and alert.pk not in with_news
+            and not is_changed_by_new_runs(
+                alert, outcome_of(alert, members)[0], changes, in_new_runs
+            )
+        )
+        transition(
+            alert,
+            group.lines,
+            regressions=members,
+            actor=actor,
+            quiet=quiet,
+            announce_at=group.announce_at,
+            merged_into_id=group.merged_into,
+        )
+        to_prove += [] if quiet else [alert]
+    follow(project, to_prove)
 
 
-def _is_old_regression(alert: Alert, last_old: int) -> bool:
-    standing = alert.kind == Alert.Kind.REGRESSION and not alert.withdrawn
-    return standing and alert.first_bad_id <= last_old
-
-
-def _follow_up(project: Project, alerts: Sequence[Alert]) -> None:
-    due = [alert.pk for alert in alerts if alert.announce_at and not alert.withdrawn]
-    Alert.objects.filter(among("id", due)).update(mail_due=True)
-    follow(project, alerts)
-    if due:
-        wake(DELIVER)
+def _keep_known_spikes(reverted: Sequence[Change]) -> None:
+    """The detector withdraws a regression that is over within three runs, as a spike. If its alert
+    was confirmed, announced or triaged, that alert must end as fixed instead of vanishing."""
+    alerts = Alert.objects.filter(among("id", {each.alert_id or 0 for each in reverted}))
+    known = alerts.filter(HANDLED_BY_A_PERSON | Q(proof=Proof.CONFIRMED) | Q(announced=True))
+    known_ids = set(known.values_list("id", flat=True)) if reverted else set()
+    for change in reverted:
+        change.transient = change.is_regression and change.alert_id in known_ids
 
 
 def _ignore_untracked(branch: str, changes: Sequence[Change]) -> None:
     """No run will come to end these regressions. Alerts that are closed stay as they are."""
     for change in changes:
-        if change.counts and (change.alert is None or change.alert.state in Alert.UNRESOLVED):
-            change.counts, change.ignored = False, f"the branch {branch} is no longer tracked"
+        if change.is_regression and (
+            change.alert is None or change.alert.state in Alert.UNRESOLVED
+        ):
+            change.is_regression, change.ignored = (
+                False,
+                f"the branch {branch} is no longer tracked",
+            )
 
 
 def _fields(change: Change) -> list[object]:

@@ -13,11 +13,12 @@ import numpy as np
 from perfdb.alerts.findings import Detection, Finding
 from perfdb.alerts.models import Change
 from perfdb.alerts.points import Points
+from perfdb.alerts.recovery import is_back
 from perfdb.alerts.tails import SeriesTail
 from perfdb.stats.matching import Span, match
 
-# A point is at one of a step's two levels if it is within this share of the step.
-MAX_DISTANCE = 1 / 3
+# A point further than this many steps from the middle of a step is at neither of its levels.
+MAX_DISTANCE = 5 / 6
 # As for a jump, one run may be the host's doing.
 MIN_RUNS = 2
 # A revert is believed only if, of this many runs before it, all but a few were at either level.
@@ -103,16 +104,11 @@ def split_partial_recovery(
     """The detector can take a revert and a smaller return for one step part of the way back."""
     levels = _levels(points, known, revert, points.end)
     again = points.end - len(levels.lstrip(OLD))
-    before, size = known.own_before or 0.0, (known.after or 0.0) - (known.own_before or 0.0)
+    before, after = known.own_before or 0.0, known.after or 0.0
     for finding in shifts if revert >= first and again + MIN_RUNS <= points.end else ():
         eased, span = finding.detection, finding.span
-        left = ((eased.after or 0.0) - before) * size > MAX_DISTANCE * size * size
-        if (
-            left
-            and eased.rising != known.rising
-            and span.earliest <= again
-            and revert <= span.latest
-        ):
+        partial = eased.rising != known.rising and not is_back(eased.after or 0.0, before, after)
+        if partial and span.earliest <= again and revert <= span.latest:
             returned = _starting_from(eased, before)._replace(rising=known.rising, reason=RETURNED)
             others = [each for each in shifts if each is not finding]
             back = _steps(points, known, [revert], first)
@@ -157,10 +153,10 @@ def split_at_reverts(
 def _levels(points: Points, step: Detection, start: int, end: int) -> str:
     """A letter for each point: at the step's old level, at its new one, or at neither."""
     before, after, values = step.own_before or 0.0, step.after or 0.0, points.values(start, end)
-    near = MAX_DISTANCE * abs(after - before)
     letters = np.full(len(values), ord(UNCLEAR), np.uint8)
-    letters[abs(values - before) < near] = ord(OLD)
-    letters[abs(values - after) < near] = ord(NEW)
+    in_reach = abs(values - (before + after) / 2) < MAX_DISTANCE * abs(after - before)
+    letters[in_reach & is_back(values, before, after)] = ord(OLD)
+    letters[in_reach & is_back(values, after, before)] = ord(NEW)
     return letters.tobytes().decode()
 
 

@@ -1,11 +1,12 @@
-"""How large a change is, in a form that compares across series and directions."""
+"""The size of a change, comparable across series and directions, and an alert's size and rank."""
 
 import math
+from collections.abc import Sequence
 
 from django.db.models import Case, Expression, F, Q, When
 from django.db.models.functions import Abs, Ln
 
-from perfdb.alerts.models import Change
+from perfdb.alerts.models import Alert, Change
 from perfdb.measure.display import relative_change, size_ratio
 
 # A failure, a broken limit and a rise from zero have no ratio. They count as a doubling.
@@ -40,3 +41,13 @@ def as_fraction(change: Change, level: float | None) -> float | None:
         return None
     fraction = relative_change(change.before, level)
     return fraction if change.rising or not fraction else -fraction
+
+
+def set_size_and_rank(alert: Alert, regressions: Sequence[Change]) -> None:
+    ongoing = [change for change in regressions if not change.recovered]
+    worst = max(ongoing or regressions, key=lambda c: (c.kind in Change.SHIFTS, change_ratio(c)))
+    alert.worst, alert.size = worst, as_fraction(worst, worst.after) or DEFAULT_RATIO - 1
+    alert.breadth = len({change.series_id for change in regressions})
+    alert.recovered = alert.breadth - len({change.series_id for change in ongoing})
+    # Both grow slowly, so that neither one wild series nor a thousand faint ones tops the list.
+    alert.rank = math.log1p(100 * (change_ratio(worst) - 1)) * (1 + math.log10(alert.breadth))

@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
 from perfdb.alerts.models import Alert, TrailEntry
+from perfdb.alerts.state import transition
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
@@ -28,10 +29,6 @@ def triage(alert: Alert, actor: str, steps: Triage) -> Alert:
     with locked(alert.project_id) as project:
         alert.refresh_from_db()
         lines = []
-        if "state" in steps:
-            if steps["state"] != alert.state:
-                lines.append((TrailEntry.Kind.STATE, Alert.State(steps["state"]).label))
-            alert.state = alert.decision = steps["state"]
         if "assignee" in steps and (user := _user(project, steps["assignee"])) != alert.assignee:
             alert.assignee = user
             lines.append((TrailEntry.Kind.ASSIGNEE, user.username if user else ""))
@@ -40,10 +37,10 @@ def triage(alert: Alert, actor: str, steps: Triage) -> Alert:
             lines.append((TrailEntry.Kind.LINK, alert.link))
         if comment := steps.get("comment", "").strip():
             lines.append((TrailEntry.Kind.COMMENT, comment))
-        alert.save()
-        TrailEntry.objects.bulk_create(
-            TrailEntry(alert=alert, kind=kind, actor=actor, text=text) for kind, text in lines
-        )
+        if "state" in steps:
+            transition(alert, lines, actor=actor, decision=steps["state"])
+        else:
+            transition(alert, lines, actor=actor)
     return alert
 
 

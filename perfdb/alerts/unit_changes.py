@@ -41,6 +41,6 @@ def replaced_series(series_ids: Collection[int]) -> dict[int, tuple[int, datetim
 def replaced_while_failing(track_id: int) -> set[int]:
     """Series with an open failure, which no run of their own will end."""
     failures = Change.objects.filter(
-        series__track=track_id, kind=Change.Kind.FAILURE, counts=True, recovered=False
+        series__track=track_id, kind=Change.Kind.FAILURE, is_regression=True, recovered=False
     )
     return set(replaced_series(set(failures.values_list("series", flat=True))))

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from django.db.models import F, Max, Q
 
-from perfdb.alerts.models import Alert, Change, DetectorUpgrade, TrailEntry
+from perfdb.alerts.models import Alert, Change, DetectorUpgrade
 from perfdb.alerts.points import Order
+from perfdb.alerts.reading import HANDLED_BY_A_PERSON
 from perfdb.alerts.tails import Stop
 from perfdb.projects.models import Project
-from perfdb.results.bulk import among
 
 
 def mark_upgrade(project: Project) -> None:
@@ -44,31 +44,19 @@ class OldRuns:
     @cached_property
     def triaged_alerts(self) -> set[int]:
         """Those that a person has touched, that an experiment has judged, or that were accepted."""
-        touched = TrailEntry.objects.filter(alert__project=self.project_id).exclude(actor="")
-        triaged = Q(pk__in=touched.values("alert")) | Q(proof__isnull=False)
+        triaged = HANDLED_BY_A_PERSON | Q(proof__isnull=False)
         triaged |= Q(state=Alert.State.ACCEPTED) | ~Q(decision=Alert.State.OPEN)
         alerts = Alert.objects.filter(triaged, project=self.project_id)
         return set(alerts.values_list("id", flat=True))
 
 
-def moved_by_new_runs(
-    changes: Sequence[Change], in_new_runs: Sequence[Change], former: dict[int, str]
-) -> set[int]:
-    """The alerts of `changes` whose outcome is no longer its `former` one, because of a change
-    that was just found or withdrawn `in_new_runs`."""
-    # A withdrawn regression is good news, as is an improvement that stands.
-    news = {(change.series_id, change.worse == change.withdrawn) for change in in_new_runs}
-    now = outcomes(changes)
-    return {
-        pk
-        for change in changes
-        if (pk := change.alert_id) is not None
-        and now[pk] != former.get(pk)
-        and (change.series_id, now[pk] == Alert.State.FIXED) in news
-    }
-
-
-def outcomes(changes: Sequence[Change]) -> dict[int, str]:
-    """By id, of the changes' alerts."""
-    ids = {change.alert_id for change in changes if change.alert_id}
-    return dict(Alert.objects.filter(among("id", ids)).values_list("id", "outcome"))
+def is_changed_by_new_runs(
+    alert: Alert, outcome: str, changes: Sequence[Change], in_new_runs: Sequence[Change]
+) -> bool:
+    """Whether a change that was just found or withdrawn in new runs gives it this new outcome."""
+    if outcome == alert.outcome:
+        return False
+    series = {change.series_id for change in changes if change.alert_id == alert.pk}
+    # A withdrawn regression is good news, as is an improvement that is not withdrawn.
+    good_news = [each.worse == each.withdrawn for each in in_new_runs if each.series_id in series]
+    return (outcome == Alert.State.FIXED) in good_news

@@ -98,7 +98,6 @@ class Notice(models.Model):
     missed_slots = models.IntegerField(default=1)
     opened_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)
-    mail_due = models.BooleanField(default=True)
 
     class Meta:
         constraints = [

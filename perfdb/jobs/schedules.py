@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 from django.db.models import F
 from django.utils import timezone
 
+from perfdb.events.log import append_event
 from perfdb.jobs.dispatch import offer_jobs, serves
 from perfdb.jobs.models import Device, Job, Notice, Schedule, Slot
 from perfdb.measure.codec import convert
@@ -64,7 +65,8 @@ def settle_slots() -> None:
     for notice in Notice.objects.filter(closed_at=None).select_related("schedule"):
         latest = notice.schedule.slots.filter(settled=True).order_by("-due_at").first()
         if latest and set(latest.jobs.values_list("state", flat=True)) == {Job.State.DONE}:
-            Notice.objects.filter(pk=notice.pk).update(closed_at=timezone.now(), mail_due=True)
+            with locked(notice.schedule.project_id):
+                _close_notice(notice.schedule)
 
 
 def _update_notice(slot: Slot) -> None:
@@ -79,9 +81,16 @@ def _update_notice(slot: Slot) -> None:
         ]
         reason = "\n".join(lines)
         if not notices.update(reason=reason, missed_slots=F("missed_slots") + 1):
-            Notice.objects.create(schedule=slot.schedule, reason=reason)
+            notice = Notice.objects.create(schedule=slot.schedule, reason=reason)
+            append_event(slot.schedule.project_id, "schedule.missed", notice=notice.pk)
     elif all(job.state == Job.State.DONE for job in jobs):
-        notices.update(closed_at=timezone.now(), mail_due=True)
+        _close_notice(slot.schedule)
+
+
+def _close_notice(schedule: Schedule) -> None:
+    for notice in schedule.notices.filter(closed_at=None):
+        schedule.notices.filter(pk=notice.pk).update(closed_at=timezone.now())
+        append_event(schedule.project_id, "schedule.resumed", notice=notice.pk)
 
 
 def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import IO, Any
 
 import msgspec
@@ -14,8 +15,10 @@ from django.db import DataError, IntegrityError, connection, transaction
 from django.db.models import Field
 from django.utils import timezone
 
-from perfdb.alerts.models import DetectorUpgrade, Experiment
+from perfdb.alerts.models import Alert, DetectorUpgrade, Experiment
+from perfdb.alerts.state import transition
 from perfdb.alerts.upgrade import mark_upgrade
+from perfdb.events.log import append_event
 from perfdb.jobs.models import Job, Notice, Slot
 from perfdb.jobs.schedules import next_due
 from perfdb.maintenance.archive import Id, Person, Reader, Section, Time, exported_tables
@@ -24,7 +27,7 @@ from perfdb.maintenance.renumbering import NO_IDS, Renumbering
 from perfdb.maintenance.tables import Table, columns, rows_of, table_name
 from perfdb.measure import limits
 from perfdb.measure.errors import Conflict, InvalidInput
-from perfdb.notify.models import Message, Subscription, new_secret
+from perfdb.notify.models import Subscription, new_secret
 from perfdb.projects.models import Project, Token
 from perfdb.results.bulk import among, insert_rows
 
@@ -38,7 +41,17 @@ TYPES: dict[str, Any] = {
 }
 
 # The names in exports of earlier releases.
-RENAMED_TABLES = {"alerts.event": "alerts.trailentry"}
+RENAMED_TABLES = {"alerts.event": "alerts.trailentry", "notify.message": "notify.delivery"}
+RENAMED_COLUMNS = {
+    "alerts.change": {
+        "brief": "transient",
+        "counts": "is_regression",
+        "eased_to": "best_level_since",
+    },
+    "notify.message": {"email": "address"},
+}
+# 0.1.0 had the column `mail_due` in these tables, where there is now an event to dispatch.
+MAIL_DUE_EVENTS: dict[Table, str] = {Alert: "alert.updated", Notice: "schedule.missed"}
 
 Columns = dict[str, list[Any]]
 
@@ -49,6 +62,9 @@ class Import:
     ids: Renumbering
     notes: list[str] = field(default_factory=list)
     counts: dict[Table, int] = field(default_factory=dict)
+    mail_due: list[tuple[Table, int]] = field(default_factory=list)
+    is_copy: bool = False
+    """Its subscriptions are here already, in the project that it was exported from."""
 
     def read(self, section: Section, lines: Iterator[bytes]) -> None:
         if section.section == "people":
@@ -61,7 +77,7 @@ class Import:
             self.ids.reserve(_table(section), np.concatenate([NO_IDS, *parts]))
         elif section.section == "rows":
             table = _table(section)
-            for given in _batches(table, section.columns, lines):
+            for given in _batches(table, _column_names(section), lines):
                 self._insert(table, given)
 
     def _insert(self, table: Table, given: Columns) -> None:
@@ -79,6 +95,9 @@ class Import:
         elif table is Subscription:
             taken = _taken(Subscription, "secret", values)
             values["secret"] = [new_secret() if s in taken else s for s in values["secret"]]
+            self.is_copy |= bool(taken)
+        if "mail_due" in given:
+            self.mail_due += [(table, pk) for pk in compress(values["id"], given["mail_due"])]
         insert_rows(table, zip(*values.values(), strict=True))
         self.counts[table] = self.counts.get(table, 0) + count
 
@@ -111,7 +130,7 @@ def import_project(file: IO[bytes], slug: str = "") -> tuple[Project, list[str]]
             # Only an export from before the present detector lacks this table.
             if DetectorUpgrade not in work.ids.known:
                 mark_upgrade(project)
-            notes = work.notes + _quiet(project)
+            notes = work.notes + _carry_over_mail(project, work) + _quiet(project)
     except (DataError, IntegrityError, psycopg.DataError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]
         raise InvalidInput(f"the export is damaged: {reason}") from None
@@ -142,14 +161,20 @@ def _table(section: Section) -> Table:
     name = RENAMED_TABLES.get(section.table, section.table)
     for table in exported_tables():
         known = {each.attname for each in columns(table)}
-        if table_name(table) == name and known.issuperset(section.columns):
+        known |= {"mail_due"} if table in MAIL_DUE_EVENTS else set()
+        if table_name(table) == name and known.issuperset(_column_names(section)):
             return table
     raise InvalidInput("it has data that this release does not know; upgrade", section.table)
 
 
+def _column_names(section: Section) -> list[str]:
+    renamed = RENAMED_COLUMNS.get(section.table, {})
+    return [renamed.get(name, name) for name in section.columns]
+
+
 def _batches(table: Table, names: list[str], lines: Iterable[bytes]) -> Iterator[Columns]:
-    fields = {each.attname: each for each in columns(table)}
-    row: Any = tuple[*(_type(fields[name]) for name in names)]  # type: ignore[misc]
+    types = {"mail_due": bool} | {each.attname: _type(each) for each in columns(table)}
+    row: Any = tuple[*(types[name] for name in names)]  # type: ignore[misc]
     # Not strict, so that "inf" is read as a float.
     decoder = msgspec.json.Decoder(list[row], strict=False)
     rows, size = [], 0
@@ -174,14 +199,28 @@ def _taken(table: Table, name: str, values: Columns) -> set[str]:
     return set(table._base_manager.filter(among(name, values[name])).values_list(name, flat=True))
 
 
+def _carry_over_mail(project: Project, work: Import) -> list[str]:
+    """Mail that was waiting is sent from here, unless the original is here to send it."""
+    for table, pk in work.mail_due:
+        append_event(project.pk, MAIL_DUE_EVENTS[table], **{table.__name__.lower(): pk})
+    # Exports of 0.1.0 lack this column.
+    emailed = project.deliveries.exclude(sent_at=None, due_at=None).values("alert")
+    for alert in project.alerts.filter(pk__in=emailed, announced=False):
+        transition(alert, announced=True)
+    events = project.events.filter(dispatched=False)
+    waiting = project.deliveries.exclude(due_at=None)
+    if not work.is_copy:
+        return [f"Unsent messages, which will be sent: {n}."] if (n := waiting.count()) else []
+    for alert in project.alerts.filter(among("id", {e.data.get("alert", 0) for e in events})):
+        transition(alert, announce_at=None)
+    events.update(dispatched=True)
+    return [f"Unsent messages left to the original: {n}."] if (n := waiting.delete()[0]) else []
+
+
 def _quiet(project: Project) -> list[str]:
-    """Whatever was under way stays with the service that was doing it, and mails nobody here."""
+    """Whatever was under way stays with the service that was doing it."""
     now = timezone.now()
     project.runs.filter(analyzed=False).update(imported=True)
-    untold = project.alerts.filter(mail_due=True).update(mail_due=False, announce_at=None)
-    untold += rows_of(Notice, project.pk).filter(mail_due=True).update(mail_due=False)
-    waiting = rows_of(Message, project.pk).filter(due_at__isnull=False)
-    untold += waiting.update(due_at=None, error="the project was imported before this was sent")
     cancelled = project.jobs.filter(state__in=Job.LIVE).update(
         state=Job.State.CANCELLED, ended_at=now, lease_ends_at=None, error="the project was moved"
     )
@@ -191,5 +230,4 @@ def _quiet(project: Project) -> list[str]:
     for schedule in project.schedules.filter(next_due_at__lte=now):
         schedule.next_due_at = next_due(schedule, now)
         schedule.save(update_fields=["next_due_at"])
-    counts = {"Unsent messages dropped": untold, "Unfinished jobs cancelled": cancelled}
-    return [f"{what}: {count}." for what, count in counts.items() if count]
+    return [f"Unfinished jobs cancelled: {cancelled}."] if cancelled else []

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from perfdb.jobs.models import Job, Worker
 from perfdb.maintenance.models import LastTick
-from perfdb.notify.models import Message
+from perfdb.notify.models import Delivery
 from perfdb.results.models import Run
 
 MISSED_TICKS = 5
@@ -52,7 +52,7 @@ class Gauges(Collector):
         unsent = Q(due_at__lte=now) | Q(due_at__isnull=False, attempts__gt=0)
         queued, queue_age = _backlog(Job.objects.filter(state=Job.State.QUEUED), "created_at")
         runs, lag = _backlog(Run.objects.filter(analyzed=False), "received_at")
-        messages, mail_age = _backlog(Message.objects.filter(unsent), "created_at")
+        messages, mail_age = _backlog(Delivery.objects.filter(unsent), "created_at")
         seen = now - timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
         online = Worker.objects.filter(last_seen_at__gt=seen).count()
         tick = last_tick()

@@ -12,8 +12,10 @@ from django.contrib.sessions.models import Session
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from perfdb.events.models import Event
 from perfdb.jobs.models import Job, JobOutput
 from perfdb.maintenance.models import Thinned
+from perfdb.notify.models import Delivery
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results import layouts
@@ -23,11 +25,14 @@ from perfdb.results.packing import unpack_ids
 
 MOST_RUNS = 200
 MOST_RESULTS = 100_000
+KEEP_EVENTS = timedelta(days=90)
+MAX_EVENTS = 1000
 
 
 def sweep() -> None:
     now = timezone.now()
     Session.objects.filter(expire_date__lt=now).delete()
+    _delete_old_events(now - KEEP_EVENTS)
     steps = {
         "keep_candidates_days": _delete_candidates,
         "keep_samples_days": _drop_samples,
@@ -36,6 +41,13 @@ def sweep() -> None:
     for setting, step in steps.items():
         for project in Project.objects.filter(**{f"{setting}__isnull": False}):
             step(project, now - timedelta(days=getattr(project, setting)))
+
+
+def _delete_old_events(cutoff: datetime) -> None:
+    """A project's deliveries stay, as they keep an alert from being emailed twice."""
+    oldest = Event.objects.order_by("id").values("id")[:MAX_EVENTS]
+    Event.objects.filter(pk__in=oldest, dispatched=True, created_at__lt=cutoff).delete()
+    Delivery.objects.filter(project=None, created_at__lt=cutoff).delete()
 
 
 def _delete_candidates(project: Project, cutoff: datetime) -> None:

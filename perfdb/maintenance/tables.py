@@ -19,7 +19,9 @@ def owners() -> "dict[Table, Field[Any, Any] | None]":
     while True:
         nearer = set(found)
         for model in models:
-            keys = [key for key in columns(model) if key.related_model in nearer and not key.null]
+            keys = [key for key in columns(model) if key.related_model in nearer]
+            # A row whose project is null, such as a password email, belongs to no project.
+            keys = [key for key in keys if not key.null or key.name == "project"]
             if keys:
                 found.setdefault(model, keys[0])
         if len(found) == len(nearer):

@@ -1,5 +1,5 @@
-"""Email: who wants what, an outbox that outlasts an SMTP outage, and the messages' text.
+"""Delivers events to channels through one outbox. Email is the first channel.
 
-A message is marked as sent only after the server took it. So none is lost, and a crash at that
+A delivery is marked as sent only after the other side took it. So none is lost, and a crash at that
 very moment sends a second copy with the same Message-ID.
 """

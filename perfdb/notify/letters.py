@@ -1,4 +1,4 @@
-"""Writes messages out as email, in text and HTML, with the worst series charted inline."""
+"""Writes deliveries out as email, in text and HTML, with the worst series charted inline."""
 
 from dataclasses import replace
 from email.mime.image import MIMEImage
@@ -12,10 +12,12 @@ from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.reading import evidence_of_alert
 from perfdb.charts.history import draw
 from perfdb.measure.display import format_value, short_commit
-from perfdb.notify.models import Message
+from perfdb.notify.models import Delivery
+from perfdb.notify.passwords import password_link
 from perfdb.projects.links import commit_url, page_url, range_url
+from perfdb.projects.models import Project
 from perfdb.results.adjusted import read_adjusted_points
-from perfdb.results.systems import public_text
+from perfdb.results.redaction import public_text
 
 MOST_CHANGES = 10
 MOST_CHARTS = 3
@@ -23,19 +25,22 @@ MOST_SUSPECTS = 10
 TITLE_CHARS = 140
 
 
-def compose(messages: list[Message]) -> EmailMultiAlternatives:
-    """One email from one message, or from all that make up a digest."""
-    first = messages[0]
-    assert first.subscription is not None
-    stories = [_story(message) for message in messages]
-    charted = [story for story in stories if story["kind"] == Message.Kind.ALERT][:MOST_CHARTS]
+def compose(deliveries: list[Delivery]) -> EmailMultiAlternatives:
+    """One email from one delivery, or from all that make up a digest."""
+    first = deliveries[0]
+    headers = {"Message-ID": first.message_id, "Auto-Submitted": "auto-generated"}
+    if user := first.user:
+        text = render_to_string("mail/password.txt", {"user": user, "link": password_link(user)})
+        subject = "Choose your perfdb password"
+        return EmailMultiAlternatives(subject, text, to=[first.address], headers=headers)
+    assert first.project and first.subscription
+    stories = [_story(first.project, delivery) for delivery in deliveries]
+    charted = [story for story in stories if story["kind"] == Delivery.Kind.ALERT][:MOST_CHARTS]
     images = [_attach_chart(story) for story in charted]
     unsubscribe = page_url("unsubscribe", first.subscription.secret)
     context = {"project": first.project, "stories": stories, "unsubscribe": unsubscribe}
 
-    headers = {
-        "Message-ID": first.message_id,
-        "Auto-Submitted": "auto-generated",
+    headers |= {
         "List-Unsubscribe": f"<{unsubscribe}>",
         "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
     }
@@ -48,7 +53,7 @@ def compose(messages: list[Message]) -> EmailMultiAlternatives:
         subject = f"Re: {subject}"
         headers |= {"In-Reply-To": first.reply_to_id, "References": first.reply_to_id}
     text = render_to_string("mail/letter.txt", context)
-    letter = EmailMultiAlternatives(subject, text, to=[first.email], headers=headers)
+    letter = EmailMultiAlternatives(subject, text, to=[first.address], headers=headers)
     letter.attach_alternative(render_to_string("mail/letter.html", context), "text/html")
     letter.mixed_subtype = "related"  # type: ignore[attr-defined]
     for image in images:
@@ -56,16 +61,16 @@ def compose(messages: list[Message]) -> EmailMultiAlternatives:
     return letter
 
 
-def _story(message: Message) -> dict[str, Any]:
-    slug = message.project.slug
-    if message.notice:
+def _story(project: Project, delivery: Delivery) -> dict[str, Any]:
+    slug = project.slug
+    if delivery.notice:
         return {
-            "kind": message.kind,
-            "subject": f"Missed runs: {message.notice.schedule}",
-            "notice": message.notice,
+            "kind": delivery.kind,
+            "subject": f"Missed runs: {delivery.notice.schedule}",
+            "notice": delivery.notice,
             "url": page_url("fleet", slug),
         }
-    alert = reading.with_changes(reading.all_alerts(message.project)).get(pk=message.alert_id or 0)
+    alert = reading.with_changes(reading.all_alerts(project)).get(pk=delivery.alert_id or 0)
     changes, suspects = reading.worst_changes(alert), reading.suspect_revisions(alert)
     good, bad = alert.last_good.commit if alert.last_good else "", alert.first_bad.commit
     label = "Failure" if alert.kind == Alert.Kind.FAILURE else "Regression"
@@ -76,14 +81,14 @@ def _story(message: Message) -> dict[str, Any]:
     verdict = f" ({evidence.label.lower()})"
     title = _one_line(reading.title(alert), TITLE_CHARS - len(f"{label}{at}: {verdict}"))
     return {
-        "kind": message.kind,
+        "kind": delivery.kind,
         "subject": f"{label}{at}: {title}{verdict}",
         "evidence": evidence,
         "culprits": [
             {
                 "commit": each,
                 "id": short_commit(each.id),
-                "url": commit_url(message.project, each.id),
+                "url": commit_url(project, each.id),
             }
             for each in (found.commits[-MOST_SUSPECTS:] if found else ())
         ],
@@ -94,12 +99,12 @@ def _story(message: Message) -> dict[str, Any]:
         "more_changes": max(len(changes) - MOST_CHANGES, 0),
         "good": good,
         "bad": bad,
-        "range_url": range_url(message.project, good, bad) if good and bad != good else None,
+        "range_url": range_url(project, good, bad) if good and bad != good else None,
         "suspects": [
             {
                 "revision": revision,
                 "author": public_text(revision.author),
-                "url": commit_url(message.project, revision.commit),
+                "url": commit_url(project, revision.commit),
             }
             for revision in suspects[-MOST_SUSPECTS:]
         ],

@@ -1,5 +1,8 @@
 import secrets
+from email.utils import make_msgid
+from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -12,6 +15,10 @@ from perfdb.projects.models import Member, Project
 
 def new_secret() -> str:
     return secrets.token_urlsafe(24)
+
+
+def new_message_id() -> str:
+    return make_msgid(domain=urlsplit(settings.PERFDB_URL).hostname)
 
 
 class Subscription(models.Model):
@@ -30,8 +37,9 @@ class Subscription(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
 
-class Message(models.Model):
-    """One piece of news for one address. It is written out only when it is sent."""
+class Delivery(models.Model):
+    """One message for one address. Its text is written only when it is sent, so that no password
+    link is ever stored."""
 
     class Kind(models.TextChoices):
         ALERT = "alert"
@@ -39,15 +47,18 @@ class Message(models.Model):
         RELAPSE = "relapse"
         NOTICE = "notice"
         NOTICE_CLOSED = "notice_closed"
+        PASSWORD = "password"
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="deliveries")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     subscription = models.ForeignKey(Subscription, models.SET_NULL, null=True, related_name="+")
-    email = models.EmailField()
+    channel = models.CharField(max_length=16, default="email")
+    address = models.CharField(max_length=254)
     kind = models.CharField(max_length=16, choices=Kind)
-    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="messages")
-    notice = models.ForeignKey(Notice, models.CASCADE, null=True, related_name="messages")
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="+")
+    notice = models.ForeignKey(Notice, models.CASCADE, null=True, related_name="+")
     digest = models.BooleanField(default=False)
-    message_id = models.CharField(max_length=255)
+    message_id = models.CharField(max_length=255, default=new_message_id)
     reply_to_id = models.CharField(max_length=255, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     due_at = models.DateTimeField(null=True, help_text="Null once it is sent or given up.")
@@ -57,8 +68,8 @@ class Message(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["alert", "email", "kind"], name="alert_told_once"),
-            models.UniqueConstraint(fields=["notice", "email", "kind"], name="notice_told_once"),
+            models.UniqueConstraint(fields=["alert", "address", "kind"], name="alert_told_once"),
+            models.UniqueConstraint(fields=["notice", "address", "kind"], name="notice_told_once"),
         ]
         # The outbox.
         indexes = [

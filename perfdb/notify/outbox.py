@@ -1,30 +1,33 @@
-"""Sends what is due, outside any transaction, and tries again for as long as it takes."""
+"""Turns new events into deliveries, sends those that are due, and retries those that fail."""
 
 import logging
-import re
-import smtplib
 import threading
-from collections import defaultdict
 from datetime import timedelta
 
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from perfdb.alerts.models import Alert
-from perfdb.notify.letters import compose
-from perfdb.notify.models import Message
-from perfdb.notify.queueing import is_fixed, is_news, queue_mail
+from perfdb.alerts.state import transition
+from perfdb.events.models import Event
+from perfdb.notify import recipients, smtp
+from perfdb.notify.channels import Channel, ChannelDown, Undeliverable
+from perfdb.notify.models import Delivery
+from perfdb.projects.locks import locked
+from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
 from perfdb.queues.apps import DELIVER
+from perfdb.results.bulk import among
 
 log = logging.getLogger(__name__)
 
-# A sender that dies holds its message this long. It must outlast the SMTP timeouts of one send.
-CLAIM = timedelta(seconds=90)
-FIRST_WAIT = timedelta(seconds=2)
-LONGEST_WAIT = timedelta(minutes=10)
+CHANNELS = {"email": Channel(recipients.emails_for, recipients.is_still_wanted, smtp.send_email)}
 
-_sending = threading.Lock()
+# A sender that dies holds its delivery this long. It must outlast the timeouts of one send.
+CLAIM = timedelta(seconds=90)
+MIN_WAIT, MAX_WAIT = timedelta(seconds=2), timedelta(minutes=10)
+
+# One thread a channel sends at a time, so that a hung server cannot occupy the whole pool.
+_sending = {name: threading.Lock() for name in CHANNELS}
 
 
 def sweep() -> None:
@@ -33,72 +36,82 @@ def sweep() -> None:
 
 
 def deliver() -> None:
-    queue_mail()
-    # One thread sends at a time, so that a hung mail server cannot occupy the whole pool.
-    while _due().exists() and _sending.acquire(blocking=False):
+    dispatch_events()
+    for name, channel in CHANNELS.items():
+        while _due(name).exists() and _sending[name].acquire(blocking=False):
+            try:
+                _send_next(channel, _due(name))
+            except ChannelDown as error:
+                _due(name).update(error=_describe(error))
+                break
+            finally:
+                _sending[name].release()
+
+
+def dispatch_events() -> None:
+    for project_id in set(Event.objects.filter(dispatched=False).values_list("project", flat=True)):
         try:
-            reachable = all(_send(batch) for batch in _batches())
-        finally:
-            _sending.release()
-        if not reachable:
-            return
+            with locked(project_id) as project:
+                _dispatch(project)
+        except Exception:
+            log.exception("the events of project %s could not be dispatched", project_id)
 
 
-def _due() -> QuerySet[Message]:
-    return Message.objects.filter(due_at__lte=timezone.now())
+def failing_deliveries(project: Project) -> QuerySet[Delivery]:
+    """Those that are being retried, and those given up for a subscription that still exists."""
+    return project.deliveries.filter(sent_at=None, error__gt="", subscription__isnull=False)
 
 
-def _batches() -> list[list[Message]]:
-    """Each batch is one email: a single message, or all of an address's digest."""
-    batches: dict[object, list[Message]] = defaultdict(list)
-    for message in _due().select_related("project", "subscription").order_by("id"):
-        batches[(message.project_id, message.email) if message.digest else message.pk].append(
-            message
-        )
-    return list(batches.values())
+def _dispatch(project: Project) -> None:
+    # An alert's events wait while its experiment runs.
+    held = set(project.alerts.filter(announce_at__gt=timezone.now()).values_list("id", flat=True))
+    new = project.events.filter(dispatched=False).order_by("id")
+    ready = [event for event in new if event.data.get("alert") not in held]
+    news = [event for event in ready if not event.data.get("quiet")]
+    deliveries = [each for c in CHANNELS.values() for each in c.deliveries_for(project, news)]
+    Delivery.objects.bulk_create(deliveries, ignore_conflicts=True)
+    new.filter(among("id", [event.pk for event in ready])).update(dispatched=True)
+    for alert in {each.alert for each in deliveries if each.alert and not each.alert.announced}:
+        transition(alert, announced=True)
 
 
-def _send(batch: list[Message]) -> bool:
-    """False if the mail server is out of reach, so that the rest need not be tried now."""
-    until = timezone.now() + CLAIM
+def _due(channel: str) -> QuerySet[Delivery]:
+    """Those that have failed least come first, and a reply waits for the start of its thread."""
+    unsent = Delivery.objects.filter(channel=channel, due_at__isnull=False)
+    due = unsent.filter(due_at__lte=timezone.now()).order_by("attempts", "id")
+    return due.exclude(reply_to_id__in=unsent.filter(digest=False).values("message_id"))
+
+
+def _send_next(channel: Channel, due: QuerySet[Delivery]) -> None:
+    """Send one delivery, or all that make up an address's digest. Call it in no transaction."""
+    batch = list(due[:1])
+    if batch and batch[0].digest:
+        same_digest = due.filter(digest=True, project=batch[0].project, address=batch[0].address)
+        batch = list(same_digest.order_by("id"))
+    claim = {"due_at": timezone.now() + CLAIM, "attempts": F("attempts") + 1}
     claimed = [
-        m for m in batch if _due().filter(pk=m.pk).update(due_at=until, attempts=F("attempts") + 1)
+        d for d in batch if Delivery.objects.filter(pk=d.pk, due_at=d.due_at).update(**claim)
     ]
-    _discard([message for message in claimed if not _still_wanted(message)])
-    wanted = [message for message in claimed if _still_wanted(message)]
+    wanted = [each for each in claimed if channel.is_still_wanted(each)]
+    # Deleted, not marked, so that an alert which is restored can still be sent.
+    Delivery.objects.filter(pk__in=[each.pk for each in claimed if each not in wanted]).delete()
     if not wanted:
-        return True
-    rows = Message.objects.filter(pk__in=[message.pk for message in wanted])
+        return
+    rows = Delivery.objects.filter(pk__in=[each.pk for each in wanted])
     try:
-        compose(wanted).send()
+        channel.send(wanted)
     except Exception as error:
-        # Whatever went wrong, even in drawing a chart, the message stays in the outbox.
-        log.warning("message %s was not sent: %s", wanted[0].pk, type(error).__name__)
-        wait = min(FIRST_WAIT * 2 ** min(wanted[0].attempts, 20), LONGEST_WAIT)
-        due_at = None if _no_such_mailbox(error) else timezone.now() + wait
-        rows.update(due_at=due_at, error=f"{type(error).__name__}: {error}"[:1000])
-        return isinstance(error, smtplib.SMTPRecipientsRefused) or not isinstance(error, OSError)
-    rows.update(due_at=None, sent_at=timezone.now(), error="")
-    return True
+        # Whatever went wrong, even in drawing a chart, the delivery stays in the outbox.
+        log.warning("delivery %s failed: %s", wanted[0].pk, type(error.__cause__ or error).__name__)
+        retry_at = timezone.now() + min(MIN_WAIT * 2 ** min(wanted[0].attempts, 20), MAX_WAIT)
+        given_up = isinstance(error, Undeliverable)
+        rows.update(due_at=None if given_up else retry_at, error=_describe(error))
+        if isinstance(error, ChannelDown):
+            raise
+    else:
+        rows.update(due_at=None, sent_at=timezone.now(), error="")
 
 
-def _still_wanted(message: Message) -> bool:
-    if message.subscription is None:
-        return False
-    if (alert := message.alert) is None:
-        return True
-    if message.kind == Message.Kind.RECOVERY:
-        return alert.outcome == Alert.State.FIXED
-    # One that has recovered meanwhile is still told, followed by its recovery.
-    return is_news(alert) or (message.kind == Message.Kind.ALERT and is_fixed(alert))
-
-
-def _discard(messages: list[Message]) -> None:
-    """Deleted, not marked, so that an alert which stands again can still be told."""
-    Message.objects.filter(pk__in=[message.pk for message in messages]).delete()
-
-
-def _no_such_mailbox(error: Exception) -> bool:
-    refusals = error.recipients.values() if isinstance(error, smtplib.SMTPRecipientsRefused) else ()
-    # Only RFC 3463's codes for a bad recipient: others also come from a sender set up wrongly.
-    return any(code >= 500 and re.match(rb"5\.1\.(1|2|3|6|10)\b", text) for code, text in refusals)
+def _describe(error: Exception) -> str:
+    cause = error.__cause__ or error
+    return f"{type(cause).__name__}: {cause}"[:1000]

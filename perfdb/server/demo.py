@@ -12,7 +12,7 @@ from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.display import format_value
 from perfdb.measure.errors import PerfdbError
 from perfdb.notify.letters import compose
-from perfdb.notify.models import Message, Subscription
+from perfdb.notify.models import Delivery, Subscription
 from perfdb.projects.models import Project, Scope
 from perfdb.projects.tokens import create_token
 from perfdb.results.models import Result, Rule
@@ -64,7 +64,7 @@ class Demo:
 
     def email(self) -> str | None:
         """As it was sent, once it has been."""
-        message = Message.objects.filter(project=self.project).order_by("id").first()
+        message = Delivery.objects.filter(project=self.project).order_by("id").first()
         if message and message.error:
             raise PerfdbError(f"the email could not be sent: {message.error}")
         if self.project.alerts.filter(state=Alert.State.FALSE_ALARM).exists():
@@ -72,4 +72,4 @@ class Demo:
         if message is None or message.sent_at is None:
             return None
         letter = compose([message])
-        return f"To: {message.email}\nSubject: {letter.subject}\n\n{letter.body}"
+        return f"To: {message.address}\nSubject: {letter.subject}\n\n{letter.body}"

@@ -108,7 +108,9 @@ def test_full_recovery_closes_an_alert_and_partial_recovery_shows_what_remains(a
 
 def stored_findings():
     fields = ("series__name", "kind", "run__commit", "first_bad__commit", "before", "after")
-    changes = Change.objects.filter(withdrawn=False).values_list(*fields, "counts", "recovered")
+    changes = Change.objects.filter(withdrawn=False).values_list(
+        *fields, "is_regression", "recovered"
+    )
     summaries = Summary.objects.values_list("series__name", "points", "latest", "level", "noise")
     return sorted(changes, key=str), sorted(summaries)
 

@@ -10,7 +10,7 @@ from django.core import mail as sent
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.models import Change
 from perfdb.jobs.models import Job
 from perfdb.maintenance import exporting
 from perfdb.maintenance.archive import exported_tables
@@ -18,7 +18,7 @@ from perfdb.maintenance.deleting import delete_project
 from perfdb.maintenance.importing import import_project
 from perfdb.maintenance.tables import owners, rows_of
 from perfdb.measure.errors import InvalidInput
-from perfdb.notify.outbox import deliver
+from perfdb.notify.outbox import deliver, dispatch_events
 from perfdb.projects.models import Project
 from perfdb.results.models import Exclusion, Result
 from tests.support.history import read_all, without_ids
@@ -34,7 +34,6 @@ def test_a_move_keeps_every_row_id_token_and_password(project, filled, exported)
     Change.objects.update(own_high=math.inf)
     project.runs.filter(commit="c3").update(host_factor=1.24)
     project.schedules.get().slots.update(settled=True)
-    Alert.objects.update(mail_due=False)
     before, rows, file = read_all(filled), every_row(), exported()
     delete_project(project)
     assert not [table for table in owners() if table.objects.exists()]
@@ -78,7 +77,7 @@ def test_an_exclusion_of_runs_that_are_gone_does_not_grow_to_cover_all(project, 
     assert import_project(exported(), "copy")[0].exclusions.get().run_ids == [0]
 
 
-def test_an_import_emails_nobody_and_runs_nothing(project, api, exported):
+def test_an_import_sends_only_the_mail_that_was_waiting_and_runs_nothing(project, api, exported):
     api.send("subscriptions/", {"email": "sheriff@example.com"})
     api.post_history(noisy(100, 130))
     api.send("runs/", [run(n, v, suite="later") for n, v in enumerate(noisy(100, 130), 50)])
@@ -90,8 +89,19 @@ def test_an_import_emails_nobody_and_runs_nothing(project, api, exported):
     _, notes = import_project(file)
     analyze()
     deliver()
-    assert len(api.alerts()) == 2 and sent.outbox == []
+    assert len(api.alerts()) == 2 and ["at c21" in each.subject for each in sent.outbox] == [True]
     assert Job.objects.get().state == "cancelled" and "Unfinished jobs cancelled: 1." in notes
+
+
+def test_a_copy_leaves_waiting_mail_to_its_original(api, exported):
+    api.send("subscriptions/", {"email": "sheriff@example.com"})
+    api.post_history(noisy(100, 130))
+    dispatch_events()
+    api.post_history(noisy(200), first=41)
+    copy, _ = import_project(exported(), "copy")
+    deliver()
+    assert [each.subject[:6] for each in sent.outbox] == ["[demo]"] * 2
+    assert {each.data["alert"] for each in copy.events.all()} == {a.pk for a in copy.alerts.all()}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from perfdb.notify.models import Message
+from perfdb.notify.models import Delivery
 from perfdb.notify.outbox import deliver
 from tests.support.runs import noisy, run
 
@@ -15,7 +15,7 @@ def subscribed(api):
 
 
 def let_time_pass():
-    Message.objects.exclude(due_at=None).update(due_at=timezone.now() - timedelta(seconds=1))
+    Delivery.objects.exclude(due_at=None).update(due_at=timezone.now() - timedelta(seconds=1))
 
 
 def test_an_alert_is_emailed_once_with_its_chart_and_its_recovery_in_the_thread(subscribed, mail):

@@ -49,7 +49,7 @@ def check_contents(service):
     assert [each["role"] for each in api.list("members/")] == ["maintainer"]
 
     assert api.send("runs/", run(32, 1.0))["id"] > max(each["id"] for each in runs)
-    unseen = "print(Message.objects.get().sent_at is not None, Acceptance.objects.exists())"
+    unseen = "print(Delivery.objects.get().sent_at is not None, Acceptance.objects.exists())"
     assert service.shell(unseen) == "True True"
 
 

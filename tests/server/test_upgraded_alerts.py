@@ -10,7 +10,7 @@ RELEASE = RELEASES / "0.1.0"
 # Rewrites the constant series of the stored runs, so that they hold a step that 0.1.0 never saw.
 USE = f"""
 import json
-from perfdb.notify.queueing import queue_mail
+from perfdb.notify.outbox import dispatch_events
 from perfdb.results.packing import pack_values, unpack_floats, unpack_ids
 from tests.support.runs import Api, metric, noisy, run
 
@@ -29,8 +29,8 @@ for point in api.history("new name")[-8:]:
 for number, value in enumerate(noisy(130, 300, each=4), 32):
     cast = {{"params": {{"to": "é"}}, "wall_time": value}}
     api.post_run(run(number, {{"cast": cast, "new name": metric(4, "KiB", "memory")}}))
-queue_mail()
-unsent = Message.objects.filter(sent_at=None)
+dispatch_events()
+unsent = Delivery.objects.filter(sent_at=None)
 print(json.dumps({{
     "stale": stale,
     "before": before,

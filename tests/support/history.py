@@ -54,7 +54,7 @@ def _work(api):
     api.send(f"jobs/{job}/claim/", attempt)
     report = {"runs": [run(30, 1.0, suite="rnn")], "log": "built", "trace": "AAEC"}
     api.send(f"jobs/{job}/report/", attempt | report)
-    Notice.objects.create(schedule_id=schedule["id"], reason="No worker", mail_due=False)
+    Notice.objects.create(schedule_id=schedule["id"], reason="No worker")
 
 
 def read_all(api):

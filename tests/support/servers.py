@@ -145,6 +145,8 @@ class Smtp(Server):
     def __init__(self):
         self.port, self.messages, self.controller = free_port(), [], None
         self.url = f"smtp://{HOST}:{self.port}"
+        # By address, the server's answer in place of "250 OK".
+        self.refuse_recipient, self.refuse_data = {}, {}
 
     def start(self):
         self.controller = Controller(self, hostname=HOST, port=self.port, ready_timeout=30)
@@ -155,7 +157,13 @@ class Smtp(Server):
             self.controller.stop()
         self.controller = None
 
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        envelope.rcpt_tos.append(address)
+        return self.refuse_recipient.get(address, "250 OK")
+
     async def handle_DATA(self, server, session, envelope):
+        if refusal := self.refuse_data.get(envelope.rcpt_tos[0]):
+            return refusal
         self.messages.append(
             email.message_from_bytes(envelope.content, policy=email.policy.default)
         )

@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
+from perfdb.notify.outbox import deliver
 from perfdb.projects.models import Member, Project
 from perfdb.web.models import Attempt
 
@@ -49,6 +50,7 @@ def test_one_address_cannot_try_every_account(db):
 def test_a_reset_link_is_built_from_the_services_address(admin, client, mailoutbox, settings):
     settings.PERFDB_URL = "http://localhost:8123"
     client.post("/password/reset/", {"email": "admin@example.com"})
+    deliver()
     link = re.search(r"http://localhost:8123(\S+)", mailoutbox[0].body)[1]
     assert set_password(link).url == "/"
     assert sign_in("admin", NEW_PASSWORD["new_password1"]).status_code == 302
@@ -57,6 +59,7 @@ def test_a_reset_link_is_built_from_the_services_address(admin, client, mailoutb
 
 def test_reset_messages_are_limited(admin, client, mailoutbox):
     answers = [client.post("/password/reset/", {"email": "admin@example.com"}) for _ in range(6)]
+    deliver()
     assert (len(mailoutbox), answers[-1].status_code) == (5, 429)
 
 

@@ -14,7 +14,7 @@ from perfdb.alerts.proof.records import finding_of, order_of, with_jobs
 from perfdb.alerts.proof.reopening import why_reopen
 from perfdb.alerts.proof.starting import start
 from perfdb.alerts.proof.verdicts import judge
-from perfdb.alerts.standing import follow_outcome
+from perfdb.alerts.state import transition
 from perfdb.alerts.suspects import Places
 from perfdb.jobs.dispatch import end_job
 from perfdb.jobs.models import Job
@@ -23,8 +23,6 @@ from perfdb.measure.errors import Conflict
 from perfdb.measure.experiments import Step
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import DELIVER
 from perfdb.results.bulk import among
 
 # An alert whose range keeps moving is not chased for ever.
@@ -56,8 +54,8 @@ def sweep() -> None:
         if reason := why_reopen(alert):
             with locked(alert.project_id):
                 for fresh in closed.filter(pk=alert.pk):
-                    _set_proof(fresh, Proof.UNPROVEN, reason)
-                    _release_mail(fresh)
+                    transition(fresh, proof=Proof.UNPROVEN, proof_reason=reason)
+                    _announce_now(fresh)
 
 
 def _settle(project: Project, experiment: Experiment) -> None:
@@ -69,7 +67,7 @@ def _settle(project: Project, experiment: Experiment) -> None:
     measured = bool(finding_of(experiment).rows)
     decisive = verdict == Proof.CONFIRMED or (experiment.goal == "confirm" and measured)
     if _is_current(experiment, alert) and (decisive or alert.proof is None):
-        _set_proof(alert, verdict, reason)
+        transition(alert, proof=verdict, proof_reason=reason)
     if found := finding_of(experiment).bisection:
         commits = [short_commit(commit.id) for commit in found.commits]
         text = {
@@ -77,7 +75,7 @@ def _settle(project: Project, experiment: Experiment) -> None:
             "range": f"bisection left {len(commits)} commits: {found.reason}",
             "not_reproduced": "bisection did not reproduce it",
         }[found.outcome]
-        TrailEntry.objects.create(alert=alert, kind=TrailEntry.Kind.PROOF, text=text)
+        transition(alert, [(TrailEntry.Kind.PROOF, text)])
     _advance(project, alert, list(with_jobs(alert.experiments.all())))
 
 
@@ -94,16 +92,15 @@ def _advance(project: Project, alert: Alert, experiments: list[Experiment]) -> N
             experiments.remove(each)
             each.delete()
             if alert.proof is None:
-                _set_proof(alert, None, "")
+                transition(alert, proof=None, proof_reason="")
     if wanted and any(not each.settled for each in experiments):
         return
     if wanted and _start_next(project, alert, experiments):
         if alert.announce_at:
             deadline = alert.created_at + timedelta(minutes=project.proof_wait_minutes)
-            alert.announce_at = max(alert.announce_at, deadline)
-            alert.save(update_fields=["announce_at"])
+            transition(alert, announce_at=max(alert.announce_at, deadline))
     else:
-        _release_mail(alert)
+        _announce_now(alert)
 
 
 def _start_next(project: Project, alert: Alert, experiments: list[Experiment]) -> bool:
@@ -115,9 +112,10 @@ def _start_next(project: Project, alert: Alert, experiments: list[Experiment]) -
             raise Conflict("it has changed since its last experiment")
         start(project, plan_for_alert(alert, "confirm"), alert)
     except Conflict as refusal:
-        _set_proof(alert, Proof.UNPROVEN if experiments else None, refusal.reason)
+        proof = Proof.UNPROVEN if experiments else None
+        transition(alert, proof=proof, proof_reason=refusal.reason)
         return False
-    _set_proof(alert, None, UNDER_WAY)
+    transition(alert, proof=None, proof_reason=UNDER_WAY)
     return True
 
 
@@ -159,22 +157,6 @@ def _overlaps(experiment: Experiment, alert: Alert) -> bool:
     return places.between(*then).shared_with(places.between(*now)) is not None
 
 
-def _set_proof(alert: Alert, proof: Proof | None, reason: str) -> None:
-    events = []
-    if proof and proof != alert.proof:
-        events.append(
-            TrailEntry(alert=alert, kind=TrailEntry.Kind.PROOF, text=f"{proof.label}: {reason}")
-        )
-    closes_or_reopens = (alert.proof == Proof.NOT_REPRODUCED) != (proof == Proof.NOT_REPRODUCED)
-    alert.proof, alert.proof_reason = proof, reason
-    if closes_or_reopens and not alert.withdrawn:
-        events += follow_outcome(alert, list(alert.changes.filter(counts=True, recovered=False)))
-    alert.save(update_fields=["proof", "proof_reason", "state", "outcome"])
-    TrailEntry.objects.bulk_create(events)
-
-
-def _release_mail(alert: Alert) -> None:
-    if alert.announce_at:
-        alert.announce_at, alert.mail_due = min(alert.announce_at, timezone.now()), True
-        alert.save(update_fields=["announce_at", "mail_due"])
-        wake(DELIVER)
+def _announce_now(alert: Alert) -> None:
+    if alert.announce_at and alert.announce_at > timezone.now():
+        transition(alert, announce_at=timezone.now())

@@ -10,7 +10,7 @@ from perfdb.alerts.proof.records import finding_of, order_of, with_jobs
 from perfdb.measure.display import format_value
 from perfdb.measure.experiments import Bisection, Finding, OpChange, Row
 from perfdb.results.models import Run
-from perfdb.results.systems import public_text
+from perfdb.results.redaction import public_text
 
 MOST_EXPERIMENTS = 20
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from perfdb.alerts.models import Alert, Experiment, TrailEntry
 from perfdb.alerts.proof.planning import Plan, plan_for_alert, plan_for_run
+from perfdb.alerts.state import transition
 from perfdb.jobs.experiments import queue_experiment
 from perfdb.measure.errors import Conflict
 from perfdb.measure.experiments import Goal, Step
@@ -47,7 +48,7 @@ def start(
     )
     if alert:
         text = f"an experiment to {plan.order.goal} it is queued"
-        TrailEntry.objects.create(alert=alert, kind=TrailEntry.Kind.PROOF, actor=actor, text=text)
+        transition(alert, [(TrailEntry.Kind.PROOF, text)], actor=actor)
     return project.experiments.create(
         alert=alert,
         job=job,

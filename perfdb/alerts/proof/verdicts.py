@@ -2,15 +2,15 @@
 
 from perfdb.alerts.models import Change, Experiment, Proof
 from perfdb.alerts.proof.records import finding_of, order_of
+from perfdb.alerts.recovery import is_back
 from perfdb.jobs.experiments import BUDGET_SPENT
 from perfdb.jobs.models import Job
 from perfdb.measure.experiments import FAILS, Level, Row
 
 Verdict = tuple[Proof | None, str]
 
-# As shares of the step, from the old level at 0 to the new one at 1.
-OLD_LEVEL = (-0.5, 1 / 3)
-NEW_LEVEL = (2 / 3, 3.0)
+# Beyond these, a side is at neither level. The old level is at 0, and the new one at 1.
+MIN_POSITION, MAX_POSITION = -0.5, 3.0
 
 
 def judge(experiment: Experiment) -> Verdict:
@@ -25,7 +25,7 @@ def judge(experiment: Experiment) -> Verdict:
     if experiment.alert is None:
         return _of_comparison(finding.rows)
     changes = experiment.alert.changes.filter(series=experiment.series_id)
-    return _of_alert(experiment, finding.rows[0], changes.order_by("-counts", "id").first())
+    return _of_alert(experiment, finding.rows[0], changes.order_by("-is_regression", "id").first())
 
 
 def _of_comparison(rows: list[Row]) -> Verdict:
@@ -74,7 +74,8 @@ def _places(row: Row, change: Change | None) -> tuple[str | None, str | None]:
         if level is None or before is None or after is None or before == after:
             return None
         low, high = sorted((end - before) / (after - before) for end in (level.low, level.high))
-        bands = {"old": OLD_LEVEL, "new": NEW_LEVEL}
-        return next((name for name, (a, b) in bands.items() if a <= low and high <= b), None)
+        if low < MIN_POSITION or high > MAX_POSITION:
+            return None
+        return "old" if is_back(high, 0, 1) else "new" if is_back(low, 1, 0) else None
 
     return place(row.old), place(row.new)

@@ -14,9 +14,9 @@ from perfdb.alerts.models import Alert, Change, TrailEntry
 from perfdb.alerts.proof.reading import evidence_of_alert
 from perfdb.alerts.triage import triage
 from perfdb.api.views.base import ProjectViewSet
-from perfdb.projects.access import PRIVATE, Can
+from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
-from perfdb.results.systems import without_addresses
+from perfdb.results.systems import Difference
 
 
 class ChangeSerializer(serializers.ModelSerializer[Change]):
@@ -28,6 +28,9 @@ class ChangeSerializer(serializers.ModelSerializer[Change]):
     environment = serializers.CharField(source="series.track.environment")
     size = serializers.CharField(source="size_text", help_text="Such as `+8.0%`.")
     present = serializers.FloatField(allow_null=True, help_text="The series' level now.")
+    eased_to = serializers.FloatField(
+        source="best_level_since", allow_null=True, help_text="The best level since, if better."
+    )
     present_size = serializers.CharField(
         source="present_size_text", allow_null=True, help_text="As `size`, from `before` to now."
     )
@@ -89,14 +92,9 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
 
 
 class EventSerializer(serializers.ModelSerializer[TrailEntry]):
-    text = serializers.SerializerMethodField()
-
     class Meta:
         model = TrailEntry
         fields = ["kind", "actor", "text", "created_at"]
-
-    def get_text(self, event: TrailEntry) -> str:
-        return event.text if self.context["access"].can(PRIVATE) else without_addresses(event.text)
 
 
 class AlertDetailSerializer(AlertSerializer):
@@ -120,9 +118,9 @@ class AlertDetailSerializer(AlertSerializer):
     def get_suspects(self, alert: Alert) -> list[str]:
         return [revision.commit for revision in reading.suspect_revisions(alert)]
 
-    def get_system_differences(self, alert: Alert) -> list[dict[str, str | None]]:
-        private = self.context["access"].can(PRIVATE)
-        return [each._asdict() for each in reading.system_differences(alert, private=private)]
+    @extend_schema_field(serializers.ListField(child=serializers.DictField()))
+    def get_system_differences(self, alert: Alert) -> list[Difference]:
+        return reading.system_differences(alert)
 
 
 class TriageSerializer(serializers.Serializer[Any]):

@@ -75,7 +75,7 @@ class Schedules(Collection, mixins.RetrieveModelMixin, mixins.UpdateModelMixin):
 class NoticeSerializer(serializers.ModelSerializer[Notice]):
     class Meta:
         model = Notice
-        exclude = ["mail_due"]
+        fields = "__all__"
 
 
 class Notices(ProjectViewSet, mixins.ListModelMixin):

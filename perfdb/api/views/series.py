@@ -81,7 +81,7 @@ class SeriesSerializer(serializers.ModelSerializer[Series]):
         )
 
     def update(self, series: Series, data: dict[str, Any]) -> Series:
-        set_archived(series, data.get("archived", series.archived))
+        set_archived(series, data.get("archived", series.archived), self.context["access"].actor)
         return series
 
 

@@ -5,23 +5,15 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth import forms, views
 from django.contrib.auth.models import User
-from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.urls import reverse_lazy
-from django.utils.http import urlsafe_base64_encode
 
-from perfdb.projects.links import page_url
+from perfdb.notify.passwords import queue_password_email
 from perfdb.web import attempts
 
 TOO_MANY = f"Too many attempts. Try again in {attempts.MINUTES} minutes."
 RETRY_AFTER = str(attempts.MINUTES * 60)
-
-
-def password_link(user: User) -> str:
-    """Where the user can choose a password, once."""
-    uid = urlsafe_base64_encode(str(user.pk).encode())
-    return page_url("set-password", uid, default_token_generator.make_token(user))
 
 
 class SignInForm(forms.AuthenticationForm):
@@ -69,16 +61,12 @@ class SignIn(Limited, views.LoginView):
 
 class ResetForm(forms.PasswordResetForm):
     def send_mail(self, subject: str, body: str, context: Any, *rest: Any, **options: Any) -> None:  # type: ignore[override]
-        # Django would build the link from the request's Host header.
-        context["link"] = password_link(context["user"])
-        super().send_mail(subject, body, context, *rest, **options)
+        queue_password_email(context["user"])
 
 
 class ResetPassword(Limited, views.PasswordResetView):
     form_class = ResetForm
     template_name = "web/accounts/reset.html"
-    subject_template_name = "web/accounts/reset_subject.txt"
-    email_template_name = "web/accounts/reset_message.txt"
     success_url = reverse_lazy("web:sign-in")
 
     def form_valid(self, form: Any) -> HttpResponse:

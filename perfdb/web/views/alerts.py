@@ -109,7 +109,7 @@ def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
         )
     chosen = alerts.filter(VIEWS[view][1])
     if downloads.wanted(request):
-        return downloads.download(request, f"{project.slug}-alerts", chosen, ALERT_COLUMNS)
+        return downloads.download(request, access, "alerts", chosen, ALERT_COLUMNS)
     counts = alerts.aggregate(**{name: Count("pk", filter=q) for name, (_, q) in VIEWS.items()})
     page = query.paged(request, chosen, ALERTS_A_PAGE)
     views = [(name, label, counts[name]) for name, (label, _) in VIEWS.items()]
@@ -124,7 +124,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         "last_good__revision", "first_bad__revision"
     )
     found = get_object_or_404(alerts, pk=pk)
-    changes = found.changes.filter(counts=True).order_by(
+    changes = found.changes.filter(is_regression=True).order_by(
         Case(When(pk=found.worst_id or 0, then=0), default=1),
         "recovered",
         log_ratio_in_sql().desc(),
@@ -132,7 +132,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     )
     changes = changes.select_related("series__track", "series__summary")
     if downloads.wanted(request):
-        return downloads.download(request, f"{project.slug}-alert-{pk}", changes, CHANGE_COLUMNS)
+        return downloads.download(request, access, f"alert-{pk}", changes, CHANGE_COLUMNS)
     page = query.paged(request, changes, CHANGES_A_PAGE)
     charts = _charts(list(page))
     good, bad = found.last_good, found.first_bad
@@ -154,7 +154,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         unmeasured=spans and any(known.isdisjoint(each.parents) for each in suspects),
         sides=urlencode({"before": sides[0], "after": sides[1]}),
         range_url=range_url(project, good.commit, bad.commit) if good and spans else None,
-        differences=reading.system_differences(found, private=access.can(PRIVATE)),
+        differences=reading.system_differences(found),
         events=found.trail.all(),
         **alert_proof(access, found),
         **_people(access),

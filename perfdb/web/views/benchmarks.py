@@ -55,7 +55,9 @@ def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
     shown, order = query.choice(request, "show", SHOWN), query.choice(request, "sort", ORDERS)
     series = tracked_series(project).filter(archived=shown == "archived")
     if shown == "regressed":
-        standing = Change.objects.filter(alert__project=project, counts=True, recovered=False)
+        standing = Change.objects.filter(
+            alert__project=project, is_regression=True, recovered=False
+        )
         series = series.filter(pk__in=standing.values("series"))
     series = query.narrowed(request, series, **BY_TRACK)
     params = [param for param in request.GET.getlist("param") if param][:20]
@@ -65,7 +67,7 @@ def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
     by_name = "sort_key" if words or params else BY_NAME
     series = series.order_by(*ORDERS[order], by_name, "pk")
     if downloads.wanted(request):
-        return downloads.download(request, f"{project.slug}-benchmarks", series, COLUMNS)
+        return downloads.download(request, access, "benchmarks", series, COLUMNS)
 
     # Sorting ids alone keeps the summaries of the other pages out of the sort.
     page = query.uncounted(request, series.values_list("pk", flat=True))

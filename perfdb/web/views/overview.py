@@ -8,8 +8,8 @@ from django.views.decorators.http import require_safe
 from perfdb.alerts.models import Alert
 from perfdb.jobs.expected import expected_runs
 from perfdb.measure.errors import InvalidInput
+from perfdb.notify.outbox import failing_deliveries
 from perfdb.projects.access import Access, Can, visible_projects
-from perfdb.projects.models import Project
 from perfdb.results.models import Track
 from perfdb.results.trends import biggest_movers, read_trends
 from perfdb.web import downloads, query
@@ -47,7 +47,7 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
     tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
     if downloads.wanted(request):
-        return _download(request, project, list(tracked))
+        return _download(request, access, list(tracked))
     tracks = query.paged(request, tracked, TRACKS)
     try:
         trends, problem = read_trends(project, list(tracks), query.text(request, "since")), None
@@ -72,6 +72,8 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
             open=Count("pk", filter=Q(state=Alert.State.OPEN)),
             unassigned=Count("pk", filter=Q(assignee=None)),
         ),
+        mail_fails=access.can(Can.ADMINISTER)
+        and failing_deliveries(project).exclude(due_at=None).exists(),
         expected=expected,
         due=sum(len(each.jobs) for each in expected),
         received=sum(each.received for each in expected),
@@ -90,14 +92,14 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
     )
 
 
-def _download(request: HttpRequest, project: Project, tracks: list[Track]) -> HttpResponseBase:
+def _download(request: HttpRequest, access: Access, tracks: list[Track]) -> HttpResponseBase:
     since = query.text(request, "since")
     trends = [
         trend
         for start in range(0, len(tracks), TRACKS)
-        for trend in read_trends(project, tracks[start : start + TRACKS], since)
+        for trend in read_trends(access.project, tracks[start : start + TRACKS], since)
     ]
     if query.choice(request, "table", ("trends", "movers")) == "movers":
         movers = biggest_movers(trends, MOVERS)
-        return downloads.download(request, f"{project.slug}-movers", movers, MOVER_COLUMNS)
-    return downloads.download(request, f"{project.slug}-trends", trends, TREND_COLUMNS)
+        return downloads.download(request, access, "movers", movers, MOVER_COLUMNS)
+    return downloads.download(request, access, "trends", trends, TREND_COLUMNS)

@@ -8,13 +8,13 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 
+from perfdb.notify.passwords import password_link
 from perfdb.projects.access import Access, Can
 from perfdb.projects.members import add_member, may_hand_out_link
 from perfdb.projects.models import Member, Project, Role, Scope, Token
 from perfdb.projects.tokens import create_token, revoke_token
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import posted, saved
-from perfdb.web.views.accounts import password_link
 
 admins_page = project_page(Can.ADMINISTER, post=Can.ADMINISTER)
 admins_action = project_page(post=Can.ADMINISTER)

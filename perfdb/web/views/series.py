@@ -11,12 +11,13 @@ from django.urls import reverse
 from perfdb.alerts.cleanup import merge_series, set_archived
 from perfdb.alerts.reading import standing_changes
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import PRIVATE, Access, Can
+from perfdb.projects.access import Access, Can
 from perfdb.projects.links import absolute
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.host_factors import has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
+from perfdb.results.public import PublicFilter
 from perfdb.results.stretches import Stretch, read_stretches
 from perfdb.web import downloads, plot, query
 from perfdb.web.access import project_page, show
@@ -42,11 +43,11 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         return show(request, access, "series_untracked", series=found)
     changes = standing_changes(found).select_related("series__track", "run").reverse()
     if downloads.wanted(request):
-        name = f"{project.slug}-series-{pk}"
+        name = f"series-{pk}"
         if query.choice(request, "table", ("history", "changes")) == "changes":
-            return downloads.download(request, f"{name}-changes", changes, CHANGE_COLUMNS)
+            return downloads.download(request, access, f"{name}-changes", changes, CHANGE_COLUMNS)
         points = included_results(found).select_related("run", "series").defer("samples")
-        return downloads.download(request, name, points, POINT_COLUMNS)
+        return downloads.download(request, access, name, points, POINT_COLUMNS)
 
     overlays = _overlays(request, access, found)
     (runs,) = read_stretches([Stretch(found.track_id, RECENT_RUNS)]).values()
@@ -81,14 +82,14 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
 def chart_data(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     found = get_object_or_404(tracked_series(access.project), pk=pk)
     overlays, adjusted = _overlays(request, access, found), _wants_adjusted(request)
-    data = plot.encode(found, overlays, private=access.can(PRIVATE), adjusted=adjusted)
+    data = plot.encode(found, overlays, public=PublicFilter(access), adjusted=adjusted)
     return HttpResponse(data, "application/json")
 
 
 @project_page(post=Can.MAINTAIN)
 def archive(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     found = get_object_or_404(tracked_series(access.project), pk=pk)
-    set_archived(found, request.POST.get("archived") == "true")
+    set_archived(found, request.POST.get("archived") == "true", access.actor)
     messages.success(request, f"The series is {'archived' if found.archived else 'active again'}.")
     return redirect("web:series", access.project.slug, pk)
 

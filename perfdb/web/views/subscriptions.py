@@ -9,11 +9,14 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from perfdb.notify.models import Subscription
+from perfdb.notify.outbox import failing_deliveries
 from perfdb.notify.subscribing import subscribe
 from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.web import query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import Percent, posted, saved
+
+MAX_FAILING = 20
 
 
 class SubscriptionForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -37,7 +40,9 @@ def subscriptions(request: HttpRequest, access: Access) -> HttpResponseBase:
         messages.success(request, f"{form.instance.email} is subscribed.")
         return redirect("web:subscriptions", project.slug)
     page = query.paged(request, _within_reach(request, access).order_by("email", "pk"))
-    return show(request, access, "settings/subscriptions", form=form, page=page)
+    failing = failing_deliveries(project).filter(subscription__in=_within_reach(request, access))
+    shown = {"failing": failing.order_by("-id")[:MAX_FAILING], "failing_count": failing.count()}
+    return show(request, access, "settings/subscriptions", form=form, page=page, **shown)
 
 
 @project_page(post=PRIVATE)
