@@ -31,7 +31,6 @@ EVERYTHING = ~NOTHING
 PUBLIC = Can.VIEW | Can.VIEW_RUNS
 READER = PUBLIC | Can.SEE_PRIVATE
 PRIVATE = Can.VIEW | Can.SEE_PRIVATE
-PRIVATE_RUNS = Can.VIEW_RUNS | Can.SEE_PRIVATE
 
 BY_SCOPE: dict[str, Can] = {
     Scope.READ: READER,
@@ -52,6 +51,8 @@ class Access:
     visitor: Visitor
     granted: Can
     """What the visitor's role or scope gives, apart from the project being public."""
+    public_only: bool
+    """This request is allowed only because the project is public, so its answer is filtered."""
 
     def can(self, need: Can) -> bool:
         # A worker token must not gain logs from the project being public, nor an upload token
@@ -65,20 +66,26 @@ class Access:
         return str(self.visitor)
 
 
-def find_access(visitor: Visitor, slug: str) -> Access | None:
+def find_access(visitor: Visitor, slug: str, need: Can = Can.VIEW) -> Access | None:
     """None when the project does not exist or is hidden from the visitor: the two look alike."""
-    if isinstance(visitor, Token) and visitor.project.slug == slug:
-        return Access(visitor.project, visitor, BY_SCOPE[visitor.scope])
-    project = Project.objects.filter(slug=slug).first()
+    token = visitor if isinstance(visitor, Token) and visitor.project.slug == slug else None
+    project = token.project if token else Project.objects.filter(slug=slug).first()
     if project is None:
         return None
-    granted = NOTHING
+    granted = BY_SCOPE[token.scope] if token else NOTHING
     if isinstance(visitor, User) and visitor.is_superuser:
         granted = EVERYTHING
     elif isinstance(visitor, User):
         member = Member.objects.filter(project=project, user=visitor).first()
         granted = BY_ROLE[member.role] if member else NOTHING
-    return Access(project, visitor, granted) if granted or project.public else None
+    access = Access(project, visitor, granted, public_only=need not in granted)
+    return access if granted or project.public else None
+
+
+def requirement(visitor: Visitor, need: Can) -> str:
+    """Such as `the role maintainer or admin`, for the message of a refusal."""
+    word, grants = ("scope", BY_SCOPE) if isinstance(visitor, Token) else ("role", BY_ROLE)
+    return f"the {word} " + " or ".join(name for name, given in grants.items() if need in given)
 
 
 def visible_projects(visitor: Visitor) -> QuerySet[Project]:

@@ -13,18 +13,9 @@ from django.utils.cache import patch_cache_control
 
 from perfdb.measure.codec import check_text
 from perfdb.measure.errors import Conflict, InvalidInput
-from perfdb.projects.access import (
-    BY_ROLE,
-    BY_SCOPE,
-    PRIVATE,
-    PRIVATE_RUNS,
-    Access,
-    Can,
-    Visitor,
-    find_access,
-)
-from perfdb.projects.models import Token
+from perfdb.projects.access import PRIVATE, Access, Can, Visitor, find_access, requirement
 from perfdb.projects.tokens import find_token
+from perfdb.results.public import visible
 
 View = Callable[..., HttpResponseBase]
 
@@ -34,7 +25,6 @@ READING = ("GET", "HEAD")
 QUESTIONS = {
     "view": Can.VIEW,
     "see_private": PRIVATE,
-    "see_private_runs": PRIVATE_RUNS,
     "maintain": Can.MAINTAIN,
     "administer": Can.ADMINISTER,
 }
@@ -58,7 +48,7 @@ def project_page(read: Can | None = None, *, post: Can | None = None) -> Callabl
                 allowed = ", ".join(method for method in needs if needs[method])
                 return HttpResponse(status=405, headers={"Allow": allowed})
             who = visitor(request)
-            access = find_access(who, slug)
+            access = find_access(who, slug, need)
             if access is None or not access.can(need):
                 return _refuse(request, who, access, need)
             try:
@@ -78,10 +68,12 @@ def project_page(read: Can | None = None, *, post: Can | None = None) -> Callabl
 def show(
     request: HttpRequest, access: Access, template: str, /, *, status: int = 200, **context: Any
 ) -> HttpResponse:
-    """Render `web/TEMPLATE.html` within the project's frame."""
+    """Render `web/TEMPLATE.html` within the project's frame, with what the visitor may see."""
     may = {question: access.can(need) for question, need in QUESTIONS.items()}
     frame = {"access": access, "project": access.project, "may": may}
-    return render(request, f"web/{template}.html", frame | context, status=status)
+    return render(
+        request, f"web/{template}.html", frame | visible(access, context, None), status=status
+    )
 
 
 def _bearer(request: HttpRequest) -> str | None:
@@ -99,6 +91,4 @@ def _refuse(request: HttpRequest, who: Visitor, access: Access | None, need: Can
         return redirect_to_login(request.get_full_path() if request.method in READING else "/")
     if access is None:
         raise Http404
-    word, grants = ("scope", BY_SCOPE) if isinstance(who, Token) else ("role", BY_ROLE)
-    enough = " or ".join(name for name, granted in grants.items() if need in granted)
-    raise PermissionDenied(f"This needs the {word} {enough} in {access.project}.")
+    raise PermissionDenied(f"This needs {requirement(who, need)} in {access.project}.")

@@ -13,6 +13,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from perfdb.projects.access import Access
+from perfdb.results.public import PublicFilter
 from perfdb.web import query
 
 Columns = Mapping[str, str | Callable[[Any], object]]
@@ -34,16 +36,16 @@ def wanted(request: HttpRequest) -> str:
 
 
 def download(
-    request: HttpRequest, name: str, rows: Iterable[Any], columns: Columns
+    request: HttpRequest, access: Access, name: str, rows: Iterable[Any], columns: Columns
 ) -> StreamingHttpResponse:
     kind = wanted(request)
     getters = [attrgetter(get) if isinstance(get, str) else get for get in columns.values()]
     if isinstance(rows, QuerySet):
         rows = rows.iterator(ROWS_AT_ONCE)
-    cells = ([get(row) for get in getters] for row in rows)
+    cells = ([get(row) for get in getters] for row in map(PublicFilter(access).apply, rows))
     batches = iter(lambda: list(islice(cells, ROWS_AT_ONCE)), [])
     write = _csv if kind == "csv" else _json
-    disposition = content_disposition_header(True, f"{name}.{kind}")
+    disposition = content_disposition_header(True, f"{access.project.slug}-{name}.{kind}")
     return StreamingHttpResponse(
         write(list(columns), batches), TYPES[kind], headers={"Content-Disposition": disposition}
     )

@@ -17,7 +17,8 @@ from perfdb.results.history import Point, included_results
 from perfdb.results.host_factors import describe_host, has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Failure, RunDetail, Series
 from perfdb.results.packing import unpack_floats
-from perfdb.results.systems import differences, public_system, public_text
+from perfdb.results.public import PublicFilter
+from perfdb.results.systems import differences
 
 MAX_SYSTEM_CHANGES = 40
 NOTE_CHARS = 90
@@ -37,7 +38,9 @@ class Stop(NamedTuple):
 STOP = [f"run__{field}" for field in (*HISTORY_ORDER, "commit", "revision__message", "host_factor")]
 
 
-def encode(main: Series, overlays: Sequence[Series], *, private: bool, adjusted: bool) -> bytes:
+def encode(
+    main: Series, overlays: Sequence[Series], *, public: PublicFilter, adjusted: bool
+) -> bytes:
     drawn = [main, *overlays]
     lines = [_read_line(series) for series in drawn]
     captions = []
@@ -45,7 +48,7 @@ def encode(main: Series, overlays: Sequence[Series], *, private: bool, adjusted:
         adjusted_points, caption = adjust_points(list(lines[place].values()), effects)
         lines[place] = dict(zip(lines[place], adjusted_points, strict=True))
         captions.append(caption)
-    failures = _read_failures(main, private)
+    failures = _read_failures(main, public)
     own_stops = {*lines[0], *failures}
     axis, places = _lay_out([own_stops, *map(set, lines[1:])])
     points = list(lines[0].values())
@@ -58,7 +61,7 @@ def encode(main: Series, overlays: Sequence[Series], *, private: bool, adjusted:
             "caption": max(captions, key=len, default=""),
             "commits": [short_commit(stop.commit) for stop in axis],
             "times": [f"{stop.started_at:%Y-%m-%d %H:%M} UTC" for stop in axis],
-            "messages": [public_text(stop.message or "")[:NOTE_CHARS] for stop in axis],
+            "messages": [_note(public.apply(stop.message or "", "message")) for stop in axis],
             "lines": [
                 {
                     "x": [places[stop.run] for stop in line],
@@ -71,10 +74,10 @@ def encode(main: Series, overlays: Sequence[Series], *, private: bool, adjusted:
             "spread": [[end / divisor for end in point.spread] for point in points],
             "changes": _changes(main, own_places, divisor),
             "failures": [
-                {"x": places[stop.run], "run": stop.run, "text": reason[:NOTE_CHARS]}
+                {"x": places[stop.run], "run": stop.run, "text": _note(reason)}
                 for stop, reason in failures.items()
             ],
-            "systems": _system_changes(points, places, private),
+            "systems": _system_changes(points, places, public),
         }
     )
 
@@ -96,7 +99,7 @@ def _host_notes(series: Series, line: dict[Stop, Point]) -> dict[int, str]:
     return notes if notes and has_adjustment(series) else {}
 
 
-def _read_failures(series: Series, private: bool) -> dict[Stop, str]:
+def _read_failures(series: Series, public: PublicFilter) -> dict[Stop, str]:
     failures = Failure.objects.filter(
         run__track=series.track_id,
         run__exclusion=None,
@@ -105,10 +108,12 @@ def _read_failures(series: Series, private: bool) -> dict[Stop, str]:
         case_key=series.case_key,
         metric__in=("", series.metric),
     )
-    return {
-        Stop(*fields): public_text(reason, "" if private else hostname)
-        for *fields, reason, hostname in failures.values_list(*STOP, "reason", "run__hostname")
-    }
+    rows = failures.values_list(*STOP, "reason")
+    return {Stop(*fields): public.apply(reason, "reason") for *fields, reason in rows}
+
+
+def _note(text: str) -> str:
+    return text.partition("\n")[0][:NOTE_CHARS]
 
 
 def _lay_out(lines: list[set[Stop]]) -> tuple[list[Stop], dict[int, int]]:
@@ -141,16 +146,13 @@ def _changes(series: Series, places: dict[int, int], divisor: float) -> list[dic
 
 
 def _system_changes(
-    points: list[Point], places: dict[int, int], private: bool
+    points: list[Point], places: dict[int, int], public: PublicFilter
 ) -> list[dict[str, Any]]:
     described = [point for point in points if point.software]
     steps = [(a.run, b.run) for a, b in pairwise(described) if a.software != b.software]
     steps = steps[-MAX_SYSTEM_CHANGES:]
     details = RunDetail.objects.filter(run__in={run for step in steps for run in step})
-    systems = {
-        run: system if private else public_system(system)
-        for run, system in details.values_list("run", "system")
-    }
+    systems = {run: public.apply(s, "system") for run, s in details.values_list("run", "system")}
     marks = []
     for before, after in steps:
         if found := differences(systems.get(before, {}), systems.get(after, {})):

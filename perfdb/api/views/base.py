@@ -8,6 +8,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import mixins
 from rest_framework.exceptions import NotAuthenticated, NotFound, PermissionDenied
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
@@ -16,24 +17,23 @@ from perfdb.api.strictness import StrictTypes, check_types
 from perfdb.api.wire import check_length
 from perfdb.measure import limits
 from perfdb.measure.codec import check_text
-from perfdb.projects.access import BY_ROLE, BY_SCOPE, Access, Can, find_access
-from perfdb.projects.models import Project, Token
+from perfdb.projects.access import Access, Can, find_access, requirement
+from perfdb.projects.models import Project
+from perfdb.results.public import visible
 
 NO_TOKEN = "Send a token, as `Authorization: Bearer TOKEN`."
 
 
 def authorize(request: Request, slug: str, need: Can) -> Access:
     who = visitor(request)
-    access = find_access(who, slug)
+    access = find_access(who, slug, need)
     if access and access.can(need):
         return access
     if isinstance(who, AnonymousUser):
         raise NotAuthenticated(NO_TOKEN)
     if access is None:
         raise NotFound(f"There is no project {slug!r}, or it is not open to you.")
-    word, grants = ("scope", BY_SCOPE) if isinstance(who, Token) else ("role", BY_ROLE)
-    enough = " or ".join(name for name, granted in grants.items() if need in granted)
-    raise PermissionDenied(f"This needs the {word} {enough} in project {slug!r}.")
+    raise PermissionDenied(f"This needs {requirement(who, need)} in project {slug!r}.")
 
 
 def text_parameters(**described: str) -> list[OpenApiParameter]:
@@ -57,6 +57,11 @@ class ProjectViewSet(StrictTypes, GenericViewSet[Any]):
         check_text(dict(request.query_params))
         large = self.action in self.takes_runs
         check_length(request, limits.BODY_BYTES if large else limits.REQUEST_BYTES)
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(response, Response) and not response.exception:
+            response.data = visible(self.access, response.data)
+        return super().finalize_response(request, response, *args, **kwargs)
 
     @property
     def project(self) -> Project:

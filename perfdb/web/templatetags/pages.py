@@ -25,14 +25,12 @@ from perfdb.projects.models import Project
 from perfdb.results.host_factors import describe_host
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_recent
-from perfdb.results.systems import public_text, without_addresses
 from perfdb.web.assets import asset_url
 
 register = template.Library()
 register.simple_tag(asset_url, name="asset")
 register.filter("short", display.short_commit)
 register.filter("describe_host", describe_host)
-register.filter("without_addresses", without_addresses)
 
 NOTHING = "–"
 SPANS = [(365 * 86_400, "yr"), (30 * 86_400, "mo"), (86_400, "d"), (3_600, "h"), (60, "min")]
@@ -87,11 +85,6 @@ def apart_from(other: Series, main: Series) -> str:
 @register.filter
 def proof_tone(verdict: str | None) -> str:
     return PROOF_TONES.get(verdict, "neutral")
-
-
-@register.filter
-def public(text: str, hostname: str = "") -> str:
-    return public_text(text, hostname)
 
 
 @register.filter

@@ -14,15 +14,11 @@ from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import go_back
 
-PUBLIC_COLUMNS = {
-    "jobs": "id kind suite device environment state attempts created_at started_at ended_at",
-    "workers": "id environment hardware online last_seen_at",
-    "schedules": "id name cron time_zone suites size device enabled next_due_at",
-}
-PRIVATE_COLUMNS = {
-    "jobs": "worker_id error",
-    "workers": "name hostname tags",
-    "schedules": "subject tags",
+COLUMNS = {
+    "jobs": "id kind suite device environment state attempts created_at started_at ended_at "
+    "worker_id error",
+    "workers": "id environment hardware online last_seen_at name hostname tags",
+    "schedules": "id name cron time_zone suites size device enabled next_due_at subject tags",
 }
 
 
@@ -34,12 +30,10 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
     jobs = jobs.filter(state=state) if state else jobs
     workers = project.workers.order_by("environment", "pk")
     if downloads.wanted(request):
-        table = query.choice(request, "table", PUBLIC_COLUMNS)
-        columns = downloads.plain(*PUBLIC_COLUMNS[table].split())
-        if access.can(PRIVATE):
-            columns |= downloads.plain(*PRIVATE_COLUMNS[table].split())
+        table = query.choice(request, "table", COLUMNS)
+        columns = downloads.plain(*COLUMNS[table].split())
         rows = jobs if table == "jobs" else getattr(project, table)
-        return downloads.download(request, f"{project.slug}-{table}", rows.order_by("-pk"), columns)
+        return downloads.download(request, access, table, rows.order_by("-pk"), columns)
     running = Prefetch("jobs", Job.objects.filter(state=Job.State.RUNNING), "running")
     live = project.jobs.filter(state__in=Job.LIVE).values_list("state").annotate(Count("pk"))
     counts = dict(live)

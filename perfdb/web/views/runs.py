@@ -11,13 +11,13 @@ from django.shortcuts import get_object_or_404
 from perfdb.jobs.models import JobOutput
 from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
-from perfdb.projects.access import PRIVATE, PRIVATE_RUNS, Access, Can
+from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.results.bulk import among
 from perfdb.results.gate.bases import revisions_named
 from perfdb.results.history import search
 from perfdb.results.models import Result, Run, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
-from perfdb.results.systems import public_system, public_text
+from perfdb.results.public import visible
 from perfdb.web import downloads, query
 from perfdb.web.access import project_page, show
 from perfdb.web.views.benchmarks import track_choices
@@ -29,7 +29,7 @@ OPEN_SECTIONS = ("", "cpu", "gpus", "software", "platform")
 RUN_COLUMNS = downloads.plain(
     *("id", "kind", "track.suite", "track.environment", "branch", "commit", "base"),
     *("pull_request", "started_at", "hardware", "result_count", "failure_count"),
-    "host_factor",
+    *("host_factor", "hostname"),
 )
 RESULT_COLUMNS = downloads.plain(
     *("series_id", "series.name", "series.params", "series.metric", "series.unit", "value")
@@ -64,35 +64,29 @@ def runs(request: HttpRequest, access: Access) -> HttpResponseBase:
         work = Q(branch=name) | Q(pull_request=name.removeprefix("#") or name)
         found = found.filter(Q(revision__in=revisions) if revisions else work)
     if downloads.wanted(request):
-        columns = RUN_COLUMNS | ({"hostname": "hostname"} if access.can(PRIVATE_RUNS) else {})
-        return downloads.download(request, f"{project.slug}-runs", found.order_by("-pk"), columns)
+        return downloads.download(request, access, "runs", found.order_by("-pk"), RUN_COLUMNS)
     page = query.newest(request, found)
     return show(request, access, "runs", page=page, kind=kind, choices=track_choices(project))
 
 
 @project_page(Can.VIEW_RUNS)
 def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    private = access.can(PRIVATE_RUNS)
     related = ("track", "revision", "detail", "packed", "exclusion")
     found = get_object_or_404(access.project.runs.select_related(*related), pk=pk)
     ids = unpack_ids(found.packed.series_ids).tolist()
     series = search(Series.objects.filter(among("id", ids)), query.text(request, "q"))
     failures = found.failures.order_by("kind", "name", "pk")
     if downloads.wanted(request):
-        name = f"{access.project.slug}-run-{pk}"
+        name = f"run-{pk}"
         if query.choice(request, "table", ("results", "failures")) == "results":
-            return downloads.download(request, name, _results(found, series), RESULT_COLUMNS)
-        columns: downloads.Columns = {
-            **downloads.plain("kind", "name", "params", "metric"),
-            "reason": "reason"
-            if private
-            else lambda each: public_text(each.reason, found.hostname),
-        }
-        return downloads.download(request, f"{name}-failures", failures, columns)
+            return downloads.download(
+                request, access, name, _results(found, series), RESULT_COLUMNS
+            )
+        columns = downloads.plain("kind", "name", "params", "metric", "reason")
+        return downloads.download(request, access, f"{name}-failures", failures, columns)
 
     page = query.paged(request, series.order_by("sort_key", "pk").values_list("pk", flat=True), 100)
     job = found.jobs.first() if access.can(PRIVATE) else None
-    system = found.detail.system if private else public_system(found.detail.system)
     return show(
         request,
         access,
@@ -101,8 +95,7 @@ def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         page=page,
         rows=list(_measured(found, Series.objects.filter(pk__in=list(page)))),
         failures=query.paged(request, failures, 20, "failures"),
-        system=_sections(system),
-        log=found.detail.log if private else "",
+        system=_sections(visible(access, found.detail.system, "system")),
         job=job,
         traced=job and JobOutput.objects.filter(job=job, trace__isnull=False).exists(),
     )
