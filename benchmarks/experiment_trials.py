@@ -39,7 +39,7 @@ from workers.subjects.target import Placement
 CASES = """
     import itertools
     import zlib
-    from workers.harness import case
+    from perfdb.harness import case
 
     @case()
     def native():

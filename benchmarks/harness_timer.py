@@ -15,9 +15,9 @@ from statistics import median
 import torch
 from torch.utils.benchmark import Timer
 
+from perfdb.harness import Work
+from perfdb.harness.timing import time_block
 from perfdb.measure.display import format_value
-from workers.harness import Work
-from workers.harness.timing import time_block
 from workers.running.sampling import warm_up
 
 BLOCK_SECONDS = 0.01

@@ -16,7 +16,7 @@ CONFIG = f'[suites.{SUITE}]\nmodule = "benchmark"\n'
 BENCHMARK = """\
 import torch
 from model import Ranker
-from workers.harness import Work, case
+from perfdb.harness import Work, case
 
 
 @case(devices=["cpu"])

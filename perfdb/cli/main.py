@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from perfdb.cli.terminal import tell
+from perfdb.harness.boot import bind_package
 from perfdb.measure.errors import PerfdbError
 
 # Subcommand -> "module:function" under perfdb.cli.
@@ -53,6 +54,8 @@ def options(
 def main() -> None:
     # Else the interpreter's last collections walk all of Django, and every process is slow to stop.
     atexit.register(gc.freeze)
+    # The repository under test may be on the path, with a `workers` package of its own.
+    bind_package("workers")
     app = typer.Typer(
         callback=options, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
     )

@@ -10,7 +10,7 @@ from tests.support.repos import Repo
 
 CASES = """
     import time
-    from workers.harness import case
+    from perfdb.harness import case
 
     @case()
     def naps():

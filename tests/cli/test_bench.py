@@ -7,7 +7,7 @@ import sys
 import pytest
 
 CASES = """
-from workers.harness import case
+from perfdb.harness import case
 
 @case(grid={"n": [10, 20]}, tags=["sums"])
 def add(n):

@@ -9,7 +9,7 @@ from tests.support.servers import wait_for
 
 SUITE = """
     import torch
-    from workers.harness import case
+    from perfdb.harness import case
 
     @case(devices=["cpu"])
     def products():

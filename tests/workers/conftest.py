@@ -13,7 +13,7 @@ from workers.running.selection import Selection
 from workers.subjects.prepare import find_local
 from workers.subjects.target import Placement
 
-PREAMBLE = "import os, sys, time\nfrom workers.harness import Skip, Work, case\n"
+PREAMBLE = "import os, sys, time\nfrom perfdb.harness import Skip, Work, case\n"
 
 
 def pytest_runtest_setup(item):

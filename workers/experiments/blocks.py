@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
 
+from perfdb.harness.cores import Habits
+from perfdb.harness.timing import Block
 from perfdb.measure.experiments import FAILS
 from workers.experiments.pair import SIDES, Pair, shuffled
 from workers.experiments.questions import Case, Gap, Question, Reading
-from workers.harness.cores import Habits
-from workers.harness.timing import Block
 from workers.running.child import CaseFailed, CaseSkipped, Child, Variant, Workload
 from workers.running.sampling import UNTIMED_CALLS, warm_up
 from workers.running.summary import counted_in_ticks

@@ -13,7 +13,7 @@ from workers.experiments.bisection import Bisector
 from workers.experiments.questions import Question
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import OutOfTime, Supervisor
-from workers.running.child import Child
+from workers.running.child import HARNESS_MOVED, Child
 from workers.subjects.ancestry import Ancestry
 from workers.subjects.prepare import prepare
 from workers.subjects.repository import Repository
@@ -45,7 +45,9 @@ def conduct(
             finding.problem = str(error)
         except (BuildFailed, OutOfTime) as error:
             supervisor.log.note(str(error))
-            if not finding.rows:
+            if HARNESS_MOVED in str(error):
+                finding.problem = HARNESS_MOVED
+            elif not finding.rows:
                 late = isinstance(error, OutOfTime)
                 finding.problem = "the time ran out" if late else "a revision does not build or run"
         return finding, supervisor.log.text()

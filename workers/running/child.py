@@ -1,6 +1,7 @@
-"""A handle on one fresh interpreter that has loaded a suite (see `workers.harness.server`)."""
+"""A handle on one fresh interpreter that has loaded a suite (see `perfdb.harness.server`)."""
 
 import json
+import re
 import socket
 import time
 from pathlib import Path
@@ -9,16 +10,15 @@ from typing import Any, NoReturn, Self
 import msgspec
 from msgspec import Struct
 
+from perfdb.harness import boot
+from perfdb.harness.cores import Habits
+from perfdb.harness.timing import Block
 from perfdb.measure.display import format_case
 from perfdb.measure.document import OpTime
 from perfdb.measure.errors import PerfdbError
-from workers import harness
-from workers.harness.cores import Habits
-from workers.harness.timing import Block
 from workers.processes.supervisor import POLL_SECONDS, Process, Supervisor, describe_exit
 from workers.subjects.target import BuildFailed, Placement, Target
 
-BOOT = Path(harness.__file__).with_name("boot.py")
 LOAD_SECONDS = 600.0
 # torch's pool is sized for each case. Other libraries read these once, as they load.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -27,6 +27,11 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THRE
 STEADY_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 # Kineto, which counts allocations, otherwise logs each time that it starts and stops.
 QUIET = {"KINETO_LOG_LEVEL": "10"}
+OLD_IMPORT = re.compile(r"(?s)(Import|ModuleNotFound)Error: .*\bworkers(\.| import )harness\b")
+HARNESS_MOVED = (
+    "the suite imports workers.harness, which is now perfdb.harness; change the import "
+    '(for old commits, see "Upgrade" under "The harness" in perfdb\'s CHANGELOG.md)'
+)
 
 
 class CaseFailed(PerfdbError):
@@ -53,7 +58,7 @@ class Variant(Struct):
 
 
 class Workload(Struct):
-    """What set-up said of the call; see `workers.harness.Work`."""
+    """What set-up said of the call; see `perfdb.harness.Work`."""
 
     per: int
     amount: float | None
@@ -81,10 +86,12 @@ class Child:
         self._since = self._log.mark()
         self._timeout = LOAD_SECONDS
         self.variables = ONE_THREAD | STEADY_HEAP | QUIET | target.variables(placement)
+        if target.root is None:
+            self.variables["PERFDB_BUILT_IN_SUITE"] = "1"
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(POLL_SECONDS)
         with theirs:
-            command = [str(target.interpreter), "-P", "-u", str(BOOT), str(theirs.fileno())]
+            command = [str(target.interpreter), "-P", "-u", boot.__file__, str(theirs.fileno())]
             output = self._log.file
             self._process = Process(
                 command, self.variables, target.root, output, output, theirs.fileno()
@@ -195,4 +202,5 @@ class Child:
 def _why_not_loaded(target: Target, error: str) -> str:
     if target.root is None and "No module named 'torch'" in error:
         return f"the {target.suite} suite needs torch, which the extra perfdb[torch] installs"
-    return f"cannot load {target.config.module}: {error}"
+    reason = HARNESS_MOVED if OLD_IMPORT.match(error) else error
+    return f"cannot load {target.config.module}: {reason}"

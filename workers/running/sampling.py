@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from perfdb.harness.timing import Block
 from perfdb.measure.orders import Size
-from workers.harness.timing import Block
 
 # Untimed calls also count towards a case's `max_calls`: checks, memory and a profile.
 UNTIMED_CALLS = 8

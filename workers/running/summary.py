@@ -4,8 +4,8 @@ from statistics import median, quantiles
 
 from msgspec import Struct
 
+from perfdb.harness.timing import Block
 from perfdb.measure.document import Entry, Metric, OpTime
-from workers.harness.timing import Block
 from workers.running.child import Memory, Variant, Workload
 
 # Each is a fraction of the median, above which a reader should be told.

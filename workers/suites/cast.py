@@ -2,7 +2,7 @@
 
 import torch
 
-from workers.harness import Work, case
+from perfdb.harness import Work, case
 
 PAIRS = [
     ("float32", "int64"),

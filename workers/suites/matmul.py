@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from workers.harness import Work, case
+from perfdb.harness import Work, case
 
 NIGHTLY: list[dict[str, object]] = [
     {"n": [256, 1024, 2048], "dtype": "float32", "threads": [1, 2, 4]},

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from workers.harness import Work, case
+from perfdb.harness import Work, case
 
 SMALL = {"steps": 20, "batch": 32, "units": 64}
 LAYERS = {"steps": 50, "batch": 256, "units": [128, 256, 512], "backward": [False, True]}

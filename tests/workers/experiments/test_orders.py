@@ -9,7 +9,7 @@ from workers.experiments.orders import conduct
 
 MODEL = """
     import torch
-    from workers.harness import case
+    from perfdb.harness import case
 
     @case(devices=["cpu"])
     def scores():

@@ -16,7 +16,7 @@ def test_tf32_is_recorded_however_it_is_turned_on_and_ends_with_its_case(measure
     outcome = measure(f"""
         import torch
         from torch import backends
-        from workers.harness import runtime
+        from perfdb.harness import runtime
 
         def tf32():
             found = runtime.settings("cuda")
@@ -35,3 +35,20 @@ def test_tf32_is_recorded_however_it_is_turned_on_and_ends_with_its_case(measure
     seen = {e.params["switch"]: e.error or e.extras["seen"] for e in outcome.documents[0].entries}
     off = [[False, False], ["highest", False]]
     assert seen == {switch: str([during, *off]) for switch, during in SWITCHES.items()}
+
+
+def test_on_the_cpu_a_case_starts_with_the_matmul_precision_of_its_module(entries):
+    cases = """
+        @case
+        def first():
+            torch.set_float32_matmul_precision("medium")
+            return int
+
+        @case
+        def second():
+            return Work(int, extras={"precision": torch.get_float32_matmul_precision()})
+    """
+    found = entries(f"\n        import torch{cases}")
+    assert found["second"].extras["precision"] == "highest"
+    found = entries(f"\n        import torch; torch.set_float32_matmul_precision('high'){cases}")
+    assert found["second"].extras["precision"] == "high"

@@ -2,9 +2,9 @@ from types import ModuleType
 
 import pytest
 
-from workers.harness import Work, case
-from workers.harness.cases import cases_in
-from workers.harness.timing import time_block
+from perfdb.harness import Work, case
+from perfdb.harness.cases import cases_in
+from perfdb.harness.timing import time_block
 
 
 def declared(**functions):

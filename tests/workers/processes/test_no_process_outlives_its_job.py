@@ -55,7 +55,7 @@ def order(repo, pids):
                 "spawn.py": SPAWN,
                 "cases.py": f"""
                     import spawn
-                    from workers.harness import case
+                    from perfdb.harness import case
                     work = case(name="work")(lambda: spawn.spawn({sleep}) or (lambda: None))
                 """,
                 "perfdb.toml": f"""

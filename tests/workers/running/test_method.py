@@ -1,7 +1,7 @@
 import pytest
 
+from perfdb.harness.timing import Block
 from perfdb.measure.measurements import flatten
-from workers.harness.timing import Block
 from workers.processes.supervisor import Supervisor
 from workers.running.child import CaseSkipped, Child, Variant
 from workers.running.sampling import PLANS, UNTIMED_CALLS, sample

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
-from workers.harness import Work, case
+from perfdb.harness import Work, case
 from workers.suites.data.passes import Generated, driven, passes
 
 WIDTH = 1000

@@ -8,7 +8,7 @@ from typing import Any
 from torch.utils.data import DataLoader, IterableDataset
 from torch.utils.data.datapipes.iter import IterableWrapper
 
-from workers.harness import Skip, Work
+from perfdb.harness import Skip, Work
 
 
 class Stream(IterableDataset[Any]):

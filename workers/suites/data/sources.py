@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch.utils.data.datapipes.iter import FileLister
 
-from workers.harness import Work, case
+from perfdb.harness import Work, case
 from workers.suites.data.passes import Generated, driven, nodes, passes, pipe
 
 DRIVERS = ["python", "datapipe", "nodes", "dataloader"]

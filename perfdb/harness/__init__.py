@@ -9,6 +9,6 @@ This package runs inside the interpreter under test, where perfdb's dependencies
 needs the standard library alone, and touches torch only once a case has imported it.
 """
 
-from workers.harness.cases import Skip, Work, case
+from perfdb.harness.cases import Skip, Work, case
 
 __all__ = ["Skip", "Work", "case"]

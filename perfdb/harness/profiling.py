@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from workers.harness.cases import Work
-from workers.harness.dispatch import Watch, source_line
-from workers.harness.timing import time_block
+from perfdb.harness.cases import Work
+from perfdb.harness.dispatch import Watch, source_line
+from perfdb.harness.timing import time_block
 
 # These are no ops, and torch credits an "overhead" record with the kernels of the op around it.
 CUDA_RECORDS = ("cuda_driver", "cuda_runtime", "overhead")

@@ -16,6 +16,7 @@ class Modes(NamedTuple):
 
     grad: bool = True
     dtype: Any = None
+    cpu_matmul_precision: str = "highest"
 
 
 def loaded_torch() -> Any:
@@ -37,7 +38,13 @@ def why_no_cuda() -> str | None:
 
 def modes() -> Modes:
     torch = loaded_torch()
-    return Modes(torch.is_grad_enabled(), torch.get_default_dtype()) if torch else Modes()
+    if torch is None:
+        return Modes()
+    precision = "highest"
+    # The getter raises if the module used the newer `fp32_precision` settings.
+    with contextlib.suppress(RuntimeError):
+        precision = torch.get_float32_matmul_precision()
+    return Modes(torch.is_grad_enabled(), torch.get_default_dtype(), precision)
 
 
 def reset(threads: int, device: str, start: Modes) -> None:
@@ -50,10 +57,12 @@ def reset(threads: int, device: str, start: Modes) -> None:
     torch.manual_seed(SEED)
     torch.set_grad_enabled(start.grad)
     torch.set_default_dtype(start.dtype or torch.float32)
+    _use_full_precision(torch)
     if device == "cuda":
-        _turn_tf32_off(torch)
         torch.backends.cudnn.benchmark = False
         torch.cuda.empty_cache()
+    elif start.cpu_matmul_precision != "highest":
+        torch.set_float32_matmul_precision(start.cpu_matmul_precision)
 
 
 def settings(device: str) -> dict[str, Any]:
@@ -68,14 +77,15 @@ def settings(device: str) -> dict[str, Any]:
     return found
 
 
-def _turn_tf32_off(torch: Any) -> None:
+def _use_full_precision(torch: Any) -> None:
     """By default cuDNN rounds float32 to TF32 and matmul does not, so they would not compare."""
     backends = torch.backends
     torch.set_float32_matmul_precision("highest")
     backends.cudnn.allow_tf32 = False
     if hasattr(backends, "fp32_precision"):
         # "none" inherits, so an earlier case's choice is gone and this one's works at any level.
-        for level in (backends, backends.cudnn, backends.cuda.matmul, backends.mkldnn.matmul):
+        on_cpu = (backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn)
+        for level in (backends, backends.cudnn, backends.cuda.matmul, *on_cpu):
             level.fp32_precision = "none"
 
 

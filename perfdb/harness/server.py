@@ -15,9 +15,9 @@ import traceback
 from collections.abc import Generator
 from typing import Any
 
-from workers.harness import cores, memory, numerics, runtime
-from workers.harness.cases import Case, Skip, Work, cases_in
-from workers.harness.timing import Block, time_block
+from perfdb.harness import cores, memory, numerics, runtime
+from perfdb.harness.cases import Case, Skip, Work, cases_in
+from perfdb.harness.timing import Block, time_block
 
 
 class WrongAnswer(Exception):
@@ -124,7 +124,7 @@ class Server:
     def profile(self, calls: int, trace: str | None) -> list[dict[str, Any]]:
         if runtime.loaded_torch() is None:
             return []
-        from workers.harness.profiling import profile
+        from perfdb.harness.profiling import profile
 
         return profile(self._ready(), calls, self._device, trace)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from time import perf_counter, process_time
 from typing import NamedTuple
 
-from workers.harness.cases import Work
+from perfdb.harness.cases import Work
 
 
 class Block(NamedTuple):

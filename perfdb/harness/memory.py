@@ -11,8 +11,8 @@ import tracemalloc
 from collections.abc import Callable
 from functools import partial
 
-from workers.harness.cases import Work
-from workers.harness.runtime import loaded_torch
+from perfdb.harness.cases import Work
+from perfdb.harness.runtime import loaded_torch
 
 # Python's own bookkeeping moves by a few objects from call to call.
 PYTHON_STEP = 4096

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
 from typing import Any
 
-from workers.harness.cases import Work
-from workers.harness.runtime import loaded_torch
+from perfdb.harness.cases import Work
+from perfdb.harness.runtime import loaded_torch
 
 NAN, INFINITY = "NaN", "infinity"
 # Their outputs are stale memory, which may hold any bits.
@@ -52,7 +52,7 @@ def fault_of(work: Work) -> str | None:
 
 def follow(work: Work) -> Trail:
     """Make one call, checking the output of every torch op."""
-    from workers.harness.dispatch import Watch, source_line
+    from perfdb.harness.dispatch import Watch, source_line
 
     trail = Trail({})
 

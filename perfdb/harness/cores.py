@@ -7,7 +7,7 @@ from collections.abc import Callable
 from time import process_time, thread_time
 from typing import NamedTuple
 
-from workers.harness.timing import Block
+from perfdb.harness.timing import Block
 
 
 class Habits(NamedTuple):
