@@ -30,6 +30,10 @@ REFUSALS_OF_GUNICORN = {
 
 
 class Schema(AutoSchema):
+    def get_override_parameters(self) -> list[Any]:
+        query = self.view.queries.get(self.view.action)  # type: ignore[attr-defined]
+        return [query] if query else []
+
     def _get_response_bodies(self, direction: Any = "response") -> Any:
         refusals = REFUSALS if self.method == "GET" else REFUSALS | REFUSALS_OF_WRITES
         content = {"application/json": {"schema": self.resolve_serializer(Error, direction).ref}}  # type: ignore[arg-type]

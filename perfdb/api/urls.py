@@ -52,7 +52,7 @@ negotiated = {"content_negotiation_class": DefaultContentNegotiation}
 urlpatterns = [
     path("v1/", include(top.urls)),
     path("v1/projects/<slug:slug>/", include(project_routes)),
-    path("v1/token/", projects.OwnToken.as_view(), name="token"),
+    path("v1/token/", projects.OwnToken.as_view({"get": "retrieve"}), name="token"),
     path("schema/", SpectacularAPIView.as_view(**negotiated), name="schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
     re_path(r"^(?P<rest>[\s\S]*)", no_such_route),

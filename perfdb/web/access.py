@@ -1,14 +1,18 @@
 """Who is asking for a page, and whether they may have it."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from typing import Any
+from urllib.parse import urljoin
 
+from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import is_valid_path, resolve, reverse
 from django.utils.cache import patch_cache_control
 
 from perfdb.measure.codec import check_text
@@ -36,9 +40,15 @@ def visitor(request: HttpRequest) -> Visitor:
     return request.user if secret is None else find_token(secret) or AnonymousUser()
 
 
-def project_page(read: Can | None = None, *, post: Can | None = None) -> Callable[[View], View]:
+def project_page(
+    read: Can | None = None, *, post: Can | None = None, form_page: str = "../"
+) -> Callable[[View], View]:
     """Call the view with an `Access` in place of the slug, for visitors who have what a GET
-    (`read`) or a POST needs. `InvalidInput` from the view becomes a page that explains it."""
+    (`read`) or a POST needs.
+
+    A POST that raises `InvalidInput` gets its form's page again, with the error. That is the page
+    that it names as `next`, else the view's own, else the relative address `form_page`.
+    """
     needs = dict.fromkeys(READING, read) | {"POST": post}
 
     def decorate(view: View) -> View:
@@ -55,8 +65,14 @@ def project_page(read: Can | None = None, *, post: Can | None = None) -> Callabl
                 check_text(dict(request.GET))
                 response = view(request, access, **arguments)
             except InvalidInput as error:
-                status = 409 if isinstance(error, Conflict) else 400
-                response = show(request, access, "problem", status=status, error=error)
+                if request.method in READING:
+                    response = show(request, access, "problem", error=error)
+                else:
+                    messages.error(request, f"Nothing was changed: {error}")
+                    own = request.path if read else urljoin(request.path, form_page)
+                    home = own if is_valid_path(own) else reverse("web:overview", args=[slug])
+                    response = _show_again(request, _next_path(request, slug) or home)
+                response.status_code = 409 if isinstance(error, Conflict) else 400
             patch_cache_control(response, private=True, no_cache=True)
             return response
 
@@ -74,6 +90,26 @@ def show(
     return render(
         request, f"web/{template}.html", frame | visible(access, context, None), status=status
     )
+
+
+def go_back(request: HttpRequest, page: str, slug: str) -> HttpResponse:
+    """Redirect to the page that the form names as `next`, or else to `page`."""
+    return redirect(_next_path(request, slug) or reverse(page, args=[slug]))
+
+
+def _next_path(request: HttpRequest, slug: str) -> str:
+    target = request.POST.get("next", "")
+    ours = target.startswith(reverse("web:overview", args=[slug])) and target.isprintable()
+    return target if ours and is_valid_path(target.partition("?")[0]) else ""
+
+
+def _show_again(request: HttpRequest, address: str) -> HttpResponseBase:
+    """Render the page at `address` as a GET that still has `POST`, for the `typed` tag."""
+    again = copy(request)
+    again.path, _, query = address.partition("?")
+    again.method, again.GET, again.META["QUERY_STRING"] = "GET", QueryDict(query), query
+    match = again.resolver_match = resolve(again.path)
+    return match.func(again, **match.kwargs)  # type: ignore[no-any-return]
 
 
 def _bearer(request: HttpRequest) -> str | None:

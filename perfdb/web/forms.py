@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.http import HttpRequest
 
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.limits import LABEL_CHARS
@@ -19,6 +17,23 @@ from perfdb.measure.times import parse_time
 Form = TypeVar("Form", bound=forms.BaseForm)
 
 MOST_NAMES = 100
+
+
+class EditForm(forms.BaseForm):
+    """Edits stored values without undoing what others saved after the page was loaded.
+
+    Each field posts the value that it was shown with, as `initial-NAME`. One that the person left
+    alone is not in `changed_data`, and its cleaned value is the one that is stored now.
+    """
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        for name, field in self.fields.items():
+            field.show_hidden_initial = not self.is_bound or f"initial-{name}" in self.data
+
+    def clean(self) -> dict[str, Any]:
+        unchanged = self.cleaned_data.keys() - self.changed_data
+        return self.cleaned_data | {name: self[name].initial for name in unchanged}
 
 
 class WebAddress(forms.URLField):
@@ -68,7 +83,7 @@ def posted(request: HttpRequest) -> Any:
 
 
 def valid(form: Form) -> Form:
-    """For forms that have no page of their own to show their errors on."""
+    """For a form that posts to an action. `project_page` shows the error on the form's page."""
     for field, errors in form.errors.items():
         raise InvalidInput(str(errors[0]), field)
     return form
@@ -86,12 +101,3 @@ def saved(form: forms.BaseForm, save: Callable[[], object]) -> bool:
         form.add_error(field if field in form.fields else None, f"{reason}.")
         return False
     return True
-
-
-def go_back(request: HttpRequest, page: str, *arguments: object) -> HttpResponse:
-    """To the page that the form names as `next`, if that is on this site."""
-    target = request.POST.get("next", "")
-    ours = target.startswith("/") and target.isprintable()
-    if ours and url_has_allowed_host_and_scheme(target, None):
-        return redirect(target)
-    return redirect(page, *arguments)

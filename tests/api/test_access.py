@@ -162,8 +162,9 @@ def visitors(project, make_token):
 def attempt(client, route, has_id, rows, slug="demo"):
     method, name = route.split()
     path = reverse(f"api:{name}", args=[slug, *[rows.get(name.partition("-")[0])] * has_id])
+    query = "?before=c40&after=c41" if name == "compare" else ""
     with transaction.atomic():
-        response = client.generic(method, f"{path}?before=c40&after=c41", "{}", "application/json")
+        response = client.generic(method, path + query, "{}", "application/json")
         body = b"".join(response) if response.streaming else response.content
         transaction.set_rollback(True)
     return response.status_code, body.decode(errors="replace")

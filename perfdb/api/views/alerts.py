@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -132,7 +132,7 @@ class TriageSerializer(serializers.Serializer[Any]):
     comment = serializers.CharField(required=False, max_length=10_000)
 
 
-class ChoiceSerializer(serializers.Serializer[Any]):
+class AlertFilter(serializers.Serializer[Any]):
     state = serializers.ChoiceField(Alert.State.choices, required=False)
     kind = serializers.ChoiceField(
         Alert.Kind.choices,
@@ -141,12 +141,12 @@ class ChoiceSerializer(serializers.Serializer[Any]):
     )
 
 
-@extend_schema_view(list=extend_schema(parameters=[ChoiceSerializer]))
 class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     """Ranked by size and breadth."""
 
     queryset = Alert.objects.none()
     ordering = ("-rank", "-id")
+    queries = {"list": AlertFilter}
     needs = {"list": Can.VIEW, "retrieve": Can.VIEW, "partial_update": Can.MAINTAIN}
 
     def get_serializer_class(self) -> type[AlertSerializer]:
@@ -155,10 +155,8 @@ class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     def get_queryset(self) -> QuerySet[Alert]:
         alerts = reading.all_alerts(self.project)
         if self.action == "list":
-            ChoiceSerializer(data=self.request.query_params).is_valid(raise_exception=True)
             of_kind = alerts.filter(withdrawn=False)
-            alerts = of_kind if self.query("kind") else reading.standing_alerts(self.project)
-            alerts = self.narrowed(alerts, state="state", kind="kind")
+            alerts = of_kind if "kind" in self.query else reading.standing_alerts(self.project)
         return reading.with_changes(alerts)
 
     @extend_schema(request=TriageSerializer)

@@ -4,19 +4,14 @@ from typing import Any, ClassVar
 
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import QuerySet
-from drf_spectacular.utils import OpenApiParameter
 from rest_framework import mixins
 from rest_framework.exceptions import NotAuthenticated, NotFound, PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
-from rest_framework.viewsets import GenericViewSet
 
 from perfdb.api.access import visitor
-from perfdb.api.strictness import StrictTypes, check_types
-from perfdb.api.wire import check_length
-from perfdb.measure import limits
-from perfdb.measure.codec import check_text
+from perfdb.api.strictness import StrictViewSet, check_types
 from perfdb.projects.access import Access, Can, find_access, requirement
 from perfdb.projects.models import Project
 from perfdb.results.public import visible
@@ -36,27 +31,17 @@ def authorize(request: Request, slug: str, need: Can) -> Access:
     raise PermissionDenied(f"This needs {requirement(who, need)} in project {slug!r}.")
 
 
-def text_parameters(**described: str) -> list[OpenApiParameter]:
-    return [OpenApiParameter(name, str, description=text) for name, text in described.items()]
-
-
-class ProjectViewSet(StrictTypes, GenericViewSet[Any]):
+class ProjectViewSet(StrictViewSet):
     needs: ClassVar[dict[str, Can]] = {}
     """By action. One that is not listed is for admins alone."""
-    takes_runs: ClassVar[set[str]] = set()
-    """The actions whose body may be large."""
     lookup_value_regex = "[0-9]{1,18}"
     ordering: tuple[str, ...] = ("-id",)
-    http_method_names = ["get", "head", "post", "patch", "delete"]
     access: Access
 
     def check_permissions(self, request: Request) -> None:
         need = self.needs.get(self.action, Can.ADMINISTER)
         if self.action:
             self.access = authorize(request, self.kwargs["slug"], need)
-        check_text(dict(request.query_params))
-        large = self.action in self.takes_runs
-        check_length(request, limits.BODY_BYTES if large else limits.REQUEST_BYTES)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(response, Response) and not response.exception:
@@ -76,15 +61,6 @@ class ProjectViewSet(StrictTypes, GenericViewSet[Any]):
 
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
         serializer.save(project=self.project)
-
-    def query(self, name: str) -> str:
-        return self.request.query_params.get(name, "").strip()
-
-    def narrowed(self, rows: QuerySet[Any], **fields: str) -> QuerySet[Any]:
-        """Filtered by each of these query parameters that is given, on the field that it names."""
-        return rows.filter(
-            **{field: self.query(name) for name, field in fields.items() if self.query(name)}
-        )
 
     def valid(self, kind: type[BaseSerializer[Any]]) -> Any:
         serializer = kind(data=self.request.data)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from django.db.models import QuerySet
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -18,7 +18,7 @@ from perfdb.api.views.base import ProjectViewSet, authorize
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 
-LARGEST_ID = 2**63 - 1
+MAX_ID = 2**63 - 1
 
 
 class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
@@ -43,31 +43,25 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
         return msgspec.to_builtins(parts)
 
 
-class AboutSerializer(serializers.Serializer[Any]):
-    alert = serializers.IntegerField(min_value=1, max_value=LARGEST_ID, required=False)
-    run = serializers.IntegerField(min_value=1, max_value=LARGEST_ID, required=False)
+class ExperimentFilter(serializers.Serializer[Any]):
+    alert = serializers.IntegerField(min_value=1, max_value=MAX_ID, required=False)
+    run = serializers.IntegerField(source="new_run", min_value=1, max_value=MAX_ID, required=False)
 
 
-class StartSerializer(AboutSerializer):
+class StartSerializer(ExperimentFilter):
     goal = serializers.ChoiceField(Experiment.Goal.choices, default=Experiment.Goal.CONFIRM)
 
 
-@extend_schema_view(list=extend_schema(parameters=[AboutSerializer]))
 class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     """Interleaved comparisons of two revisions. Cancel one through its job."""
 
     queryset = Experiment.objects.none()
     serializer_class = ExperimentSerializer
+    queries = {"list": ExperimentFilter}
     needs = {"list": Can.VIEW, "retrieve": Can.VIEW, "create": Can.MAINTAIN}
 
     def get_queryset(self) -> QuerySet[Experiment]:
-        about = AboutSerializer(data=self.request.query_params)
-        about.is_valid(raise_exception=True)
-        experiments = with_jobs(self.project.experiments.all())
-        for name, field in (("alert", "alert"), ("run", "new_run")):
-            if name in about.validated_data:
-                experiments = experiments.filter(**{field: about.validated_data[name]})
-        return experiments
+        return with_jobs(self.project.experiments.all())
 
     @extend_schema(request=StartSerializer, responses={201: ExperimentSerializer})
     def create(self, request: Request, slug: str) -> Response:
@@ -76,11 +70,11 @@ class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMix
         For a candidate run this builds and runs its commit, so it needs the scope admin. A 409
         says why it cannot be run."""
         asked = self.valid(StartSerializer)
-        if ("alert" in asked) == ("run" in asked):
+        if ("alert" in asked) == ("new_run" in asked):
             raise InvalidInput("give either an alert or a run", "alert")
         if alert := self.project.alerts.filter(pk=asked.get("alert", 0)).first():
             experiment = start_for_alert(self.access, alert, asked["goal"])
-        elif run := self.project.runs.filter(pk=asked.get("run", 0)).first():
+        elif run := self.project.runs.filter(pk=asked.get("new_run", 0)).first():
             access = authorize(request, slug, needed_for(run))
             experiment = start_for_run(access, run, asked["goal"])
         else:

@@ -5,13 +5,13 @@ from typing import Any
 from django.conf import settings
 from django.http import Http404, HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.api.views.base import ProjectViewSet
 from perfdb.api.wire import read_struct
 from perfdb.jobs import leases
 from perfdb.jobs.models import Job, JobOutput, Worker
@@ -51,16 +51,17 @@ class JobSerializer(serializers.ModelSerializer[Job]):
         exclude = ["project"]
 
 
-@extend_schema_view(list=extend_schema(parameters=text_parameters(state="")))
+class JobFilter(serializers.Serializer[Any]):
+    state = serializers.ChoiceField(Job.State.choices, required=False)
+
+
 class Jobs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     queryset = Job.objects.select_related("slot").prefetch_related("runs")
     serializer_class = JobSerializer
     needs = dict.fromkeys(("list", "retrieve", "log", "trace"), PRIVATE)
     needs |= dict.fromkeys(("claim", "renew", "report"), Can.WORK) | {"cancel": Can.MAINTAIN}
     takes_runs = {"report", "renew"}
-
-    def filter_queryset(self, jobs: Any) -> Any:
-        return self.narrowed(jobs, state="state")
+    queries = {"list": JobFilter}
 
     @extend_schema(request=Claim, responses=Lease)
     @action(detail=True, methods=["post"])

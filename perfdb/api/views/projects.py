@@ -8,15 +8,11 @@ from rest_framework import mixins, serializers
 from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
-from rest_framework.viewsets import GenericViewSet
 
 from perfdb.alerts.tracking import save_settings
 from perfdb.api.access import visitor
-from perfdb.api.strictness import StrictTypes
+from perfdb.api.strictness import StrictViewSet
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
-from perfdb.api.wire import check_length
-from perfdb.measure import limits
 from perfdb.notify.subscribing import subscribe_creator
 from perfdb.projects.access import Can, visible_projects
 from perfdb.projects.links import page_url
@@ -50,12 +46,11 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
 
 @extend_schema(tags=["projects"])
 class Projects(
-    StrictTypes,
+    StrictViewSet,
     mixins.ListModelMixin,
     mixins.CreateModelMixin,
     mixins.RetrieveModelMixin,
     mixins.UpdateModelMixin,
-    GenericViewSet[Project],
 ):
     """The projects that are open to you. Only a signed-in superuser can create one."""
 
@@ -63,12 +58,10 @@ class Projects(
     lookup_field = "slug"
     lookup_value_regex = SLUG
     ordering = ("slug",)
-    http_method_names = ProjectViewSet.http_method_names
 
     def check_permissions(self, request: Request) -> None:
         if self.action == "create" and not request.user.is_superuser:
             self.permission_denied(request, "Only a superuser can create a project.")
-        check_length(request, limits.REQUEST_BYTES)
 
     def perform_create(self, serializer: serializers.BaseSerializer[Project]) -> None:
         subscribe_creator(serializer.save(), self.request.user)
@@ -139,11 +132,11 @@ class OwnTokenSerializer(serializers.ModelSerializer[Token]):
         fields = ["project", "name", "scope"]
 
 
-class OwnToken(APIView):
+class OwnToken(StrictViewSet):
     """The project and scope of the token that asks."""
 
     @extend_schema(responses=OwnTokenSerializer, tags=["tokens"])
-    def get(self, request: Request) -> Response:
+    def retrieve(self, request: Request) -> Response:
         if not isinstance(request.auth, Token):
             raise NotAuthenticated(NO_TOKEN)
         return Response(OwnTokenSerializer(request.auth).data)

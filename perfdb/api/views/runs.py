@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from msgspec import Struct
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -12,10 +12,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.api.errors import Error
+from perfdb.api.strictness import text_filter
 from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
-from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.api.views.base import ProjectViewSet
 from perfdb.measure.document import RunDocument
-from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
 from perfdb.results.documents import to_document
@@ -26,6 +26,8 @@ from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
 from perfdb.results.public import visible
+
+SIDE = "give a commit id, run:ID or environment:NAME"
 
 
 class Stored(Struct):
@@ -91,12 +93,13 @@ class AcceptSerializer(serializers.Serializer[Any]):
     )
 
 
-@extend_schema_view(
-    list=extend_schema(
-        parameters=text_parameters(suite="", environment="", branch="", commit="A whole id.")
-    ),
-    retrieve=extend_schema(responses=RunDetailSerializer),
-)
+class RunFilter(serializers.Serializer[Any]):
+    suite = text_filter("track__suite")
+    environment = text_filter("track__environment")
+    branch = text_filter()
+    commit = text_filter("revision__commit", "A whole id.")
+
+
 class Runs(ProjectViewSet, mixins.ListModelMixin):
     queryset = Run.objects.select_related("track", "project", "verdict")
     serializer_class = RunSerializer
@@ -105,15 +108,12 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
     )
     needs |= {"create": Can.UPLOAD, "accept": Can.MAINTAIN}
     takes_runs = {"create"}
-
-    def filter_queryset(self, runs: Any) -> Any:
-        fields = {"suite": "track__suite", "environment": "track__environment"}
-        return self.narrowed(runs, branch="branch", commit="revision__commit", **fields)
+    queries = {"list": RunFilter}
 
     @extend_schema(
         request={"application/json": RunDocument, "application/octet-stream": OpenApiTypes.BINARY},
         parameters=[
-            *text_parameters(**PARAMETERS),
+            *(OpenApiParameter(name, description=text) for name, text in PARAMETERS.items()),
             OpenApiParameter("Idempotency-Key", str, "header", description="Marks retries."),
         ],
         responses={201: Receipt, 200: Receipt, 415: Error},
@@ -133,6 +133,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
         )
         return Response(answer, 201 if receipt.created else 200)
 
+    @extend_schema(responses=RunDetailSerializer)
     def retrieve(self, request: Request, slug: str, pk: str) -> Response:
         context = self.get_serializer_context()
         return Response(RunDetailSerializer(self.get_object(), context=context).data)
@@ -168,29 +169,18 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
         return Response(judge_run(run))
 
 
+class CompareQuery(serializers.Serializer[Any]):
+    before = serializers.CharField(help_text=SIDE, error_messages={"required": SIDE, "blank": SIDE})
+    after = serializers.CharField(help_text=SIDE, error_messages={"required": SIDE, "blank": SIDE})
+    suite = text_filter(help_text="Only this suite.")
+    environment = text_filter(help_text="Only this environment.")
+
+
 class Compare(ProjectViewSet):
     needs = {"compare": Can.VIEW_RUNS}
+    queries = {"compare": CompareQuery}
 
-    @extend_schema(
-        operation_id="compare",
-        parameters=[
-            *(
-                OpenApiParameter(
-                    side,
-                    str,
-                    required=True,
-                    description="A commit, `run:ID` or `environment:NAME`.",
-                )
-                for side in ("before", "after")
-            ),
-            *text_parameters(suite="Only this suite.", environment="Only this environment."),
-        ],
-        responses=Comparison,
-    )
+    @extend_schema(operation_id="compare", responses=Comparison)
     def compare(self, request: Request, slug: str) -> Response:
         """Any two runs, revisions or environments."""
-        for side in ("before", "after"):
-            if not self.query(side):
-                raise InvalidInput("give a commit id, run:ID or environment:NAME", side)
-        names = ("before", "after", "suite", "environment")
-        return Response(compare_chosen(self.project, *map(self.query, names)))
+        return Response(compare_chosen(self.project, **self.query))

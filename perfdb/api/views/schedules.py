@@ -9,6 +9,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from perfdb.api.strictness import refuse_unknown
 from perfdb.api.views.base import Collection, ProjectViewSet
 from perfdb.jobs.coverage import schedule_warnings
 from perfdb.jobs.models import Notice, Schedule, Slot
@@ -25,7 +26,10 @@ def names(**options: Any) -> serializers.ListField:
 
 @extend_schema_field(Subject)  # type: ignore[arg-type]
 class SubjectField(serializers.JSONField):
-    pass
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            refuse_unknown(data, Subject.__struct_fields__, "field", "subject")
+        return super().to_internal_value(data)
 
 
 class ScheduleSerializer(serializers.ModelSerializer[Schedule]):

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.utils.cache import get_conditional_response
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import extend_schema
 from msgspec import Struct
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -19,8 +19,9 @@ from rest_framework.response import Response
 
 from perfdb.alerts.cleanup import merge_series, set_archived
 from perfdb.alerts.reading import history_chart, standing_changes
+from perfdb.api.strictness import text_filter
 from perfdb.api.views.alerts import ChangeSerializer
-from perfdb.api.views.base import ProjectViewSet, text_parameters
+from perfdb.api.views.base import ProjectViewSet
 from perfdb.charts.history import HistoryChart, draw
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
@@ -32,10 +33,6 @@ from perfdb.results.models import Series
 from perfdb.results.packing import unpack_floats
 
 IMAGE_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
-CHART_OPTIONS = [
-    OpenApiParameter("scale", str, enum=["linear", "log"]),
-    OpenApiParameter("values", str, enum=["measured", "adjusted"]),
-]
 
 
 class HistoryPoint(Struct, gc=False):
@@ -89,33 +86,34 @@ class MergeSerializer(serializers.Serializer[Any]):
     into = serializers.IntegerField(help_text="The id of the series with the new name.")
 
 
-@extend_schema_view(
-    list=extend_schema(
-        parameters=text_parameters(
-            q="Words, all of which must occur in the name, params, metric, suite or environment.",
-            suite="",
-            environment="",
-            branch="",
-            metric="",
-            archived="`true` lists the archived series instead.",
-        )
-    )
-)
+class SeriesFilter(serializers.Serializer[Any]):
+    q = text_filter(help_text="Words to find in the name, params, metric, suite or environment.")
+    suite = text_filter("track__suite")
+    environment = text_filter("track__environment")
+    branch = text_filter("track__branch")
+    metric = text_filter()
+    archived = serializers.BooleanField(default=False, help_text="Lists the archived ones instead.")
+
+
+class ChartQuery(serializers.Serializer[Any]):
+    scale = serializers.ChoiceField(["linear", "log"], default="linear")
+    values = serializers.ChoiceField(["measured", "adjusted"], default="measured")
+
+
 class SeriesViews(
     ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.UpdateModelMixin
 ):
     queryset = Series.objects.select_related("track", "summary")
     serializer_class = SeriesSerializer
     ordering = ("id",)
+    queries = {"list": SeriesFilter, "png": ChartQuery, "svg": ChartQuery}
     needs = dict.fromkeys(("list", "retrieve", "history", "changes", "png", "svg"), Can.VIEW)
     needs |= dict.fromkeys(("partial_update", "merge"), Can.MAINTAIN)
 
     def get_queryset(self) -> QuerySet[Series]:
         if self.action != "list":
             return self.queryset.filter(track__project=self.project).exclude(track__branch="")
-        series = tracked_series(self.project).filter(archived=self.query("archived") == "true")
-        by_track = {name: f"track__{name}" for name in ("suite", "environment", "branch")}
-        return search(self.narrowed(series, metric="metric", **by_track), self.query("q"))
+        return search(tracked_series(self.project), self.query.pop("q", ""))
 
     @extend_schema(responses=History)
     @action(detail=True)
@@ -145,13 +143,11 @@ class SeriesViews(
         merge_series(old, new)
         return Response(self.get_serializer(new).data)
 
-    @extend_schema(parameters=CHART_OPTIONS, responses={(200, "image/png"): OpenApiTypes.BINARY})
+    @extend_schema(responses={(200, "image/png"): OpenApiTypes.BINARY})
     def png(self, request: Request, slug: str, pk: int) -> HttpResponse:
         return self._chart("png")
 
-    @extend_schema(
-        parameters=CHART_OPTIONS, responses={(200, "image/svg+xml"): OpenApiTypes.BINARY}
-    )
+    @extend_schema(responses={(200, "image/svg+xml"): OpenApiTypes.BINARY})
     def svg(self, request: Request, slug: str, pk: int) -> HttpResponse:
         return self._chart("svg")
 
@@ -161,13 +157,13 @@ class SeriesViews(
         return series.merged_into or series
 
     def _chart_data(self, series: Series) -> HistoryChart:
-        if self.query("values") != "adjusted":
+        if self.query["values"] != "adjusted":
             return history_chart(series)
         points, caption = read_adjusted_points(series)
         return replace(history_chart(series, points), caption=caption)
 
     def _chart(self, kind: Literal["png", "svg"]) -> HttpResponse:
-        chart, log = self._chart_data(self._current()), self.query("scale") == "log"
+        chart, log = self._chart_data(self._current()), self.query["scale"] == "log"
         # From the data, as two drawings of one chart differ in their bytes.
         etag = f'"{hashlib.sha256(msgspec.json.encode([chart, kind, log])).hexdigest()[:32]}"'
         response = get_conditional_response(self.request._request, etag) or HttpResponse(

@@ -198,6 +198,17 @@ def tab(context: Context, label: str, *pages: str) -> str:
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, str(current).lower(), label)
 
 
+@register.simple_tag(takes_context=True)
+def typed(context: Context, name: str, default: str = "") -> str:
+    """What was posted in a field, on a page that is shown again because its form was refused."""
+    return str(context["request"].POST.get(name, default))
+
+
+@register.simple_tag(takes_context=True)
+def ticked(context: Context, name: str, item: object) -> str:
+    return "checked" if str(item) in context["request"].POST.getlist(name) else ""
+
+
 @register.filter
 def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
     """In a template, `mapping.items` would find a user's key named "items" first."""

@@ -24,8 +24,8 @@ from perfdb.projects.links import range_url
 from perfdb.projects.models import Project
 from perfdb.results.adjusted import NearbyValues, values_around
 from perfdb.web import downloads, query
-from perfdb.web.access import project_page, show
-from perfdb.web.forms import WebAddress, go_back, valid
+from perfdb.web.access import go_back, project_page, show
+from perfdb.web.forms import EditForm, WebAddress, valid
 from perfdb.web.views.experiments import alert_proof
 
 ALERTS_A_PAGE = 25
@@ -57,17 +57,17 @@ CHANGE_COLUMNS = downloads.plain(
 )
 
 
-class TriageForm(forms.Form):
+class TriageForm(EditForm, forms.Form):
     state = forms.ChoiceField(choices=Alert.State.choices, required=False)
     assignee = forms.CharField(max_length=150, required=False)
     link = WebAddress(max_length=500, required=False)
     comment = forms.CharField(max_length=10_000, required=False)
 
     def steps(self) -> Triage:
-        """Only what was posted. An empty link clears it, and an empty assignee is no choice."""
-        given = {name: text for name, text in self.cleaned_data.items() if text}
-        if "link" in self.data:
-            given["link"] = self.cleaned_data["link"]
+        """Only what was changed. An empty link clears it, and an empty assignee is no choice."""
+        given = {name: self.cleaned_data[name] for name in self.changed_data}
+        if self.data.get("link") == "" and "initial-link" not in self.data:
+            given["link"] = ""
         if given.get("assignee") == NOBODY:
             given["assignee"] = None
         return cast(Triage, given)
@@ -166,15 +166,12 @@ def apply_triage(request: HttpRequest, access: Access) -> HttpResponseBase:
     """Applies the same steps to every `alert` that is posted."""
     steps = valid(TriageForm(request.POST)).steps()
     alerts = list(access.project.alerts.filter(pk__in=query.numbers(request.POST, "alert")))
-    try:
-        if not alerts or not steps:
-            raise InvalidInput("Choose what to change." if alerts else "Select at least one alert.")
-        with transaction.atomic():
-            for each in alerts:
-                triage(each, access.actor, steps)
-        messages.success(request, f"Updated {len(alerts)} alert{pluralize(len(alerts))}.")
-    except InvalidInput as error:
-        messages.error(request, str(error))
+    if not alerts or not steps:
+        raise InvalidInput("choose what to change" if alerts else "select at least one alert")
+    with transaction.atomic():
+        for each in alerts:
+            triage(each, access.actor, steps)
+    messages.success(request, f"Updated {len(alerts)} alert{pluralize(len(alerts))}.")
     return go_back(request, "web:alerts", access.project.slug)
 
 

@@ -40,7 +40,7 @@ def of_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     return _present(request, access, comparison, "comparison", **context)
 
 
-@project_page(post=Can.MAINTAIN)
+@project_page(post=Can.MAINTAIN, form_page="../comparison/")
 def accept_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     run = get_object_or_404(access.project.runs, pk=pk)
     reason = valid(AcceptForm(request.POST)).cleaned_data["reason"]

@@ -54,7 +54,7 @@ def start_on_alert(request: HttpRequest, access: Access, pk: int) -> HttpRespons
     return redirect("web:alert", access.project.slug, pk)
 
 
-@project_page(post=Can.MAINTAIN)
+@project_page(post=Can.MAINTAIN, form_page="../comparison/")
 def start_on_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     run = get_object_or_404(access.project.runs, pk=pk)
     if not access.can(needed_for(run)):

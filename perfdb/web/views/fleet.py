@@ -11,8 +11,7 @@ from perfdb.jobs.leases import cancel
 from perfdb.jobs.models import Job
 from perfdb.projects.access import PRIVATE, Access, Can
 from perfdb.web import downloads, query
-from perfdb.web.access import project_page, show
-from perfdb.web.forms import go_back
+from perfdb.web.access import go_back, project_page, show
 
 COLUMNS = {
     "jobs": "id kind suite device environment state attempts created_at started_at ended_at "

@@ -8,10 +8,11 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 
+from perfdb.measure.errors import InvalidInput
 from perfdb.notify.passwords import password_link
 from perfdb.projects.access import Access, Can
 from perfdb.projects.members import add_member, may_hand_out_link
-from perfdb.projects.models import Member, Project, Role, Scope, Token
+from perfdb.projects.models import Project, Role, Scope, Token
 from perfdb.projects.tokens import create_token, revoke_token
 from perfdb.web.access import project_page, show
 from perfdb.web.forms import posted, saved
@@ -32,8 +33,14 @@ class MemberForm(forms.Form):
         help_text="Viewers read. Maintainers also triage. Admins can run code on the workers.",
     )
 
-    def add_to(self, project: Project) -> Member:
-        return add_member(project, self.cleaned_data["user"], self.cleaned_data["role"])
+    def add_to(self, project: Project) -> None:
+        user, role = self.cleaned_data["user"], self.cleaned_data["role"]
+        # A row of the list posts the role that it showed. It must not undo a removal or a change.
+        shown = self.data.get("initial-role")
+        if shown and not project.members.filter(user__username=user).exists():
+            raise InvalidInput("this person is no longer a member", "user")
+        if role != shown:
+            add_member(project, user, role)
 
 
 class TokenForm(forms.Form):

@@ -14,7 +14,7 @@ from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.orders import BUILT_IN_SUITES, Subject
 from perfdb.projects.access import Access, Can
 from perfdb.web.access import project_page, show
-from perfdb.web.forms import Names, posted, saved
+from perfdb.web.forms import EditForm, Names, posted, saved
 
 SUBJECTS = {
     "installed": "The worker's own torch",
@@ -23,7 +23,7 @@ SUBJECTS = {
 }
 
 
-class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
+class ScheduleForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     suites = Names(help_text=f"Separated by commas. Built in: {', '.join(BUILT_IN_SUITES)}.")
     environments = Names(required=False, help_text="One job for each. With none, any worker.")
     tags = Names(required=False, help_text="A worker must have all of them.")
@@ -59,7 +59,7 @@ class ScheduleForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def __init__(self, data: Any, schedule: Schedule) -> None:
         subject = {f"subject_{name}": value for name, value in schedule.subject.items()}
-        super().__init__(data, instance=schedule, initial=subject)
+        super().__init__(data, instance=schedule, initial={"subject_kind": "installed"} | subject)
 
     def store(self) -> None:
         subject = {

@@ -18,7 +18,7 @@ from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.tracks import lacks_default_branch
 from perfdb.web.access import project_page, show
-from perfdb.web.forms import Names, WebAddress, posted, saved
+from perfdb.web.forms import EditForm, Names, WebAddress, posted, saved
 
 NO_DEFAULT_BRANCH = "There is no default branch now, so runs that name no branch are candidates."
 
@@ -29,7 +29,7 @@ def _form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
     return field.formfield(**options)
 
 
-class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
+class ProjectForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     """Every editable field, so that a new one appears here with no more work."""
 
     tracked_branches = Names(
