@@ -1,3 +1,4 @@
+from csp.decorators import csp_update
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -48,12 +49,14 @@ project_routes = [
 ]
 
 negotiated = {"content_negotiation_class": DefaultContentNegotiation}
+swagger_ui = SpectacularSwaggerSplitView.as_view(url_name="api:schema")
+inline_styles = csp_update({"style-src": ["'unsafe-inline'"]})
 
 urlpatterns = [
     path("v1/", include(top.urls)),
     path("v1/projects/<slug:slug>/", include(project_routes)),
     path("v1/token/", projects.OwnToken.as_view({"get": "retrieve"}), name="token"),
     path("schema/", SpectacularAPIView.as_view(**negotiated), name="schema"),
-    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    path("docs/", inline_styles(swagger_ui), name="docs"),
     re_path(r"^(?P<rest>[\s\S]*)", no_such_route),
 ]

@@ -63,9 +63,8 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "perfdb.server.middleware.log_requests",
     "django.middleware.security.SecurityMiddleware",
-    "perfdb.web.middleware.CompressStatic",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
-    "perfdb.web.middleware.ContentSecurityPolicy",
+    "perfdb.web.static_files.StaticFilesMiddleware",
+    "csp.middleware.CSPMiddleware",
     "perfdb.server.middleware.Refusals",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -94,14 +93,20 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-# Served from the installed packages, so that there is no collectstatic step.
-WHITENOISE_USE_FINDERS = True
+STATIC_ROOT = PERFDB_DATA / "static"
+STORAGES = {"staticfiles": {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"}}
+WHITENOISE_KEEP_ONLY_HASHED_FILES = True
 STATICFILES_FINDERS = [
     "django.contrib.staticfiles.finders.AppDirectoriesFinder",
-    "perfdb.web.assets.PlotlyFinder",
+    "perfdb.web.static_files.PlotlyFinder",
 ]
-# The pages ask for these by an address that holds a hash of their content.
-WHITENOISE_IMMUTABLE_FILE_TEST = r"^/static/(web/|plotly)"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **dict.fromkeys(("default-src", "base-uri", "frame-ancestors"), ("'none'",)),
+        **dict.fromkeys(("script-src", "style-src", "connect-src", "form-action"), ("'self'",)),
+        "img-src": ("'self'", "data:"),
+    }
+}
 
 if "DATABASE_URL" in env:
     _database = env.db_url("DATABASE_URL")

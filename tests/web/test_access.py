@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.test import Client
 from django.urls import reverse
@@ -92,4 +94,7 @@ def test_forms_need_a_session_and_its_csrf_token(api, admin, regression):
 
 def test_every_page_forbids_inline_and_foreign_scripts(furnish, admin):
     for path in [*furnish().html, "/", "/sign-in/", "/nowhere/", "/api/docs/"]:
-        assert "script-src 'self';" in admin.get(path)["Content-Security-Policy"], path
+        policy = admin.get(path)["Content-Security-Policy"].split("; ")
+        assert {"script-src 'self'", "default-src 'none'"} <= set(policy), path
+        writes_styles = bool(re.search(r"/series/\d+/$|/api/docs/", path))
+        assert ("style-src 'self' 'unsafe-inline'" in policy) == writes_styles, path

@@ -1,7 +1,9 @@
 import re
+import shutil
 from datetime import timedelta
 
 import pytest
+from django.test import Client
 from django.utils import timezone
 
 from perfdb.jobs.models import Schedule
@@ -165,3 +167,13 @@ def test_the_chart_library_is_served_compressed_and_cacheable(api, admin):
     assert (response.status_code, response["Content-Encoding"]) == (200, "gzip")
     assert "immutable" in response["Cache-Control"]
     assert len(response.getvalue()) < 2_000_000
+
+
+def test_static_files_are_collected_once_and_again_if_they_are_deleted(db, settings):
+    manifest = settings.STATIC_ROOT / "staticfiles.json"
+    url = re.search(r'"(/static/web/base\.\w+\.css)"', Client().get("/").text)[1]
+    written = manifest.stat().st_mtime_ns
+    assert Client().get(url).status_code == 200
+    assert manifest.stat().st_mtime_ns == written
+    shutil.rmtree(settings.STATIC_ROOT)
+    assert Client().get(url).status_code == 200

@@ -25,10 +25,8 @@ from perfdb.projects.models import Project
 from perfdb.results.host_factors import describe_host
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_recent
-from perfdb.web.assets import asset_url
 
 register = template.Library()
-register.simple_tag(asset_url, name="asset")
 register.filter("short", display.short_commit)
 register.filter("describe_host", describe_host)
 

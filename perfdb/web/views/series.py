@@ -2,6 +2,7 @@
 
 from urllib.parse import urlencode
 
+from csp.decorators import csp_update
 from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -33,6 +34,7 @@ POINT_COLUMNS: downloads.Columns = {
 }
 
 
+@csp_update({"style-src": ["'unsafe-inline'"]})  # Plotly writes style elements.
 @project_page(Can.VIEW)
 def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     project = access.project
