@@ -6,13 +6,13 @@ import socket
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
-import httpx
 import typer
 
 from perfdb.cli.children import Children
 from perfdb.cli.demo_repository import SUITE, History
-from perfdb.cli.up import HOST, start_server
+from perfdb.cli.up import HOST, answers, start_server
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import PerfdbError
 from perfdb.server import start_django
@@ -48,8 +48,9 @@ def demo() -> None:
 
     with Children() as children:
         url = settings.PERFDB_URL
-        if own := not _knows(url, show.token):
-            port = _free_port(httpx.URL(url).port or 0)
+        login = {"Authorization": f"Bearer {show.token}"}
+        if own := not answers(f"{url}/api/v1/token/", login, timeout=5):
+            port = _free_port(urlsplit(url).port or 0)
             url = os.environ["PERFDB_URL"] = settings.PERFDB_URL = f"http://{HOST}:{port}"
             start_server(children, port)
         variables = {"PERFDB_URL": url, "PERFDB_TOKEN": show.token, "PERFDB_LOG_LEVEL": "WARNING"}
@@ -76,14 +77,6 @@ def demo() -> None:
         print(f"`perfdb up` serves the project {show.project.slug} again.")
     if history.culprit not in email.partition("Culprit:")[2]:
         raise PerfdbError("the email does not name that commit")
-
-
-def _knows(url: str, token: str) -> bool:
-    headers = {"Authorization": f"Bearer {token}"}
-    try:
-        return httpx.get(f"{url}/api/v1/token/", headers=headers, trust_env=False).is_success
-    except httpx.TransportError:
-        return False
 
 
 def _free_port(wanted: int) -> int:

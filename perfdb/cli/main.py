@@ -5,6 +5,7 @@ import gc
 import sys
 import traceback
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -35,6 +36,9 @@ COMMANDS = {
 
 # These hand every argument on, --help included.
 PASS_THROUGH = {"manage"}
+# The light client (client/pyproject.toml) lacks what these need.
+SERVICE_COMMANDS = {"up", "manage", "serve", "worker", "demo"}
+SERVICE_MODULES = ("django", "celery", "cronsim", "pythonjsonlogger")
 
 
 def print_version(wanted: bool) -> None:
@@ -60,6 +64,12 @@ def main() -> None:
         callback=options, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
     )
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    if SERVICE_COMMANDS.intersection(asked) and not all(map(find_spec, SERVICE_MODULES)):
+        tell(
+            f"perfdb: `perfdb {asked[0]}` needs the whole service, and this is the light client. "
+            "Run `pip install .` at the top of a clone of perfdb's repository"
+        )
+        sys.exit(2)
     for name in asked or COMMANDS:
         module, function = COMMANDS[name].split(":")
         raw = name in PASS_THROUGH

@@ -7,8 +7,8 @@ import socket
 from typing import Annotated
 from urllib.parse import urlsplit
 
-import httpx
 import typer
+import urllib3
 
 from perfdb.cli.children import Children
 from perfdb.measure.errors import PerfdbError
@@ -66,7 +66,7 @@ def start_server(children: Children, port: int) -> None:
     children.start("serve", "web", f"--bind={HOST}:{port}")
     children.start("serve", "analysis")
     children.start("serve", "beat")
-    while not children.stopping and not _answers(f"http://{HOST}:{port}"):
+    while not children.stopping and not answers(f"http://{HOST}:{port}/healthz"):
         children.tend()
 
 
@@ -89,8 +89,9 @@ def _check_free(port: int) -> None:
         ) from None
 
 
-def _answers(url: str) -> bool:
+def answers(url: str, headers: dict[str, str] | None = None, timeout: float = 1) -> bool:
     try:
-        return httpx.get(f"{url}/healthz", timeout=1, trust_env=False).is_success
-    except httpx.TransportError:
+        reply = urllib3.request("GET", url, headers=headers, timeout=timeout, retries=False)
+    except urllib3.exceptions.HTTPError:
         return False
+    return reply.status == 200

@@ -5,17 +5,21 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, Self
+from urllib.parse import unquote, urlencode
+from urllib.request import getproxies, proxy_bypass
 
-import httpx
 import tenacity
+import urllib3
+from urllib3 import BaseHTTPResponse as Response
+from urllib3.exceptions import HTTPError
 
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.times import parse_time
 
 DEFAULT_URL = "http://localhost:8000"
 ATTEMPTS = 6
-LONGEST_WAIT = 120.0
-TIMEOUT = httpx.Timeout(300.0, connect=10.0)
+MAX_WAIT_SECONDS = 120.0
+TIMEOUT = urllib3.Timeout(connect=10.0, read=300.0)
 BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.25)
 
 
@@ -32,7 +36,7 @@ class Refused(PerfdbError):
 
 
 class _Busy(Exception):
-    def __init__(self, response: httpx.Response) -> None:
+    def __init__(self, response: Response) -> None:
         super().__init__(_describe(response))
         self.seconds = _retry_after(response)
 
@@ -44,16 +48,17 @@ class Client:
         if not re.fullmatch(r"[!-~]*", token):
             raise PerfdbError("the token holds spaces or other characters that no token has")
         try:
-            address = httpx.URL(f"{self.url}/api/v1/")
-        except httpx.InvalidURL as error:
-            raise PerfdbError(f"the server's address is not valid: {error}") from None
+            address = urllib3.util.parse_url(self.url)
+        except ValueError:
+            raise PerfdbError("the server's address is not valid") from None
         if address.scheme not in ("http", "https") or not address.host:
             raise PerfdbError("the server's address must start with http:// or https://")
-        self._shown = str(address.copy_with(userinfo=b"")).removesuffix("/api/v1/")
-        headers = {"Accept": "application/json"}
+        self._address = address._replace(auth=None).url
+        self._headers = {"Accept": "application/json", "Accept-Encoding": "gzip"}
         if token:
-            headers["Authorization"] = f"Bearer {token}"
-        self._http = httpx.Client(base_url=address, headers=headers, timeout=TIMEOUT)
+            self._headers["Authorization"] = f"Bearer {token}"
+        self._headers |= urllib3.make_headers(basic_auth=address.auth and unquote(address.auth))
+        self._http = _connection_pool(address)
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -72,44 +77,61 @@ class Client:
         attempts: int = ATTEMPTS,
     ) -> Any:
         """The JSON answer (None if it is empty) from `path`, which is under /api/v1/."""
-        query = {key: value for key, value in (params or {}).items() if value is not None}
+        query = urlencode({key: each for key, each in (params or {}).items() if each is not None})
+        url = f"{self._address}/api/v1/{path}" + (f"?{query}" if query else "")
+        sent = urllib3.HTTPHeaderDict(self._headers) | (headers or {})
 
-        def send() -> httpx.Response:
+        def send() -> Response:
             response = self._http.request(
-                method, path, json=json, content=content, params=query or None, headers=headers
+                method, url, json=json, body=content, headers=sent, redirect=False
             )
-            if response.status_code in (408, 429) or response.is_server_error:
+            if response.status in (408, 429) or response.status >= 500:
                 raise _Busy(response)
             return response
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((httpx.RequestError, _Busy)),
+            retry=tenacity.retry_if_exception_type((HTTPError, _Busy)),
             stop=tenacity.stop_after_attempt(attempts),
             wait=_wait,
             reraise=True,
         )
         try:
             response = retrying(send)
-        except (httpx.RequestError, _Busy) as error:
+        except (HTTPError, _Busy) as error:
             cause = str(error) or type(error).__name__
-            raise Unreachable(f"cannot reach {self._shown} ({attempts} tries): {cause}") from None
+            raise Unreachable(f"cannot reach {self._address} ({attempts} tries): {cause}") from None
         if _from_elsewhere(response):
-            raise Unreachable(f"no perfdb answers at {self._shown}: {_describe(response)}")
-        if not response.is_success:
-            raise Refused(_describe(response), response.status_code)
+            raise Unreachable(f"no perfdb answers at {self._address}: {_describe(response)}")
+        if response.status >= 300:
+            raise Refused(_describe(response), response.status)
         try:
-            return response.json() if response.content else None
+            return response.json() if response.data else None
         except ValueError:
-            raise Unreachable(f"{self._shown} did not answer in JSON; check PERFDB_URL") from None
+            raise Unreachable(f"{self._address} did not answer in JSON; check PERFDB_URL") from None
+
+
+def _connection_pool(address: urllib3.util.Url) -> urllib3.PoolManager:
+    """It follows HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."""
+    options: dict[str, Any] = {"timeout": TIMEOUT, "retries": False, "maxsize": 10}
+    proxies = getproxies()
+    named = proxies.get(str(address.scheme)) or proxies.get("all")
+    if not named or proxy_bypass(str(address.netloc)):
+        return urllib3.PoolManager(**options)
+    try:
+        proxy = urllib3.util.parse_url(named if "://" in named else f"http://{named}")
+        login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
+        return urllib3.ProxyManager(proxy.url, proxy_headers=login, **options)
+    except ValueError:
+        raise PerfdbError("the proxy's address must be an http:// or https:// URL") from None
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     asked = error.seconds if isinstance(error, _Busy) else None
-    return BACK_OFF(state) if asked is None else min(max(asked, 0.0), LONGEST_WAIT)
+    return BACK_OFF(state) if asked is None else min(max(asked, 0.0), MAX_WAIT_SECONDS)
 
 
-def _retry_after(response: httpx.Response) -> float | None:
+def _retry_after(response: Response) -> float | None:
     text = response.headers.get("Retry-After", "").strip()
     if text.isdecimal():
         return float(text)
@@ -119,23 +141,23 @@ def _retry_after(response: httpx.Response) -> float | None:
         return None
 
 
-def _from_elsewhere(response: httpx.Response) -> bool:
+def _from_elsewhere(response: Response) -> bool:
     """A proxy answers so while the service is down. A worker must not take that for a refusal."""
-    return response.is_redirect or (response.status_code == 404 and _detail(response) is None)
+    return 300 <= response.status < 400 or (response.status == 404 and _detail(response) is None)
 
 
-def _detail(response: httpx.Response) -> str | None:
+def _detail(response: Response) -> str | None:
     try:
         return str(response.json()["detail"])
     except (ValueError, KeyError, TypeError):
         return None
 
 
-def _describe(response: httpx.Response) -> str:
-    if response.has_redirect_location:
+def _describe(response: Response) -> str:
+    if location := response.get_redirect_location():
         # Following it would turn a POST into a GET, or take the token to another host.
-        detail = f"the server redirects to {response.headers['Location']}; correct PERFDB_URL"
+        detail = f"the server redirects to {location}; correct PERFDB_URL"
     else:
-        detail = _detail(response) or response.reason_phrase
-    hint = "; check PERFDB_TOKEN" if response.status_code == 401 else ""
-    return f"{detail} (HTTP {response.status_code}{hint})"
+        detail = _detail(response) or response.reason or "no reason given"
+    hint = "; check PERFDB_TOKEN" if response.status == 401 else ""
+    return f"{detail} (HTTP {response.status}{hint})"

@@ -92,3 +92,16 @@ def test_another_programs_answer_is_no_refusal(server, answer, message):
 def test_a_malformed_address_or_token_is_refused_at_once(url, token):
     with pytest.raises(PerfdbError, match=r"http://|token"):
         Client(url, token)
+
+
+def test_a_proxy_is_used_unless_the_host_is_exempt(server, monkeypatch):
+    here = f"127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("http_proxy", f"http://ada:p%40ss@{here}")
+    server.answers = [STORED, STORED]
+    for exempt in ("", "127.0.0.1"):
+        monkeypatch.setenv("no_proxy", exempt)
+        Client(f"http://{here}", "t").request("POST", "runs/", json={}, params={"a": "b c"})
+    (proxied, headers, _), (direct, *_) = server.seen
+    assert (proxied, direct) == (f"http://{here}{direct}", "/api/v1/runs/?a=b+c")
+    assert headers["Proxy-Authorization"] == "Basic YWRhOnBAc3M="
+    assert headers["Content-Type"] == "application/json"
