@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-import msgspec
-
 from perfdb.measure.codec import convert
 from perfdb.measure.document import Entry, Metric, Scalar
 from perfdb.measure.errors import InvalidInput
@@ -18,10 +16,7 @@ T = TypeVar("T")
 
 def typed(data: Any, kind: type[T], place: str = "") -> T:
     """Parsed JSON as a record. Scripts that rewrite these files turn 12 into 12.0 or "12"."""
-    try:
-        return msgspec.convert(data, kind, strict=False)
-    except (msgspec.ValidationError, UnicodeError):
-        return convert(data, kind, place)
+    return convert(data, kind, place, strict=False)
 
 
 def number(value: float | str, field: str) -> float:

@@ -135,8 +135,8 @@ def _read_asv(
 
 def _asv_json(source: Source, options: ReadOptions) -> Any:
     """The JSON of a file that may be asv's: all of those have a `version`."""
-    if options.file_format in (None, "asv") and '"version"' in source.decoded:
-        with suppress(InvalidInput):
+    with suppress(InvalidInput):
+        if options.file_format in (None, "asv") and '"version"' in source.decoded:
             return source.parsed
     return None
 

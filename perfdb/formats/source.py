@@ -14,7 +14,8 @@ from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput, TooLarge
 from perfdb.measure.sizes import check_json
 
-ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+# Java's spellings of NUL and of surrogates. ftfy copies the rest of the file for each one.
+MODIFIED_UTF_8 = re.compile(rb"\xc0\x80|\xed[\xa0-\xbf]")
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B")
 # No format is a list of words or numbers, and a title or a log may start as "[nightly]" does.
 JSON_START = re.compile(r"\s*(\{|\[(?!\w))")
@@ -34,7 +35,16 @@ class Source:
 
     @cached_property
     def decoded(self) -> str:
-        return _decode(self.data)
+        from ftfy import guess_bytes
+
+        is_8_bit = json.detect_encoding(self.data).startswith("utf-8")
+        if is_8_bit and any(islice(MODIFIED_UTF_8.finditer(self.data), 100, None)):
+            raise InvalidInput("this is not valid UTF-8 text")
+        # Not a statistical detector: those read a short file's "μs" as "Î¼s", or "ñ" as "ń".
+        try:
+            return guess_bytes(self.data)[0].removeprefix("\ufeff")
+        except UnicodeDecodeError:
+            raise InvalidInput("the UTF-16 text is damaged or cut short") from None
 
     @cached_property
     def text(self) -> str:
@@ -51,7 +61,8 @@ class Source:
     @property
     def starts_like_json(self) -> bool:
         """By its start alone, as a file past a limit must be refused before it is decoded."""
-        return bool(JSON_START.match(_decode(self.data[:4096])))
+        head = self.data[:4096]
+        return bool(JSON_START.match(head.decode(json.detect_encoding(head), "replace")))
 
     @cached_property
     def parsed(self) -> Any:
@@ -64,13 +75,6 @@ class Source:
         if max(len(values), len(records)) > limits.RESULTS:
             raise TooLarge(f"more than the limit of {limits.RESULTS:,} records")
         return records
-
-
-def _decode(data: bytes) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    # It goes by order. A detector that weighs how natural text looks reads "μs" as "Î¼s".
-    return UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
 
 
 def _inflate(data: bytes) -> bytes:

@@ -35,10 +35,10 @@ def load_json(text: str | bytes) -> Any:
         raise InvalidInput(f"invalid JSON: {error}") from None
 
 
-def convert(data: Any, kind: type[T], prefix: str = "") -> T:
+def convert(data: Any, kind: type[T], prefix: str = "", *, strict: bool = True) -> T:
     """Check parsed JSON against a typed record."""
     try:
-        return msgspec.convert(data, kind)
+        return msgspec.convert(data, kind, strict=strict)
     except msgspec.ValidationError as error:
         reason, _, place = str(error).partition(" - at `")
         field = prefix + place.rpartition("$")[2].rstrip("`")
@@ -55,12 +55,9 @@ def to_document(data: Any, prefix: str = "") -> RunDocument:
         _read_time(data, "started_at", prefix)
         if isinstance(data.get("commit"), dict):
             _read_time(data["commit"], "time", f"{prefix}.commit")
-    try:
-        document = convert(data, RunDocument, prefix)
-    except InvalidInput:
-        # Quoted NaNs and the like are rare, so only a refused document pays for the search.
-        _mend_numbers(data, "entries")
-        document = convert(data, RunDocument, prefix)
+    # msgspec's lax mode would refuse Go's "+Inf", and take a number for a time.
+    _normalize_numbers(data, "entries")
+    document = convert(data, RunDocument, prefix)
     check_storable(document, prefix)
     return document
 
@@ -105,7 +102,7 @@ def _read_time(record: dict[str, Any], key: str, prefix: str) -> None:
         record[key] = parse_time(record[key], f"{prefix}.{key}".lstrip("."))
 
 
-def _mend_numbers(parent: Any, key: str) -> None:
+def _normalize_numbers(parent: Any, key: str) -> None:
     records = parent.get(key) if isinstance(parent, dict) else None
     for record in records if isinstance(records, list) else ():
         if not isinstance(record, dict):
@@ -117,7 +114,7 @@ def _mend_numbers(parent: Any, key: str) -> None:
         if isinstance(record.get("samples"), list):
             record["samples"] = [_unquote(sample) for sample in record["samples"]]
         if key == "entries":
-            _mend_numbers(record, "metrics")
+            _normalize_numbers(record, "metrics")
 
 
 def _unquote(value: Any) -> Any:

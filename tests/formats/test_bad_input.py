@@ -96,3 +96,13 @@ def test_a_run_document_loads_no_heavy_library():
         "sys.exit(len({'google.protobuf', 'django', 'celery', 'numpy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [("name,value\na,1\n".encode("utf-16")[:-1], "cut short"), (b"\xc0\x80" * 10**6, "UTF-8")],
+    ids=["half a character", "modified UTF-8"],
+)
+def test_undecodable_text_is_refused(data, message):
+    with pytest.raises(InvalidInput, match=message):
+        read_bytes(data)

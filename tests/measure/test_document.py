@@ -19,7 +19,7 @@ def test_the_value_is_the_median_of_the_samples_in_base_units():
     assert (memory.value, memory.unit) == (2048, "B")
 
 
-@pytest.mark.parametrize("bad", [math.nan, math.inf, "NaN", "-Infinity", -1.0, 1e308])
+@pytest.mark.parametrize("bad", [math.nan, math.inf, "NaN", "+Inf", "-Infinity", -1.0, 1e308])
 def test_an_unusable_number_fails_that_measurement_alone(bad):
     result = flat({"name": "a", "wall_time": bad, "cpu_time": 0})
     assert [(m.metric, m.value) for m in result.measurements] == [("cpu_time", 0)]
