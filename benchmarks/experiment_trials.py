@@ -23,18 +23,18 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import psutil
 
-from perfdb.measure.experiments import Focus
+from perfdb.measure.experiments import TargetSeries
 from tests.support.repos import Repo
 from workers.experiments.bisection import Bisector
-from workers.experiments.blocks import unhindered
-from workers.experiments.questions import Question
+from workers.experiments.harness_rounds import wall_less_wait
+from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import Supervisor
-from workers.running.child import Child
+from workers.running.harness_process import HarnessProcess
 from workers.running.sampling import warm_up
 from workers.subjects.ancestry import Ancestry
 from workers.subjects.repository import Repository
-from workers.subjects.target import Placement
+from workers.subjects.target import RunOptions
 
 CASES = """
     import itertools
@@ -63,7 +63,7 @@ CASES = """
 PARAMS = {"device": "cpu", "size": "smoke", "threads": "1"}
 # As for an alert.
 BUDGET = 180
-PLACEMENT = Placement()
+PLACEMENT = RunOptions()
 
 
 class Bench:
@@ -90,7 +90,7 @@ class Bench:
         deadline = time.monotonic() + seconds
         with (
             self.repository.checkout(commit, "loop", PLACEMENT) as target,
-            Child(target, PLACEMENT, self.supervisor) as child,
+            HarnessProcess(target, PLACEMENT, self.supervisor) as child,
         ):
             child.set_up(next(each for each in child.variants if each.name == name))
             calls = warm_up(child.time, 0.03, 0.01)
@@ -114,23 +114,28 @@ def in_sequence(old, new, time_of):
     return math.exp(statistics.median(logs[1]) - statistics.median(logs[0])), worse
 
 
-def comparisons(focus, slowdown, trials, sequential):
+def comparisons(target_series, slowdown, trials, sequential):
     ways = {
         "in sequence": lambda block: block.wall,
-        "in sequence, less waits for a core": unhindered,
+        "in sequence, less waits for a core": wall_less_wait,
     }
     results, durations, verdicts = {way: [] for way in ("interleaved", *ways)}, [], Counter()
     for trial in range(trials):
         with bench([0, slowdown]) as made:
             began = time.monotonic()
-            (row,) = made.revisions.compare(*made.commits, Question([focus], budget=BUDGET)).rows
+            (row,) = made.revisions.compare(
+                *made.commits, ComparisonRequest([target_series], budget=BUDGET)
+            ).rows
             durations.append(time.monotonic() - began)
             verdicts[row.verdict] += 1
             print(row.change, row.verdict, row.reason, f"{durations[-1]:.0f} s", file=sys.stderr)
             results["interleaved"].append((row.ratio, row.verdict == "worse"))
             if trial >= sequential:
                 continue
-            sides = [made.blocks(commit, focus.name, durations[-1] / 2) for commit in made.commits]
+            sides = [
+                made.blocks(commit, target_series.name, durations[-1] / 2)
+                for commit in made.commits
+            ]
             for way, time_of in ways.items():
                 results[way].append(in_sequence(*sides, time_of))
     seconds = f"median {statistics.median(durations):.1f} s, longest {max(durations):.1f} s"
@@ -142,13 +147,13 @@ def comparisons(focus, slowdown, trials, sequential):
         print(f"  {way}: worse in {count}; ratio {spread}")
 
 
-def bisections(focus, trials):
-    chance, outcomes, durations = random.Random(0), Counter(), []
+def bisections(target_series, trials):
+    rng, outcomes, durations = random.Random(0), Counter(), []
     for _ in range(trials):
-        culprit = chance.randint(1, 32)
+        culprit = rng.randint(1, 32)
         with bench([0.1 * (number >= culprit) for number in range(33)]) as made:
             began = time.monotonic()
-            bisector = Bisector(made.revisions, Ancestry(made.repository), focus, BUDGET)
+            bisector = Bisector(made.revisions, Ancestry(made.repository), target_series, BUDGET)
             found = bisector.run(made.commits[0], made.commits[-1])
             durations.append(time.monotonic() - began)
             right = made.commits[culprit] in [commit.id for commit in found.commits]
@@ -160,9 +165,13 @@ def bisections(focus, trials):
 
 def main():
     parts = {
-        "slowdown": lambda: comparisons(focus, 0.05, arguments.trials or 20, arguments.sequential),
-        "identical": lambda: comparisons(focus, 0, arguments.trials or 40, arguments.sequential),
-        "bisection": lambda: bisections(focus, arguments.trials or 10),
+        "slowdown": lambda: comparisons(
+            target_series, 0.05, arguments.trials or 20, arguments.sequential
+        ),
+        "identical": lambda: comparisons(
+            target_series, 0, arguments.trials or 40, arguments.sequential
+        ),
+        "bisection": lambda: bisections(target_series, arguments.trials or 10),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
@@ -171,7 +180,7 @@ def main():
     parser.add_argument("--sequential", type=int, default=10, help="how many are also run so")
     parser.add_argument("--case", choices=["native", "interpreted"], default="native")
     arguments = parser.parse_args()
-    focus = Focus(arguments.case, PARAMS, "wall_time")
+    target_series = TargetSeries(arguments.case, PARAMS, "wall_time")
     spin = [sys.executable, "-c", "while True: pass"]
     busy = [subprocess.Popen(spin) for _ in range(arguments.load)]
     try:

@@ -17,7 +17,7 @@ from perfdb.alerts.tails import SeriesTail, Stop, Tails, read_tails
 from perfdb.alerts.unit_changes import replaced_while_failing
 from perfdb.projects.locks import locked
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import ANALYZE
+from perfdb.queues.celery_app import ANALYZE
 from perfdb.results.bulk import among, fetch_rows, upsert_rows
 from perfdb.results.models import Failure, Run, RunValues, Summary, Track
 from perfdb.results.packing import pack_floats, pack_recent, unpack_ids

@@ -8,7 +8,7 @@ from perfdb.charts.history import HistoryChart, Mark
 from perfdb.projects.models import Project
 from perfdb.results.history import Point, read_points
 from perfdb.results.models import Revision, Run, RunDetail, Series
-from perfdb.results.systems import Difference, differences
+from perfdb.results.system_info import Difference, differences
 
 MOST_SUSPECTS = 200
 # Archiving a series names a person in the trail too, but says nothing about the alert.

@@ -35,7 +35,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     elif isinstance(error, TooManyFieldsSent):
         error = InvalidInput("too many parameters", "query")
     elif isinstance(error, ValidationError):
-        error = _first_fault(error.detail)
+        error = _first_error(error.detail)
     if isinstance(error, InvalidInput):
         status = next((code for kind, code in STATUSES.items() if isinstance(error, kind)), 400)
         return Response(Error(_printable(str(error)), _printable(error.field) or None), status)
@@ -52,15 +52,15 @@ def no_such_route(request: HttpRequest, rest: str) -> JsonResponse:
     return JsonResponse({"detail": detail, "field": None}, status=404)
 
 
-def _first_fault(detail: Any, field: str = "") -> InvalidInput:
+def _first_error(detail: Any, field: str = "") -> InvalidInput:
     if isinstance(detail, dict):
         key, inner = next(iter(detail.items()))
         step = (
             f"[{key}]" if isinstance(key, int) else "" if key == "non_field_errors" else f".{key}"
         )
-        return _first_fault(inner, field + step)
+        return _first_error(inner, field + step)
     if isinstance(detail, list):
-        return _first_fault(next(filter(None, detail)), field)
+        return _first_error(next(filter(None, detail)), field)
     return InvalidInput(str(detail), field.lstrip(".") or "body")
 
 

@@ -10,7 +10,7 @@ from drf_spectacular.plumbing import ResolvedComponent
 
 from perfdb.api.errors import Error
 
-REFUSALS = {
+ERRORS = {
     "400": "The input is wrong, and nothing was stored.",
     "401": "The token is missing or unknown.",
     "403": "The scope or role does not allow this.",
@@ -18,12 +18,12 @@ REFUSALS = {
     "429": "Too many requests. See Retry-After.",
     "503": "The database is unavailable. See Retry-After.",
 }
-REFUSALS_OF_WRITES = {
+WRITE_ERRORS = {
     "409": "It contradicts what is stored.",
     "411": "The body came in chunks.",
     "413": "It is past a size limit.",
 }
-REFUSALS_OF_GUNICORN = {
+GUNICORN_ERRORS = {
     "414": "The address is too long.",
     "431": "A header is too long, or there are too many.",
 }
@@ -35,18 +35,18 @@ class Schema(AutoSchema):
         return [query] if query else []
 
     def _get_response_bodies(self, direction: Any = "response") -> Any:
-        refusals = REFUSALS if self.method == "GET" else REFUSALS | REFUSALS_OF_WRITES
+        refusals = ERRORS if self.method == "GET" else ERRORS | WRITE_ERRORS
         content = {"application/json": {"schema": self.resolve_serializer(Error, direction).ref}}  # type: ignore[arg-type]
         errors = {
             code: {"description": text, "content": content} for code, text in refusals.items()
         }
-        for code, text in REFUSALS_OF_GUNICORN.items():
+        for code, text in GUNICORN_ERRORS.items():
             errors[code] = {"description": text, "content": {"text/html": {}}}
         return super()._get_response_bodies(direction) | errors
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
-    target_class = "perfdb.api.access.BearerToken"
+    target_class = "perfdb.api.authentication.BearerAuthentication"
     name = "token"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
@@ -54,7 +54,7 @@ class BearerScheme(OpenApiAuthenticationExtension):
 
 
 class CookieScheme(SessionScheme):
-    target_class = "perfdb.api.access.Session"
+    target_class = "perfdb.api.authentication.CookieAuthentication"
 
 
 class StructSchema(OpenApiSerializerExtension):

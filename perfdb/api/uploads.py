@@ -10,7 +10,7 @@ import msgspec
 from rest_framework.request import Request
 
 from perfdb.api.errors import WrongMediaType
-from perfdb.api.wire import read_body
+from perfdb.api.json_and_paging import read_body
 from perfdb.formats import ReadOptions, read_bytes
 from perfdb.measure.codec import convert
 from perfdb.measure.document import Commit, Label, RunDocument
@@ -36,7 +36,7 @@ PARAMETERS |= {
     field.name: "How to read the file; see the page on formats."
     for field in dataclasses.fields(ReadOptions)
 }
-SWITCH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+BOOLEANS = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 def read_upload(request: Request) -> Upload:
@@ -45,7 +45,7 @@ def read_upload(request: Request) -> Upload:
         raise WrongMediaType(hint, "Content-Type")
     query = {name: str(request.query_params[name]).strip() for name in request.query_params}
     query["parents"] = ",".join(request.query_params.getlist("parents"))
-    imported, candidate = _switch(query, "import"), _switch(query, "candidate")
+    imported, candidate = _boolean(query, "import"), _boolean(query, "candidate")
     options = ReadOptions(
         **{f.name: query.get(f.name) or None for f in dataclasses.fields(ReadOptions)}
     )
@@ -72,8 +72,8 @@ def unknown_parameters(request: Request) -> list[str]:
     ]
 
 
-def _switch(query: Mapping[str, str], name: str) -> bool:
-    value = SWITCH.get(query.get(name, "no").lower())
+def _boolean(query: Mapping[str, str], name: str) -> bool:
+    value = BOOLEANS.get(query.get(name, "no").lower())
     if value is None:
         raise InvalidInput("must be true or false", name)
     return value

@@ -10,8 +10,8 @@ from perfdb.api.views import (
     experiments,
     export,
     fleet,
-    policy,
     projects,
+    rules_exclusions_subscriptions,
     runs,
     schedules,
     series,
@@ -19,33 +19,37 @@ from perfdb.api.views import (
 
 app_name = "api"
 
-of_project = SimpleRouter()
+router = SimpleRouter()
 for prefix, views in {
     "alerts": alerts.Alerts,
-    "exclusions": policy.Exclusions,
+    "exclusions": rules_exclusions_subscriptions.Exclusions,
     "experiments": experiments.Experiments,
     "jobs": fleet.Jobs,
     "members": projects.Members,
     "notices": schedules.Notices,
-    "rules": policy.Rules,
+    "rules": rules_exclusions_subscriptions.Rules,
     "runs": runs.Runs,
     "schedules": schedules.Schedules,
-    "series": series.SeriesViews,
-    "subscriptions": policy.Subscriptions,
+    "series": series.SeriesViewSet,
+    "subscriptions": rules_exclusions_subscriptions.Subscriptions,
     "tokens": projects.Tokens,
     "workers": fleet.Workers,
 }.items():
-    of_project.register(prefix, views, basename=prefix)
+    router.register(prefix, views, basename=prefix)
 
 top = SimpleRouter()
 top.register("projects", projects.Projects, basename="projects")
 
 project_routes = [
-    *of_project.urls,
+    *router.urls,
     path("export/", export.Export.as_view({"get": "export"}), name="export"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
-    path("series/<int:pk>/chart.png", series.SeriesViews.as_view({"get": "png"}), name="chart-png"),
-    path("series/<int:pk>/chart.svg", series.SeriesViews.as_view({"get": "svg"}), name="chart-svg"),
+    path(
+        "series/<int:pk>/chart.png", series.SeriesViewSet.as_view({"get": "png"}), name="chart-png"
+    ),
+    path(
+        "series/<int:pk>/chart.svg", series.SeriesViewSet.as_view({"get": "svg"}), name="chart-svg"
+    ),
 ]
 
 negotiated = {"content_negotiation_class": DefaultContentNegotiation}

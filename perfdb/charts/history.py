@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 INK, FAINT, LINE = "#1c2330", "#66708a", "#3563c9"
 COLOURS = {True: "#c0342b", False: "#17794b", None: FAINT}
-MOST_DOTS = 200
-MOST_LABELS = 8
+MAX_DOTS = 200
+MAX_LABELS = 8
 
 # matplotlib's layout and text code is not thread-safe, even without pyplot.
 _drawing = threading.Lock()
@@ -70,13 +70,13 @@ def _plot(axes: "Axes", chart: HistoryChart, log: bool) -> None:
     typical = float(np.median(np.abs(chart.values))) if count else 1.0
     divisor, unit = readable_unit(typical, chart.unit)
     values = np.asarray(chart.values, dtype=float) / divisor
-    axes.plot(values, color=LINE, lw=1.1, marker="o" if count <= MOST_DOTS else "", ms=3)
+    axes.plot(values, color=LINE, lw=1.1, marker="o" if count <= MAX_DOTS else "", ms=3)
     if log and count and values.min() > 0:
         axes.set_yscale("log")
     else:
         axes.ticklabel_format(axis="y", useOffset=False)
     axes.margins(x=0.02, y=0.22)
-    if 1 < count <= 10 * MOST_DOTS:
+    if 1 < count <= 10 * MAX_DOTS:
         low, high = np.asarray(chart.spreads, dtype=float).T / divisor
         limits = axes.get_ylim()
         axes.fill_between(range(count), low, high, color=LINE, alpha=0.14, lw=0)
@@ -101,7 +101,7 @@ def _mark_changes(axes: "Axes", marks: Sequence[Mark], count: int, divisor: floa
     top = axes.get_xaxis_transform()
     colours = [COLOURS[mark.worse] for mark in marks]
     axes.vlines(edges[1:-1], 0, 1, transform=top, colors=colours, lw=1, linestyles="--")
-    for row, mark in enumerate(marks[-MOST_LABELS:]):
+    for row, mark in enumerate(marks[-MAX_LABELS:]):
         late = mark.place > 0.8 * count
         words = {True: " worse", False: " better", None: ""}[mark.worse]
         axes.annotate(

@@ -6,7 +6,7 @@ import numpy as np
 
 WIDTH, HEIGHT, MARGIN = 120, 32, 3
 # Without a least range, a series that is flat to within a percent would look wild.
-LEAST_RANGE = 0.15
+MIN_RANGE = 0.15
 
 
 def sparkline(values: Sequence[float], step: int | None = None) -> str:
@@ -36,5 +36,5 @@ def _heights(values: Sequence[float]) -> list[float]:
     # Scaled first, since the range of two huge values can overflow.
     scaled = np.asarray(values, dtype=float) / (max(map(abs, values)) or 1.0)
     middle = (scaled.max() + scaled.min()) / 2
-    span = max(float(np.ptp(scaled)), LEAST_RANGE)
+    span = max(float(np.ptp(scaled)), MIN_RANGE)
     return list(HEIGHT / 2 - (scaled - middle) / span * (HEIGHT - 2 * MARGIN))

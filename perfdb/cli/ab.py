@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from perfdb.cli.arguments import AsJson, with_flag_groups
-from perfdb.cli.experiments import Scope, print_ops
-from perfdb.cli.terminal import plain, print_table, tell
+from perfdb.cli.common_flags import AsJson, with_flag_groups
+from perfdb.cli.experiment_flags import ExperimentFlags, print_ops
+from perfdb.cli.terminal import one_line, print_stderr, print_table
 from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import format_case, format_value
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.experiments import FAILS, Level, Row
-from perfdb.measure.orders import BUILT_IN_SUITES, Subject
+from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
 from workers.experiments.comparison import Comparison
 from workers.experiments.local import compare_suites, open_repository, worst_row
 from workers.experiments.revisions import Revisions
@@ -30,7 +30,7 @@ def ab(
             help="A git repository with a perfdb.toml, as a folder or URL, and two of its commits.",
         ),
     ],
-    scope: Scope,
+    flags: ExperimentFlags,
     pip: Annotated[
         bool,
         typer.Option(
@@ -42,20 +42,20 @@ def ab(
     """Measure two revisions in turns, until each ratio of new to old is settled."""
     if len(revisions) != (2 if pip else 3):
         raise InvalidInput("give REPO OLD NEW, or --pip and two requirements")
-    question, cache = scope.question(), cache_folder()
+    request, cache = flags.request(), cache_folder()
     rows = []
     with Supervisor() as supervisor:
         if pip:
             old, new = revisions
             subjects = {each: Subject("pip", each) for each in revisions}
             chosen = {
-                name: Revisions.of_releases(subjects, name, scope.placement, cache, supervisor)
-                for name in scope.suites or BUILT_IN_SUITES
+                name: Revisions.of_releases(subjects, name, flags.options, cache, supervisor)
+                for name in flags.suites or BUILT_IN_SUITES
             }
         else:
             repository, (old, new) = open_repository(revisions[0], revisions[1:], cache, supervisor)
-            chosen = scope.suites_at(repository, new, supervisor)
-        for suite, comparison in compare_suites(chosen, old, new, question, tell):
+            chosen = flags.suites_at(repository, new, supervisor)
+        for suite, comparison in compare_suites(chosen, old, new, request, print_stderr):
             rows += comparison.rows
             if not as_json:
                 _print(suite, comparison)
@@ -66,7 +66,7 @@ def ab(
 
 
 def _print(suite: str, comparison: Comparison) -> None:
-    print(f"\n{plain(suite)}")
+    print(f"\n{one_line(suite)}")
     print_table(
         ["case", "metric", "old", "new", "new/old (95%)", "verdict"],
         [

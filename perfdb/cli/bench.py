@@ -12,22 +12,22 @@ from rich import progress
 from rich.console import Console
 from rich.table import Column
 
-from perfdb.cli.measuring import Cases, Device, DeviceFlag, Params, Size, SizeFlag, to_selection
+from perfdb.cli.suite_flags import Cases, Device, DeviceFlag, Params, Size, SizeFlag, to_selection
 from perfdb.measure.codec import dump_json
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError
-from perfdb.measure.orders import BUILT_IN_SUITES
-from workers.execute import Outcome, run_suite
+from perfdb.measure.job_specs import BUILT_IN_SUITES
 from workers.processes.log import printable
 from workers.processes.supervisor import Supervisor
-from workers.running import report
-from workers.running.child import Child
-from workers.running.modules import Progress, select
+from workers.running import terminal_report
+from workers.running.harness_process import HarnessProcess
+from workers.running.module_suites import Progress, select
 from workers.running.selection import NothingSelected, Selection
 from workers.running.traces import join_traces
 from workers.subjects.prepare import find_local, local_suites
 from workers.subjects.repository import build
-from workers.subjects.target import Placement, Target
+from workers.subjects.target import RunOptions, Target
+from workers.suite_job import SuiteResult, run_suite
 
 # A file or pipe has no width, and a row that is not wrapped can be searched.
 UNWRAPPED = 200
@@ -63,33 +63,33 @@ def bench(
     folder = Path.cwd()
     names = suites or list(local_suites(folder)) or BUILT_IN_SUITES
     targets = [find_local(name, folder) for name in dict.fromkeys(names)]
-    placement = Placement(size.value, device.value)
+    options = RunOptions(size.value, device.value)
     selection = to_selection(cases, params, tag)
     for path in filter(None, (output, trace)):
         _check_writable(path)
     console = Console()
     if not console.is_terminal and "COLUMNS" not in os.environ:
         console.width = UNWRAPPED
-    outcomes: list[Outcome] = []
+    outcomes: list[SuiteResult] = []
     unmatched: list[PerfdbError] = []
     broken: list[PerfdbError] = []
     for target in targets:
         try:
             with Supervisor(timeout=timeout or math.inf) as supervisor:
                 if list_cases:
-                    _list(target, placement, supervisor, selection, console)
+                    _list(target, options, supervisor, selection, console)
                     continue
                 with _progress_bar(target.suite) as advance:
-                    build(target, placement, supervisor)
+                    build(target, options, supervisor)
                     profiled = profile or trace is not None
-                    outcome = run_suite(target, placement, supervisor, selection, profiled, advance)
+                    outcome = run_suite(target, options, supervisor, selection, profiled, advance)
         except PerfdbError as error:
             (unmatched if isinstance(error, NothingSelected) else broken).append(error)
             continue
         outcomes.append(outcome)
         # After each suite, so that an interruption keeps those that have finished.
         _save(outcomes, len(targets) > 1, output, trace)
-        for part in report.results(outcome.documents[0]):
+        for part in terminal_report.results(outcome.documents[0]):
             console.print(part, soft_wrap=not hasattr(part, "columns"))
     # A filter need not match in every suite.
     errors = unmatched if len(unmatched) == len(targets) else broken
@@ -101,7 +101,7 @@ def bench(
 
 def _list(
     target: Target,
-    placement: Placement,
+    options: RunOptions,
     supervisor: Supervisor,
     selection: Selection,
     console: Console,
@@ -109,9 +109,11 @@ def _list(
     if target.config.command:
         typer.echo(printable(f"{target.suite}  a command, whose cases are known once it has run"))
         return
-    build(target, placement, supervisor)
-    with Child(target, placement, supervisor) as child:
-        for line in report.case_list(target.suite, select(target, child.variants, selection)):
+    build(target, options, supervisor)
+    with HarnessProcess(target, options, supervisor) as child:
+        for line in terminal_report.case_list(
+            target.suite, select(target, child.variants, selection)
+        ):
             console.print(line, soft_wrap=True)
 
 
@@ -150,11 +152,13 @@ def _check_writable(path: Path) -> None:
         raise InvalidInput(f"cannot write {path}: it is a folder, or is read-only")
 
 
-def _documents(outcomes: list[Outcome]) -> list[RunDocument]:
+def _documents(outcomes: list[SuiteResult]) -> list[RunDocument]:
     return [document for outcome in outcomes for document in outcome.documents]
 
 
-def _save(outcomes: list[Outcome], as_list: bool, output: Path | None, trace: Path | None) -> None:
+def _save(
+    outcomes: list[SuiteResult], as_list: bool, output: Path | None, trace: Path | None
+) -> None:
     documents = _documents(outcomes)
     traces = [outcome.trace for outcome in outcomes if outcome.trace]
     try:

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from perfdb.cli.arguments import AsJson, with_flag_groups
-from perfdb.cli.experiments import Scope, print_ops
-from perfdb.cli.terminal import counted, plain, tell
+from perfdb.cli.common_flags import AsJson, with_flag_groups
+from perfdb.cli.experiment_flags import ExperimentFlags, print_ops
+from perfdb.cli.terminal import one_line, pluralize, print_stderr
 from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import short_commit
-from perfdb.measure.experiments import FAILS, Bisection, Focus, Row, Step
+from perfdb.measure.experiments import FAILS, Bisection, BisectionStep, Row, TargetSeries
 from workers.experiments.bisection import Bisector, fork_point
 from workers.experiments.local import compare_suites, open_repository, worst_is_known, worst_row
 from workers.processes.supervisor import Supervisor
@@ -23,27 +23,29 @@ def bisect(
     repo: Annotated[str, typer.Argument(help="A folder or URL, with a perfdb.toml.")],
     good: Annotated[str, typer.Argument(help="A commit from before the regression.")],
     bad: Annotated[str, typer.Argument(help="A commit that has it.")],
-    scope: Scope,
+    flags: ExperimentFlags,
     as_json: AsJson = False,
 ) -> None:
     """Compare two commits, and follow the worst regression between them to its commit."""
-    question = replace(scope.question(), enough=worst_is_known)
+    request = replace(flags.request(), stop_early=worst_is_known)
     with Supervisor() as supervisor:
         repository, (good, bad) = open_repository(repo, [good, bad], cache_folder(), supervisor)
         ancestry = Ancestry(repository)
         good = fork_point(ancestry, good, bad)
-        chosen = scope.suites_at(repository, bad, supervisor)
-        compared = dict(compare_suites(chosen, good, bad, question, tell))
+        chosen = flags.suites_at(repository, bad, supervisor)
+        compared = dict(compare_suites(chosen, good, bad, request, print_stderr))
         rows = [row for comparison in compared.values() for row in comparison.rows]
         worst = worst_row(rows) if good != bad else None
         if worst is None:
             _report(Bisection("not_reproduced", [], _why_not(rows)), as_json)
             return
         revisions = chosen[next(name for name, each in compared.items() if worst in each.rows)]
-        tell(f"Following {worst.label}: {worst.change}")
-        focus = Focus(worst.name, worst.params, worst.metric)
-        steps = [Step(good, bad, "prove", worst)]
-        found = Bisector(revisions, ancestry, focus, scope.budget, steps, _tell_step).run(good, bad)
+        print_stderr(f"Following {worst.label}: {worst.change}")
+        target_series = TargetSeries(worst.name, worst.params, worst.metric)
+        steps = [BisectionStep(good, bad, "prove", worst)]
+        found = Bisector(revisions, ancestry, target_series, flags.budget, steps, _print_step).run(
+            good, bad
+        )
         _report(found, as_json)
         if found.outcome == "commit" and worst.metric != FAILS and not as_json:
             (culprit,) = found.commits
@@ -53,12 +55,12 @@ def bisect(
 def _why_not(rows: list[Row]) -> str:
     undecided = sum(row.verdict == "inconclusive" for row in rows)
     doubt = f", and {undecided} inconclusive; a larger --budget may settle them" * bool(undecided)
-    return f"of {counted(len(rows), 'row')}, none is worse{doubt}"
+    return f"of {pluralize(len(rows), 'row')}, none is worse{doubt}"
 
 
-def _tell_step(step: Step) -> None:
+def _print_step(step: BisectionStep) -> None:
     result = step.row.change if step.row else "does not build or run"
-    tell(f"{short_commit(step.new)} against {short_commit(step.old)}: {result}")
+    print_stderr(f"{short_commit(step.new)} against {short_commit(step.old)}: {result}")
 
 
 def _report(found: Bisection, as_json: bool) -> None:
@@ -70,8 +72,8 @@ def _report(found: Bisection, as_json: bool) -> None:
         "range": f"One of {len(found.commits)} commits",
         "not_reproduced": "Not reproduced",
     }
-    print(plain(f"{heading[found.outcome]}: {found.reason}"))
+    print(one_line(f"{heading[found.outcome]}: {found.reason}"))
     for commit in found.commits:
-        print(plain(f"  {commit.id} {commit.message or ''} ({commit.author or 'no author'})"))
+        print(one_line(f"  {commit.id} {commit.message or ''} ({commit.author or 'no author'})"))
     if found.row:
-        print(plain(f"{found.row.label}: {found.row.change}"))
+        print(one_line(f"{found.row.label}: {found.row.change}"))

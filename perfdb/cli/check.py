@@ -1,12 +1,12 @@
 """`perfdb check`: the gate of a pull request."""
 
-from perfdb.cli.arguments import AsJson, Files, Slug, with_flag_groups
+from perfdb.cli.common_flags import AsJson, Files, Slug, with_flag_groups
+from perfdb.cli.gate_report import Reports, report
 from perfdb.cli.upload import post_runs
-from perfdb.cli.verdicts import Reports, report
 from perfdb.client.api import Client
 from perfdb.client.comparison import Comparison
 from perfdb.client.placement import Placement
-from perfdb.client.project import Project, Receipt
+from perfdb.client.project import Project, UploadResult
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.document import RunDocument
 
@@ -24,8 +24,8 @@ def check(
     runs = read_files(files, reading)
     mark_as_check(runs)
     project = Project(Client.from_environment(), slug)
-    receipt = post_runs(project, runs, placement)
-    raise report(judge_runs(project, receipt), reports, as_json)
+    result = post_runs(project, runs, placement)
+    raise report(judge_runs(project, result), reports, as_json)
 
 
 def mark_as_check(runs: list[RunDocument]) -> None:
@@ -34,10 +34,10 @@ def mark_as_check(runs: list[RunDocument]) -> None:
         run.candidate = True
 
 
-def judge_runs(project: Project, receipt: Receipt) -> list[Comparison]:
+def judge_runs(project: Project, result: UploadResult) -> list[Comparison]:
     """One comparison for each suite: the server judges a commit's runs together."""
     compared: list[Comparison] = []
-    for run in receipt.stored:
+    for run in result.stored:
         if not any(run.id in comparison.head.runs for comparison in compared):
             compared.append(project.judge(run.id))
     return compared

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from perfdb.cli.arguments import AsJson, Slug, with_flag_groups
-from perfdb.cli.verdicts import Reports, report
+from perfdb.cli.common_flags import AsJson, Slug, with_flag_groups
+from perfdb.cli.gate_report import Reports, report
 from perfdb.client.api import Client
 from perfdb.client.placement import full_id
 from perfdb.client.project import Project

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import typer
 
-from perfdb.cli.children import Children
 from perfdb.cli.demo_repository import SUITE, History
+from perfdb.cli.process_manager import ProcessManager
 from perfdb.cli.up import HOST, answers, start_server
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import PerfdbError
@@ -32,41 +32,41 @@ def demo() -> None:
     from perfdb.server.demo import Demo
 
     first_start.migrate()
-    show = Demo()
-    folder = Path(tempfile.mkdtemp(prefix=f"{show.project.slug}-", dir=settings.PERFDB_DATA))
+    tour = Demo()
+    folder = Path(tempfile.mkdtemp(prefix=f"{tour.project.slug}-", dir=settings.PERFDB_DATA))
     history = History(folder / SUITE)
-    show.watch(history.folder, SUITE)
+    tour.watch(history.folder, SUITE)
 
     def say(text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - began), 60)
         print(f"{minutes:2}:{seconds:02}  {text}", flush=True)
 
     def wait() -> None:
-        children.tend(0.3)
-        if children.stopping:
+        processes.restart_dead(0.3)
+        if processes.stopping:
             raise typer.Exit(130)
 
-    with Children() as children:
+    with ProcessManager() as processes:
         url = settings.PERFDB_URL
-        login = {"Authorization": f"Bearer {show.token}"}
+        login = {"Authorization": f"Bearer {tour.token}"}
         if own := not answers(f"{url}/api/v1/token/", login, timeout=5):
             port = _free_port(urlsplit(url).port or 0)
             url = os.environ["PERFDB_URL"] = settings.PERFDB_URL = f"http://{HOST}:{port}"
-            start_server(children, port)
-        variables = {"PERFDB_URL": url, "PERFDB_TOKEN": show.token, "PERFDB_LOG_LEVEL": "WARNING"}
-        children.start("worker", "--name=demo", "--no-gpu", **variables)
+            start_server(processes, port)
+        variables = {"PERFDB_URL": url, "PERFDB_TOKEN": tour.token, "PERFDB_LOG_LEVEL": "WARNING"}
+        processes.start("worker", "--name=demo", "--no-gpu", **variables)
         say(f"The repository is {history.folder}")
-        say(f"Follow along at {url}/p/{show.project.slug}/")
+        say(f"Follow along at {url}/p/{tour.project.slug}/")
         for night, commit in enumerate(history.nights(), 1):
-            took = show.run_night(wait)
+            took = tour.run_night(wait)
             say(f"Night {night}, at commit {history.count} ({short_commit(commit)}): {took}")
-            if show.alert():
+            if tour.alert():
                 break
         else:
             raise PerfdbError("no alert opened: this machine's timings are too erratic")
         while True:
-            email = show.email()
-            for line in show.news():
+            email = tour.email()
+            for line in tour.news():
                 say(line)
             if email:
                 break
@@ -74,7 +74,7 @@ def demo() -> None:
         say("The email is sent")
         print(f"\n{email}\nThe slowdown was planted in {history.culprit}.")
     if own:
-        print(f"`perfdb up` serves the project {show.project.slug} again.")
+        print(f"`perfdb up` serves the project {tour.project.slug} again.")
     if history.culprit not in email.partition("Culprit:")[2]:
         raise PerfdbError("the email does not name that commit")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from perfdb.measure.errors import PerfdbError
 
 SUITE = "ranker"
-QUIET_NIGHTS, BUSY_DAY, MOST_LATER_NIGHTS = 10, 8, 10
+QUIET_NIGHTS, BUSY_DAY, MAX_LATER_NIGHTS = 10, 8, 10
 
 CONFIG = f'[suites.{SUITE}]\nmodule = "benchmark"\n'
 BENCHMARK = """\
@@ -55,7 +55,7 @@ class History:
     def __init__(self, folder: Path) -> None:
         self.folder, self.count, self.culprit = folder, 0, ""
         self._model = {"temperature": "1.0", "results": "10", "activation": "ReLU", "choose": TOP_K}
-        self._clock = datetime.now(UTC) - timedelta(days=QUIET_NIGHTS + MOST_LATER_NIGHTS + 2)
+        self._clock = datetime.now(UTC) - timedelta(days=QUIET_NIGHTS + MAX_LATER_NIGHTS + 2)
         folder.mkdir(parents=True)
         self._git("init", "--quiet", "--initial-branch=main")
         (folder / "perfdb.toml").write_text(CONFIG)
@@ -64,7 +64,7 @@ class History:
     def nights(self) -> Iterator[str]:
         """The commit at which each day ends."""
         slow = 2 * QUIET_NIGHTS + random.randrange(BUSY_DAY)
-        for commits in [2] * QUIET_NIGHTS + [BUSY_DAY] + [1] * MOST_LATER_NIGHTS:
+        for commits in [2] * QUIET_NIGHTS + [BUSY_DAY] + [1] * MAX_LATER_NIGHTS:
             for _ in range(commits):
                 self._clock += timedelta(days=1) / commits
                 if self.count == slow:

@@ -13,7 +13,7 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
-from perfdb.formats.source import Source
+from perfdb.formats.decoding import Source
 from perfdb.measure.codec import convert, load_json
 from perfdb.measure.errors import InvalidInput
 from perfdb.stats.detection import Change, Tail, detect_tails, rewind

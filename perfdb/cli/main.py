@@ -1,4 +1,4 @@
-"""Finds the subcommand, and turns a refusal into one line on stderr and exit code 2."""
+"""Finds the subcommand, and turns a PerfdbError into one line on stderr and exit code 2."""
 
 import atexit
 import gc
@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from perfdb.cli.terminal import tell
+from perfdb.cli.terminal import print_stderr
 from perfdb.harness.boot import bind_package
 from perfdb.measure.errors import PerfdbError
 
@@ -25,7 +25,7 @@ COMMANDS = {
     "parse": "parse:parse",
     "upload": "upload:upload",
     "run": "run:run",
-    "import": "history:import_history",
+    "import": "import_history:import_history",
     "check": "check:check",
     "compare": "compare:compare",
     "detect": "detect:detect",
@@ -65,7 +65,7 @@ def main() -> None:
     )
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     if SERVICE_COMMANDS.intersection(asked) and not all(map(find_spec, SERVICE_MODULES)):
-        tell(
+        print_stderr(
             f"perfdb: `perfdb {asked[0]}` needs the whole service, and this is the light client. "
             "Run `pip install .` at the top of a clone of perfdb's repository"
         )
@@ -81,7 +81,7 @@ def main() -> None:
     try:
         app(prog_name="perfdb")
     except PerfdbError as error:
-        tell(f"perfdb: {error}")
+        print_stderr(f"perfdb: {error}")
         sys.exit(2)
     except Exception:
         # Python's own exit code, 1, would read as a regression.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from perfdb.cli.arguments import AsJson, Files, with_flag_groups
+from perfdb.cli.common_flags import AsJson, Files, with_flag_groups
 from perfdb.cli.terminal import print_table, print_warnings
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.display import format_case, format_value

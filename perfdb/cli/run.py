@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 import typer
 
-from perfdb.cli.arguments import Slug, with_flag_groups
 from perfdb.cli.check import judge_runs, mark_as_check
-from perfdb.cli.upload import post_runs, print_receipt
-from perfdb.cli.verdicts import Reports, report
+from perfdb.cli.common_flags import Slug, with_flag_groups
+from perfdb.cli.gate_report import Reports, report
+from perfdb.cli.upload import post_runs, print_upload_result
 from perfdb.client.api import Client
 from perfdb.client.placement import Placement
-from perfdb.client.project import Project, Receipt
+from perfdb.client.project import Project, UploadResult
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.codec import dump_json
 from perfdb.measure.document import RunDocument
@@ -50,7 +50,7 @@ def run(
     if (reports.markdown or reports.junit) and not gate:
         raise PerfdbError("--markdown and --junit need --check")
     project = Project(Client.from_environment(), slug)
-    started, before = datetime.now(UTC), _stamps(results or [])
+    started, before = datetime.now(UTC), _modified_times(results or [])
     with tempfile.TemporaryDirectory(prefix="perfdb-") as scratch:
         folder, printed = Path(scratch, "results"), Path(scratch, "stdout")
         folder.mkdir()
@@ -58,7 +58,9 @@ def run(
         failure = f"{command[0]} exited with status {status}" if status else ""
         # A file that the program did not touch is left over from an earlier run.
         written = [
-            p for p, stamp in _stamps([folder, *(results or [])]).items() if before.get(p) != stamp
+            p
+            for p, stamp in _modified_times([folder, *(results or [])]).items()
+            if before.get(p) != stamp
         ]
         try:
             if results and not written:
@@ -70,9 +72,9 @@ def run(
     _describe(runs, started)
     if gate:
         mark_as_check(runs)
-    receipt = _post_or_keep(project, runs, placement, "check" if gate else "upload")
-    print_receipt(receipt)
-    verdict = report(judge_runs(project, receipt), reports, False) if gate else typer.Exit()
+    result = _post_or_keep(project, runs, placement, "check" if gate else "upload")
+    print_upload_result(result)
+    verdict = report(judge_runs(project, result), reports, False) if gate else typer.Exit()
     # Many tools exit with an error when one benchmark fails; that is stored, and never a pass.
     if failure and verdict.exit_code != 1:
         raise PerfdbError(f"{failure}; the results that it wrote are stored")
@@ -98,8 +100,8 @@ def _execute(command: list[str], folder: Path, printed: Path) -> int:
 
 def _post_or_keep(
     project: Project, runs: list[RunDocument], placement: Placement, command: str
-) -> Receipt:
-    """The program's own files are gone by now, and it may have run for hours."""
+) -> UploadResult:
+    """If the upload fails, save the results to a file: the program may have run for hours."""
     measured = dump_json(runs)
     try:
         return post_runs(project, runs, placement, measured_here=True)
@@ -110,7 +112,7 @@ def _post_or_keep(
         raise PerfdbError(f"{error}. {hint}") from None
 
 
-def _stamps(paths: list[Path]) -> dict[Path, int]:
+def _modified_times(paths: list[Path]) -> dict[Path, int]:
     """When each file at or under these paths was last written."""
     files = [file for path in paths for file in sorted([path, *path.rglob("*")]) if file.is_file()]
     return {file: stat.st_mtime_ns for file in files if (stat := file.stat()).st_size}

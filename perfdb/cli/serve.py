@@ -18,11 +18,11 @@ def serve(
     processes: Annotated[int, typer.Option(min=1, help="How many web processes.")] = 2,
 ) -> None:
     """Run one part of the service: the web server, the analysis worker or beat."""
-    from perfdb.server import serving
+    from perfdb.server import processes
 
     if part is Part.WEB:
-        serving.web(bind, processes)
+        processes.web(bind, processes)
     elif part is Part.ANALYSIS:
-        serving.analysis()
+        processes.analysis()
     else:
-        serving.beat()
+        processes.beat()

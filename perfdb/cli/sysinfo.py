@@ -8,9 +8,9 @@ import typer
 
 from perfdb.measure.errors import PerfdbError
 from workers.processes.supervisor import Supervisor
-from workers.running.child import Child
+from workers.running.harness_process import HarnessProcess
 from workers.subjects.prepare import built_in
-from workers.subjects.target import Placement
+from workers.subjects.target import RunOptions
 from workers.sysinfo import collect
 
 
@@ -23,7 +23,7 @@ def sysinfo(
         try:
             with (
                 Supervisor() as supervisor,
-                Child(built_in("cast"), Placement(), supervisor) as child,
+                HarnessProcess(built_in("cast"), RunOptions(), supervisor) as child,
             ):
                 system |= child.facts()
         except PerfdbError as error:

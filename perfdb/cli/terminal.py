@@ -11,18 +11,18 @@ from rich.table import Table
 from rich.text import Text
 
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
-MOST_WARNINGS = 10
+MAX_WARNINGS = 10
 # A CI log has no width, and names broken over lines cannot be searched for.
 LOG_WIDTH = 10_000
 
 
-def plain(text: object) -> str:
+def one_line(text: object) -> str:
     return CONTROL.sub(" ", str(text))
 
 
-def tell(text: str) -> None:
+def print_stderr(text: str) -> None:
     """Print lines on stderr."""
-    print("\n".join(map(plain, text.split("\n"))), file=sys.stderr, flush=True)
+    print("\n".join(map(one_line, text.split("\n"))), file=sys.stderr, flush=True)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: set[str]) -> None:
@@ -31,18 +31,18 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: se
     for header in headers:
         table.add_column(header, justify="right" if header in right else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
+        table.add_row(*(Text(one_line(cell)) for cell in row))
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else LOG_WIDTH
     Console(width=width).print(table)
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
     distinct = list(dict.fromkeys(warnings))
-    for warning in distinct[:MOST_WARNINGS]:
-        tell(f"warning: {plain(warning)}")
-    if len(distinct) > MOST_WARNINGS:
-        tell(f"warning: and {len(distinct) - MOST_WARNINGS} more")
+    for warning in distinct[:MAX_WARNINGS]:
+        print_stderr(f"warning: {one_line(warning)}")
+    if len(distinct) > MAX_WARNINGS:
+        print_stderr(f"warning: and {len(distinct) - MAX_WARNINGS} more")
 
 
-def counted(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import typer
 import urllib3
 
-from perfdb.cli.children import Children
+from perfdb.cli.process_manager import ProcessManager
 from perfdb.measure.errors import PerfdbError
 from perfdb.server import start_django
 
@@ -27,13 +27,13 @@ def up(
     bench: Annotated[bool, typer.Option(help="Run a benchmark worker on this host.")] = True,
 ) -> None:
     """Migrate, then run the web server, analysis, beat and a benchmark worker until Ctrl-C."""
-    with Children() as children:
-        start_service(children, port or _default_port(), bench)
-        while not children.stopping:
-            children.tend()
+    with ProcessManager() as processes:
+        start_service(processes, port or _default_port(), bench)
+        while not processes.stopping:
+            processes.restart_dead()
 
 
-def start_service(children: Children, port: int, bench: bool) -> None:
+def start_service(processes: ProcessManager, port: int, bench: bool) -> None:
     local = f"http://{HOST}:{port}"
     _check_free(port)
     url = os.environ["PERFDB_URL"] = os.environ.get("PERFDB_URL") or local
@@ -49,25 +49,25 @@ def start_service(children: Children, port: int, bench: bool) -> None:
     token_file = settings.PERFDB_DATA / "worker-token"
     if bench and importlib.util.find_spec("torch") is None:
         print("The built-in suites need torch: install perfdb with its `torch` extra.", flush=True)
-    bench = bench and first_start.keep_worker_token(token_file)
+    bench = bench and first_start.ensure_worker_token(token_file)
     connection.close()
 
-    start_server(children, port)
-    if children.stopping:
+    start_server(processes, port)
+    if processes.stopping:
         return
     if bench:
-        children.start("worker", f"--token-file={token_file}", PERFDB_URL=local)
+        processes.start("worker", f"--token-file={token_file}", PERFDB_URL=local)
     listening = "" if url.rstrip("/") == local else f", and listens on {HOST}:{port}"
     print(f"perfdb is running at {url}{listening}", flush=True)
     print(f"Its data is in {settings.PERFDB_DATA}. Ctrl-C stops it.", flush=True)
 
 
-def start_server(children: Children, port: int) -> None:
-    children.start("serve", "web", f"--bind={HOST}:{port}")
-    children.start("serve", "analysis")
-    children.start("serve", "beat")
-    while not children.stopping and not answers(f"http://{HOST}:{port}/healthz"):
-        children.tend()
+def start_server(processes: ProcessManager, port: int) -> None:
+    processes.start("serve", "web", f"--bind={HOST}:{port}")
+    processes.start("serve", "analysis")
+    processes.start("serve", "beat")
+    while not processes.stopping and not answers(f"http://{HOST}:{port}/healthz"):
+        processes.restart_dead()
 
 
 def _default_port() -> int:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from perfdb.cli.arguments import AsJson, Files, Slug, with_flag_groups
-from perfdb.cli.terminal import counted, plain, print_warnings
+from perfdb.cli.common_flags import AsJson, Files, Slug, with_flag_groups
+from perfdb.cli.terminal import one_line, pluralize, print_warnings
 from perfdb.client.api import Client
-from perfdb.client.ci import detect_job
+from perfdb.client.ci_detection import detect_job
 from perfdb.client.placement import Checkout, Placement
-from perfdb.client.project import Project, Receipt, join_parts
+from perfdb.client.project import Project, UploadResult, merge_partial_runs
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.document import RunDocument
 
@@ -23,28 +23,27 @@ def upload(
 ) -> None:
     """Post result files to PERFDB_URL with PERFDB_TOKEN. It is safe to repeat."""
     runs = read_files(files, reading)
-    receipt = post_runs(Project(Client.from_environment(), slug), runs, placement)
+    result = post_runs(Project(Client.from_environment(), slug), runs, placement)
     if as_json:
-        print(msgspec.json.encode(receipt).decode())
+        print(msgspec.json.encode(result).decode())
     else:
-        print_receipt(receipt)
+        print_upload_result(result)
 
 
 def post_runs(
     project: Project, runs: list[RunDocument], placement: Placement, measured_here: bool = False
-) -> Receipt:
+) -> UploadResult:
     checkout = Checkout(Path.cwd(), detect_job(os.environ), project.tracks, measured_here)
     checkout.place(runs, placement)
-    receipt = project.post(join_parts(runs))
-    print_warnings([*checkout.warnings, *receipt.warnings])
-    return receipt
+    result = project.post(merge_partial_runs(runs))
+    print_warnings([*checkout.warnings, *result.warnings])
+    return result
 
 
-def print_receipt(receipt: Receipt) -> None:
-    stored = receipt.stored
-    failures = f" and {counted(receipt.failures, 'failure')}" if receipt.failures else ""
-    print(
-        f"Stored {counted(receipt.results, 'result')}{failures} in {counted(len(stored), 'run')}."
-    )
+def print_upload_result(result: UploadResult) -> None:
+    stored = result.stored
+    failures = f" and {pluralize(result.failures, 'failure')}" if result.failures else ""
+    results = pluralize(result.results, "result")
+    print(f"Stored {results}{failures} in {pluralize(len(stored), 'run')}.")
     for run in stored[:MAX_LINKS]:
-        print(plain(f"{run.kind}: {run.url}"))
+        print(one_line(f"{run.kind}: {run.url}"))

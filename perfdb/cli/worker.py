@@ -33,12 +33,12 @@ def worker(
     """Run benchmark jobs on this host's devices, for the project of PERFDB_TOKEN."""
     from perfdb.client.api import Client
     from perfdb.config.logs import logging_config
-    from perfdb.measure.protocol import Registration
+    from perfdb.measure.worker_protocol import Registration
+    from workers.fleet.celery_worker import serve
     from workers.fleet.devices import find_devices
-    from workers.fleet.service import serve
 
     logging.config.dictConfig(logging_config())
-    _warn_if_out_of_earshot()
+    _warn_if_no_broker()
     if token_file:
         os.environ["PERFDB_TOKEN"] = token_file.read_text(encoding="utf-8")
     hostname = socket.gethostname()
@@ -47,7 +47,7 @@ def worker(
     serve(Client.from_environment(), registration)
 
 
-def _warn_if_out_of_earshot() -> None:
+def _warn_if_no_broker() -> None:
     """Such a worker registers over HTTP and looks online, but no job ever reaches it."""
     if os.environ.get("REDIS_URL") or os.environ.get("DATABASE_URL"):
         return

@@ -100,7 +100,7 @@ class Client:
         except (HTTPError, _Busy) as error:
             cause = str(error) or type(error).__name__
             raise Unreachable(f"cannot reach {self._address} ({attempts} tries): {cause}") from None
-        if _from_elsewhere(response):
+        if _is_from_proxy(response):
             raise Unreachable(f"no perfdb answers at {self._address}: {_describe(response)}")
         if response.status >= 300:
             raise Refused(_describe(response), response.status)
@@ -141,8 +141,8 @@ def _retry_after(response: Response) -> float | None:
         return None
 
 
-def _from_elsewhere(response: Response) -> bool:
-    """A proxy answers so while the service is down. A worker must not take that for a refusal."""
+def _is_from_proxy(response: Response) -> bool:
+    """A proxy redirects or gives a bare 404 while the service is down, which is no refusal."""
     return 300 <= response.status < 400 or (response.status == 404 and _detail(response) is None)
 
 

@@ -23,18 +23,18 @@ class Branches:
     warn: Callable[[str], None]
     _tips: dict[str, str | None] = field(default_factory=dict, init=False)
 
-    def holds(self, branch: str, commit: str) -> bool:
+    def contains(self, branch: str, commit: str) -> bool:
         tip = self._tip(branch)
         return bool(tip and git.merge_base(self.repo, commit, tip) == commit)
 
-    def holder(self, commit: str) -> str | None:
+    def containing_branch(self, commit: str) -> str | None:
         """For a detached commit. A branch that was at it comes before one that merged it."""
         targets = self._targets()
         # A project that tracks none of these knows the default branch by another name.
         if not any(map(self.is_tracked, targets)):
             return None
         return min(
-            (name for name in targets if self.holds(name, commit)),
+            (name for name in targets if self.contains(name, commit)),
             key=lambda name: (
                 not self.is_tracked(name),
                 not git.is_first_parent(self.repo, commit, str(self._tip(name))),
@@ -81,7 +81,7 @@ class Branches:
         try:
             return git.fetch_tip(self.repo, branch)
         except git.GitError:
-            # Git's own words are left out, as they may hold the remote's credentials.
+            # Git's error is left out, as it may contain the remote's credentials.
             if git.branch_tip(self.repo, branch):
                 self.warn(STALE_BRANCH.format(branch=branch))
             return None

@@ -1,6 +1,6 @@
 """The server's comparisons, and the one verdict that several of them make.
 
-These records ask less than the server's own: a CI job's client is often of another release, and
+These records are looser than the server's own: a CI job's client is often of another release, and
 must read an answer that lacks a field or has a verdict that it does not know.
 """
 
@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from perfdb.measure.display import format_case, format_change, format_value, size_ratio
 
-Verdict = Literal["pass", "regression", "inconclusive"]
+GateVerdict = Literal["pass", "regression", "inconclusive"]
 
-WORST_FIRST: list[Verdict] = ["regression", "inconclusive", "pass"]
+WORST_FIRST: list[GateVerdict] = ["regression", "inconclusive", "pass"]
 ROW_ORDER = ["worse", "inconclusive", "changed", "better", "same"]
 MAX_CAUSES = 3
 COLUMNS = ["Benchmark", "Before", "After", "Change", "Could see", "Verdict"]
@@ -106,7 +106,7 @@ class Geomean(Struct):
 
 
 class Comparison(Struct):
-    verdict: Verdict
+    verdict: GateVerdict
     reason: str
     url: str
     head: Side
@@ -163,7 +163,7 @@ class Comparison(Struct):
         return lines
 
 
-def overall(comparisons: list[Comparison]) -> Verdict:
+def overall(comparisons: list[Comparison]) -> GateVerdict:
     return min((each.verdict for each in comparisons), key=WORST_FIRST.index)
 
 

@@ -29,7 +29,7 @@ def describe_commit(repo: Path, ref: str) -> Commit:
     return Commit(
         id=commit_id,
         parents=[value for key, value in headers if key == "parent"][: limits.PARENTS],
-        time=_moment(people.get("committer", "")),
+        time=_commit_time(people.get("committer", "")),
         author=people.get("author", "").partition("<")[0].strip() or None,
         message=message.strip().partition("\n")[0] or None,
     )
@@ -37,11 +37,13 @@ def describe_commit(repo: Path, ref: str) -> Commit:
 
 def resolve(repo: Path, ref: str) -> str | None:
     """The full id of a commit that this clone holds."""
-    return _ask(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    return _git_or_none(
+        repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+    )
 
 
 def why_unreadable(repo: Path) -> str | None:
-    """What git has against the folder: it is no clone, or belongs to another user."""
+    """Git's error for the folder, if any: it is not a clone, or belongs to another user."""
     try:
         _git(repo, "rev-parse", "--git-dir")
     except GitError as error:
@@ -50,21 +52,23 @@ def why_unreadable(repo: Path) -> str | None:
 
 
 def current_branch(repo: Path) -> str | None:
-    name = _ask(repo, "symbolic-ref", "--quiet", "HEAD")
+    name = _git_or_none(repo, "symbolic-ref", "--quiet", "HEAD")
     return name and name.removeprefix("refs/heads/")
 
 
 def default_branches(repo: Path) -> list[str]:
     """Names that the main line may have, likeliest first."""
-    named = _ask(repo, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    named = _git_or_none(repo, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
     # The remote's HEAD is last: a clone of one branch, or of a work tree, points it at that branch.
     return ["main", "master", *([named.removeprefix("refs/remotes/origin/")] if named else [])]
 
 
 def branches(repo: Path) -> list[str]:
     """The remote's, then those that only this clone has."""
-    remote = _ask(repo, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin")
-    local = _ask(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+    remote = _git_or_none(
+        repo, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"
+    )
+    local = _git_or_none(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
     names = dict.fromkeys([*(remote or "").split(), *(local or "").split()])
     return [name for name in names if name != "HEAD"]
 
@@ -80,8 +84,10 @@ def fetch_tip(repo: Path, branch: str) -> str | None:
     None where there is nothing to bring up to date. Raises GitError if the remote does not answer.
     """
     # A shallow clone that never had the branch would download its whole history.
-    shallow = _ask(repo, "rev-parse", "--is-shallow-repository") == "true"
-    if not _ask(repo, "remote", "get-url", "origin") or (shallow and not branch_tip(repo, branch)):
+    shallow = _git_or_none(repo, "rev-parse", "--is-shallow-repository") == "true"
+    if not _git_or_none(repo, "remote", "get-url", "origin") or (
+        shallow and not branch_tip(repo, branch)
+    ):
         return None
     ref = f"refs/heads/{branch}"
     listed = _git(repo, "ls-remote", "origin", ref, remote=True)
@@ -94,14 +100,16 @@ def fetch_tip(repo: Path, branch: str) -> str | None:
 
 def merge_base(repo: Path, commit_id: str, *tips: str) -> str | None:
     """The nearest ancestor of the commit, or itself, that one of the tips holds."""
-    return _ask(repo, "merge-base", "--end-of-options", commit_id, *tips) if tips else None
+    return _git_or_none(repo, "merge-base", "--end-of-options", commit_id, *tips) if tips else None
 
 
 def is_first_parent(repo: Path, commit_id: str, tip: str) -> bool:
     """Whether a branch was once at this commit, and did not merely merge it."""
     if merge_base(repo, commit_id, tip) != commit_id:
         return False
-    later = _ask(repo, "rev-list", "--first-parent", "--parents", f"{commit_id}..{tip}", "--")
+    later = _git_or_none(
+        repo, "rev-list", "--first-parent", "--parents", f"{commit_id}..{tip}", "--"
+    )
     return not later or later.splitlines()[-1].split()[1:2] == [commit_id]
 
 
@@ -117,14 +125,14 @@ def ancestors(repo: Path, ref: str) -> list[str]:
     return line[1:] + describe_commit(repo, line[-1]).parents[:1]
 
 
-def _moment(person: str) -> datetime | None:
+def _commit_time(person: str) -> datetime | None:
     try:
         return datetime.fromtimestamp(int(person.rpartition(">")[2].split()[0]), UTC)
     except (ValueError, IndexError, OverflowError, OSError):
         return None
 
 
-def _ask(repo: Path, *arguments: str) -> str | None:
+def _git_or_none(repo: Path, *arguments: str) -> str | None:
     try:
         return _git(repo, *arguments).strip() or None
     except GitError:

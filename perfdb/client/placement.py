@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from perfdb.client import git
 from perfdb.client.branches import Branches
 from perfdb.client.ci_job import CiJob
-from perfdb.client.merges import merge_sides
+from perfdb.client.merge_commits import merge_sides
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.times import parse_time, to_utc
@@ -35,7 +35,7 @@ WRONG_CHECKOUT = (
 
 @dataclass(frozen=True)
 class Placement:
-    """What the user said."""
+    """The command-line flags that say where a run belongs."""
 
     suite: str | None = None
     environment: str | None = None
@@ -113,7 +113,7 @@ class Checkout:
         if commit.id == job.default_checkout:
             return True
         # With the pull request's commit unknown, this could be the main branch of its fork.
-        return bool(job.commit and job.target and self._branches.holds(job.target, commit.id))
+        return bool(job.commit and job.target and self._branches.contains(job.target, commit.id))
 
     def _forget_commit(self, run: RunDocument) -> None:
         number = self.job.pull_request
@@ -140,7 +140,7 @@ class Checkout:
         if run.base or not (is_head or COMMIT_ID.fullmatch(commit.id)):
             return
         if not (run.branch or run.pull_request):
-            run.branch = self._branches.holder(commit.id)
+            run.branch = self._branches.containing_branch(commit.id)
         is_history = bool(run.branch and not run.pull_request and self.is_tracked(run.branch))
         if run.candidate or not is_history:
             self._find_base(run, commit, is_head, is_history)
@@ -156,7 +156,7 @@ class Checkout:
             # The default branch holds it, and a run that names no branch goes there.
             return
         if base == commit.id and run.pull_request and run.branch == self.job.target:
-            # A fork's own main branch is no evidence of where it left ours.
+            # This is a fork's own main branch, so the merge base with it says nothing.
             base = None
         elif base == commit.id or (is_history and not base):
             # The branch's history may hold this very commit, which is no base for itself.
@@ -176,7 +176,7 @@ class Checkout:
         branch = git.current_branch(self.repo)
         # A job can merge a pull request into its own copy of a tracked branch.
         joins_history = branch and not run.pull_request and self.is_tracked(branch)
-        if elsewhere and joins_history and not self._branches.holds(str(branch), commit.id):
+        if elsewhere and joins_history and not self._branches.contains(str(branch), commit.id):
             self._keep_out_of_history(run)
         return branch
 

@@ -32,7 +32,7 @@ class StoredRun(Struct):
     kind: str = ""
 
 
-class Receipt(StoredRun):
+class UploadResult(StoredRun):
     results: int = 0
     failures: int = 0
     warnings: list[str] = []
@@ -50,7 +50,7 @@ class Project:
         self.client = client
         self.path = f"projects/{slug}/"
 
-    def post(self, runs: list[RunDocument], imported: bool = False) -> Receipt:
+    def post(self, runs: list[RunDocument], imported: bool = False) -> UploadResult:
         """Store all the runs or none. Sending the same runs again stores nothing more."""
         body = dump_json(runs[0] if len(runs) == 1 else runs)
         # Equal numbers with no commit or time may be a new measurement, so only retries match.
@@ -67,15 +67,15 @@ class Project:
                 "Idempotency-Key": f"import-{key}" if imported else key,
             },
         )
-        return _understand(answer, Receipt)
+        return _parse_answer(answer, UploadResult)
 
     def judge(self, run_id: int) -> Comparison:
         answer = self.client.request("GET", f"{self.path}runs/{run_id}/comparison/")
-        return _understand(answer, Comparison)
+        return _parse_answer(answer, Comparison)
 
     def compare(self, **query: str | None) -> Comparison:
         answer = self.client.request("GET", f"{self.path}compare/", params=query)
-        return _understand(answer, Comparison)
+        return _parse_answer(answer, Comparison)
 
     def tracks(self, branch: str) -> bool:
         return any(fnmatchcase(branch, pattern) for pattern in self._tracked_branches)
@@ -83,7 +83,7 @@ class Project:
     @cached_property
     def _tracked_branches(self) -> list[str]:
         try:
-            settings = _understand(self.client.request("GET", self.path), dict[str, Any])
+            settings = _parse_answer(self.client.request("GET", self.path), dict[str, Any])
         except Refused:
             return USUAL_BRANCHES
         return [
@@ -92,7 +92,7 @@ class Project:
         ]
 
 
-def join_parts(runs: list[RunDocument]) -> list[RunDocument]:
+def merge_partial_runs(runs: list[RunDocument]) -> list[RunDocument]:
     """Files of one suite and commit make one run, unless they measure the same cases again."""
     joined: list[RunDocument] = []
     latest: dict[object, tuple[RunDocument, set[object]]] = {}
@@ -132,7 +132,7 @@ def _same_host(*runs: RunDocument) -> bool:
     return len({str(run.system["hostname"]) for run in runs if "hostname" in run.system}) < 2
 
 
-def _understand(answer: Any, kind: type[T]) -> T:
+def _parse_answer(answer: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(answer, kind)
     except msgspec.ValidationError as error:

@@ -17,7 +17,7 @@ def cache_folder() -> Path:
     return data_folder() / "cache"
 
 
-def note_alive() -> None:
+def touch_alive_file() -> None:
     """Touch PERFDB_ALIVE_FILE, for health checks: a Celery process has no port to probe."""
     if path := os.environ.get("PERFDB_ALIVE_FILE"):
         Path(path).touch()

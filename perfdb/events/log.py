@@ -2,7 +2,7 @@
 
 from perfdb.events.models import Event
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import DELIVER
+from perfdb.queues.celery_app import DELIVER
 
 
 def append_event(project_id: int, type: str, **data: object) -> Event:

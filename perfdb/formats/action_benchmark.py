@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from perfdb.formats import go
-from perfdb.formats.fields import facts, first_item, moment, number, typed
+from perfdb.formats.fields import convert_lax, first_item, non_empty, number, to_datetime
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.codec import load_json
 from perfdb.measure.document import Better, Commit, Entry, Metric, RunDocument
@@ -60,7 +60,7 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
         return _read_history(data)
     # The option stands for the workflow's `tool` setting, which covers every unit.
     better = next((each for each in CUSTOM_TOOLS.values() if each == options.better), None)
-    benches = typed(data, list[Bench])
+    benches = convert_lax(data, list[Bench])
     for index, raw in enumerate(data):
         if "value" not in raw:
             raise InvalidInput("this field is required", f"[{index}].value")
@@ -78,11 +78,13 @@ def read_script(text: str, options: ReadOptions) -> list[RunDocument]:
 
 
 def _read_history(data: Any) -> list[RunDocument]:
-    suites = typed(typed(data, dict[str, Any]).get("entries"), dict[str, Any], "entries")
+    suites = convert_lax(
+        convert_lax(data, dict[str, Any]).get("entries"), dict[str, Any], "entries"
+    )
     documents = [
         _to_run(suite, run, f"entries.{suite}[{index}]")
         for suite, runs in suites.items()
-        for index, run in enumerate(typed(runs, list[Run], f"entries.{suite}"))
+        for index, run in enumerate(convert_lax(runs, list[Run], f"entries.{suite}"))
     ]
     if not documents:
         raise InvalidInput("the history holds no runs", "entries")
@@ -100,11 +102,13 @@ def _to_run(suite: str, run: Run, place: str) -> RunDocument:
         ]
     commit = Commit(
         run.commit.id,
-        time=moment(run.commit.timestamp, f"{place}.commit.timestamp"),
+        time=to_datetime(run.commit.timestamp, f"{place}.commit.timestamp"),
         author=run.commit.author.name if run.commit.author else None,
         message=(run.commit.message or "").partition("\n")[0] or None,
     )
-    return RunDocument(entries, suite, commit=commit, started_at=moment(run.date, f"{place}.date"))
+    return RunDocument(
+        entries, suite, commit=commit, started_at=to_datetime(run.date, f"{place}.date")
+    )
 
 
 def _direction(tool: str, unit: str | None) -> Better | None:
@@ -119,7 +123,9 @@ def _direction(tool: str, unit: str | None) -> Better | None:
 def _to_entry(bench: Bench, better: Better | None, place: str) -> Entry:
     value = None if bench.value is None else number(bench.value, f"{place}.value")
     metric = Metric("value", value, (bench.unit or "").strip(), better)
-    return Entry(bench.name, metrics=[metric], extras=facts(range=bench.range, extra=bench.extra))
+    return Entry(
+        bench.name, metrics=[metric], extras=non_empty(range=bench.range, extra=bench.extra)
+    )
 
 
 def _go_entries(benches: list[Bench], place: str) -> list[Entry]:
@@ -137,7 +143,7 @@ def _go_entries(benches: list[Bench], place: str) -> list[Entry]:
         metrics = [go.to_metric(unit, [value]) for value, unit in pairs]
         for metric in metrics:
             metric.better = _direction("go", metric.unit)
-        entries.append(Entry(name, facts(procs=cpus and cpus[1]), metrics=metrics))
+        entries.append(Entry(name, non_empty(procs=cpus and cpus[1]), metrics=metrics))
     return entries
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts, moment, typed
+from perfdb.formats.fields import convert_lax, non_empty, to_datetime
 from perfdb.formats.options import ReadOptions
 from perfdb.measure import limits
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
@@ -25,7 +25,7 @@ TYPES = {"time": "wall_time", "peakmemory": "peak_memory", "memory": "memory"}
 SOURCE_HASH = re.compile(r"[0-9a-f]{64}")
 
 
-class Described(Struct):
+class BenchmarkInfo(Struct):
     param_names: list[str] = []
     type: str = ""
     unit: str = ""
@@ -48,7 +48,7 @@ class File(Struct):
     params: dict[str, Any] = {}
 
 
-Catalogue = dict[str, Described]
+Catalogue = dict[str, BenchmarkInfo]
 
 
 def recognises(data: Any) -> bool:
@@ -72,7 +72,9 @@ def is_companion(data: Any) -> bool:
 def read_catalogue(data: Any) -> Catalogue:
     if not is_catalogue(data):
         return {}
-    return {name: typed(data[name], Described, name) for name in data if name != "version"}
+    return {
+        name: convert_lax(data[name], BenchmarkInfo, name) for name in data if name != "version"
+    }
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
@@ -80,30 +82,30 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
 
 
 def read_run(data: Any, catalogue: Catalogue) -> RunDocument:
-    file = typed(data, File)
+    file = convert_lax(data, File)
     entries: list[Entry] = []
     starts = []
     for name, raw in file.results.items():
         place = f"results.{name}"
         if file.result_columns is not None:
-            cells = typed(raw, list[Any], place)
+            cells = convert_lax(raw, list[Any], place)
             raw = dict(zip(file.result_columns, cells, strict=False))
         # The first version of the format has a record for each benchmark, or a bare value.
-        row = typed(raw if isinstance(raw, dict) else {"result": raw}, Row, place)
+        row = convert_lax(raw if isinstance(raw, dict) else {"result": raw}, Row, place)
         entries += _to_entries(name, row, catalogue.get(name), limits.ENTRIES - len(entries))
         starts += [row.started_at] if row.started_at else []
     machine = file.params
     return RunDocument(
         entries,
         environment=file.env_name and file.env_name[: limits.LABEL_CHARS],
-        commit=Commit(file.commit_hash, time=moment(file.date, "date")),
-        started_at=moment(min(starts, default=None), "results.started_at"),
-        system=facts(
+        commit=Commit(file.commit_hash, time=to_datetime(file.date, "date")),
+        started_at=to_datetime(min(starts, default=None), "results.started_at"),
+        system=non_empty(
             hostname=machine.get("machine"),
-            platform=facts(description=machine.get("os"), machine=machine.get("arch")),
-            cpu=facts(model=machine.get("cpu"), cores=machine.get("num_cpu")),
-            memory=facts(description=machine.get("ram")),
-            software=facts(python=machine.get("python")),
+            platform=non_empty(description=machine.get("os"), machine=machine.get("arch")),
+            cpu=non_empty(model=machine.get("cpu"), cores=machine.get("num_cpu")),
+            memory=non_empty(description=machine.get("ram")),
+            software=non_empty(python=machine.get("python")),
         ),
     )
 
@@ -118,7 +120,7 @@ def separate_machines(runs: list[RunDocument]) -> None:
             run.environment = named[: limits.LABEL_CHARS]
 
 
-def _to_entries(name: str, row: Row, described: Described | None, room: int) -> list[Entry]:
+def _to_entries(name: str, row: Row, described: BenchmarkInfo | None, room: int) -> list[Entry]:
     axes = [_unquote(axis) for axis in row.params or []]
     count = math.prod(len(axis) for axis in axes)
     if count > room:
@@ -151,7 +153,7 @@ def _to_entries(name: str, row: Row, described: Described | None, room: int) -> 
     return entries
 
 
-def _kind(name: str, described: Described | None) -> tuple[str, str]:
+def _kind(name: str, described: BenchmarkInfo | None) -> tuple[str, str]:
     if described:
         # "unit" is what asv calls the unit of a track_ benchmark that names none.
         unit = "" if described.unit == "unit" else described.unit

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts, typed
+from perfdb.formats.fields import convert_lax, non_empty
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Entry, Metric, RunDocument
 
@@ -31,14 +31,14 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     entries = []
-    for name, measures in typed(data, dict[str, Any]).items():
+    for name, measures in convert_lax(data, dict[str, Any]).items():
         entry = Entry(name)
-        for label, raw in typed(measures, dict[str, Any], name).items():
-            measure = typed(raw, Measure, f"{name}.{label}")
+        for label, raw in convert_lax(measures, dict[str, Any], name).items():
+            measure = convert_lax(raw, Measure, f"{name}.{label}")
             # A measure is given by its slug or by its display name.
             slug = "-".join(label.lower().split())
             entry.metrics.append(Metric(slug, measure.value, BUILT_IN_UNITS.get(slug, "")))
-            if bounds := facts(lower=measure.lower_value, upper=measure.upper_value):
+            if bounds := non_empty(lower=measure.lower_value, upper=measure.upper_value):
                 entry.extras[slug] = bounds
         entries.append(entry)
     return [RunDocument(entries)]

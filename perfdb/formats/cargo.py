@@ -5,7 +5,7 @@ import re
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.sizes import check_entry_count
+from perfdb.measure.limit_checks import check_entry_count
 
 NUMBER = r"\d[\d,]{0,30}(?:\.\d{1,30})?"
 AMOUNT = rf"({NUMBER}) {{1,3}}([^\s\]]{{1,20}})"
@@ -21,7 +21,7 @@ MARKER = re.compile(
 STARTED = re.compile(r"Benchmarking (.+): Warming up for .*")
 
 
-class Log:
+class LogParser:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.target = ""
@@ -32,7 +32,7 @@ class Log:
         self.previous = ""
         self.in_criterion = False
 
-    def take(self, line: str, place: str) -> None:
+    def feed(self, line: str, place: str) -> None:
         if target := TARGET.fullmatch(line):
             self.target = target[1]
         elif announced := re.fullmatch(r"running (\d{1,9}) tests?", line):
@@ -96,11 +96,11 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, options: ReadOptions) -> list[RunDocument]:
-    log, lines = Log(), [line.strip() for line in text.split("\n")]
+    log, lines = LogParser(), [line.strip() for line in text.split("\n")]
     for number, line in enumerate(lines, start=1):
         if re.search(r"(time|thrpt): {1,9}\[[^\]]{0,100}$", line):
             raise InvalidInput("this result is incomplete", f"line {number}")
-        log.take(line, f"line {number}")
+        log.feed(line, f"line {number}")
     if log.running:
         reason = f"the file ends before the result of {log.running[:200]!r}"
         raise InvalidInput(reason, f"line {len(lines)}")

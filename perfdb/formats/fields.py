@@ -14,7 +14,7 @@ from perfdb.measure.times import parse_time
 T = TypeVar("T")
 
 
-def typed(data: Any, kind: type[T], place: str = "") -> T:
+def convert_lax(data: Any, kind: type[T], place: str = "") -> T:
     """Parsed JSON as a record. Scripts that rewrite these files turn 12 into 12.0 or "12"."""
     return convert(data, kind, place, strict=False)
 
@@ -27,7 +27,7 @@ def number(value: float | str, field: str) -> float:
         raise InvalidInput(f"{str(value)[:60]!r} is not a number", field) from None
 
 
-def moment(value: float | str | None, field: str) -> datetime | None:
+def to_datetime(value: float | str | None, field: str) -> datetime | None:
     """A time given as text, or as Unix seconds or milliseconds."""
     if not value:
         return None
@@ -40,8 +40,8 @@ def moment(value: float | str | None, field: str) -> datetime | None:
         raise InvalidInput(f"{value!r} is not a time", field) from None
 
 
-def facts(**values: Any) -> dict[str, Any]:
-    """The values that a file did give."""
+def non_empty(**values: Any) -> dict[str, Any]:
+    """The keyword arguments that are not None or empty."""
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
@@ -58,7 +58,7 @@ def first_item(data: Any) -> dict[str, Any]:
     return data[0] if isinstance(data, list) and data and isinstance(data[0], dict) else {}
 
 
-def number_namesakes(entries: Iterable[Entry]) -> None:
+def number_duplicates(entries: Iterable[Entry]) -> None:
     """Keep apart different benchmarks that share a name, which would be pooled as repeats."""
     seen: Counter[tuple[str, str]] = Counter()
     for entry in entries:
@@ -68,7 +68,7 @@ def number_namesakes(entries: Iterable[Entry]) -> None:
             entry.params = {**entry.params, "occurrence": seen[key]}
 
 
-def sampled(name: str, samples: list[float], unit: str = "") -> Metric:
+def to_sampled_metric(name: str, samples: list[float], unit: str = "") -> Metric:
     """A metric of one value, or of several repeats."""
     if len(samples) == 1:
         return Metric(name, samples[0], unit)

@@ -11,11 +11,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from perfdb.formats.fields import facts, sampled
+from perfdb.formats.fields import non_empty, to_sampled_metric
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Better, Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.sizes import check_entry_count, check_result_count
+from perfdb.measure.limit_checks import check_entry_count, check_result_count
 
 MARKER = re.compile(
     r"^(?:goos: \w+ *$|[ \t]*Benchmark\S*[ \t]+\d+[ \t]+\S+ \S+/|--- FAIL: Benchmark"
@@ -42,7 +42,7 @@ STANDARD_UNITS = ("ns/op", "MB/s", "B/op", "allocs/op")
 Case = tuple[str, str]
 
 
-class Log:
+class LogParser:
     """What the lines have said so far. A case is a package and a name."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Log:
         self.just_failed: Entry | None = None
         self.logged = ""
 
-    def take(self, line: str) -> None:
+    def feed(self, line: str) -> None:
         stripped = line.strip()
         if not stripped:
             return
@@ -70,13 +70,13 @@ class Log:
             if failed and failed.error:
                 failed.error = stripped
         elif not (self.logged and line.startswith(LOG_CONTINUES)):
-            self._take_report(stripped)
+            self._feed_report(stripped)
 
     def end_package(self, package: str) -> None:
         self.outcomes |= {(package, name): entry for name, entry in self.unplaced.items()}
         self.unplaced, self.running = {}, None
 
-    def _take_report(self, line: str) -> None:
+    def _feed_report(self, line: str) -> None:
         if outcome := OUTCOME.search(line):
             self._end(outcome[2], (self.logged or "failed") if outcome[1] == "FAIL" else None)
         elif setting := SETTING.fullmatch(line):
@@ -88,9 +88,9 @@ class Log:
                 self._end(self.running or ended[2], ended[3] or "the test binary stopped")
             self.end_package(ended[2])
         else:
-            self._take_output(line)
+            self._feed_output(line)
 
-    def _take_output(self, line: str) -> None:
+    def _feed_output(self, line: str) -> None:
         if named := NAME.match(line) or NAME_AFTER_OUTPUT.search(line):
             self.running, self.logged, line = named[0], "", line[named.end() :]
             if self._result(named[0], line.split()):
@@ -128,9 +128,9 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
     lines = [line[:LINE_CHARS] for line in lines]
     if _is_cut(lines[-1].split()):
         raise InvalidInput("the file ends in the middle of a result", f"line {len(lines)}")
-    log = Log()
+    log = LogParser()
     for line in lines:
-        log.take(line)
+        log.feed(line)
         check_entry_count(len(log.samples) + len(log.unplaced))
     log.end_package(log.settings.get("pkg", ""))
     finished = any(line.startswith(("PASS", "ok ", "FAIL")) for line in lines)
@@ -142,12 +142,12 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
         for metric in metrics:
             metric.better = log.directions.get(metric.unit, metric.better)
         iters = log.iterations[package, name]
-        entries.append(Entry(name, facts(pkg=package), iters=iters, metrics=metrics))
+        entries.append(Entry(name, non_empty(pkg=package), iters=iters, metrics=metrics))
     if entries and not finished:
         entries[-1].warnings = ["the log has no PASS or FAIL line, so it may be cut short"]
-    system = facts(
-        platform=facts(system=log.settings.get("goos"), machine=log.settings.get("goarch")),
-        cpu=facts(model=log.settings.get("cpu")),
+    system = non_empty(
+        platform=non_empty(system=log.settings.get("goos"), machine=log.settings.get("goarch")),
+        cpu=non_empty(model=log.settings.get("cpu")),
     )
     return [RunDocument(entries + _omissions(log), system=system)]
 
@@ -161,7 +161,7 @@ def read_pairs(words: list[str]) -> list[tuple[float, str]] | None:
 
 
 def to_metric(unit: str, samples: list[float]) -> Metric:
-    metric = sampled("wall_time" if unit == "ns/op" else unit, samples, unit)
+    metric = to_sampled_metric("wall_time" if unit == "ns/op" else unit, samples, unit)
     metric.better = "lower" if unit == "allocs/op" else None
     return metric
 
@@ -180,7 +180,7 @@ def _is_cut(last_line: list[str]) -> bool:
     return half_a_unit or not _numbers(last_line[1:])
 
 
-def _omissions(log: Log) -> list[Entry]:
+def _omissions(log: LogParser) -> list[Entry]:
     """Failures and skips under the names that their results would have had."""
     endings = {_ending(name) for _, name in log.samples}
     # A top-level name is a Go identifier, so its ending is surely a CPU count.
@@ -194,7 +194,7 @@ def _omissions(log: Log) -> list[Entry]:
         whole = not NAME.fullmatch(name) or name.endswith(tuple(endings - {""}))
         for ending in [""] if whole else sorted(endings)[:16]:
             entries[package, name + ending] = replace(
-                outcome, name=name + ending, params=facts(pkg=package)
+                outcome, name=name + ending, params=non_empty(pkg=package)
             )
     return list(entries.values())
 

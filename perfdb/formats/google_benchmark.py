@@ -4,7 +4,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts, first_item, moment, number_namesakes, sampled, typed
+from perfdb.formats.fields import (
+    convert_lax,
+    first_item,
+    non_empty,
+    number_duplicates,
+    to_datetime,
+    to_sampled_metric,
+)
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Commit, Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
@@ -54,23 +61,23 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    file = typed(data, File)
+    file = convert_lax(data, File)
     cases: dict[tuple[str, int | None], list[Repetition]] = {}
     names = {str(raw.get("name")) for raw in file.benchmarks}
     for index, raw in enumerate(file.benchmarks):
-        row = typed(raw, Row, f"benchmarks[{index}]")
+        row = convert_lax(raw, Row, f"benchmarks[{index}]")
         stem, _, suffix = row.name.rpartition("_")
         if row.run_type is None and f"{stem}_stddev" in names and suffix in AGGREGATES:
             # CSV, and releases before 1.5, mark an aggregate by its name alone.
             row.run_name, row.run_type, row.aggregate_name = stem, "aggregate", suffix
         if row.real_time is not None or row.error_occurred or row.skipped:
-            counters = typed(_counters(raw), dict[str, float], f"benchmarks[{index}]")
+            counters = convert_lax(_counters(raw), dict[str, float], f"benchmarks[{index}]")
             key = (row.run_name or row.name, row.family_index)
             cases.setdefault(key, []).append((row, counters))
         elif row.run_type != "aggregate" and suffix not in ("BigO", "RMS"):
             raise InvalidInput("this field is required", f"benchmarks[{index}].real_time")
     entries = [_to_entry(name, rows) for (name, _), rows in cases.items()]
-    number_namesakes(entries)
+    number_duplicates(entries)
     for entry, rows in zip(list(entries), cases.values(), strict=True):
         errors = [row.error_message for row, _ in rows if row.error_occurred]
         if errors and entry.error is None:
@@ -115,8 +122,10 @@ def _to_entry(name: str, rows: list[Repetition]) -> Entry:
         iters=None if first.run_type == "aggregate" else first.iterations,
         wall_time=times[0] if len(times) == 1 else None,
         samples=times if len(times) > 1 else [],
-        extras=facts(label=first.label),
-        metrics=[sampled(key, values, units.get(key, "")) for key, values in samples.items()],
+        extras=non_empty(label=first.label),
+        metrics=[
+            to_sampled_metric(key, values, units.get(key, "")) for key, values in samples.items()
+        ],
     )
 
 
@@ -125,16 +134,16 @@ def _to_run(entries: list[Entry], context: dict[str, Any]) -> RunDocument:
     date = context.get("date")
     # Old releases wrote the date in the locale's own way.
     readable = isinstance(date, str) and date[:4].isdecimal() and date[4:5] == "-"
-    system = facts(
+    system = non_empty(
         hostname=context.get("host_name"),
-        cpu=facts(cores=context.get("num_cpus"), scaling=context.get("cpu_scaling_enabled")),
-        software=facts(google_benchmark=context.get("library_version")),
-        build=facts(library=context.get("library_build_type")),
-        readings=facts(mhz=context.get("mhz_per_cpu"), load_average=context.get("load_avg")),
+        cpu=non_empty(cores=context.get("num_cpus"), scaling=context.get("cpu_scaling_enabled")),
+        software=non_empty(google_benchmark=context.get("library_version")),
+        build=non_empty(library=context.get("library_build_type")),
+        readings=non_empty(mhz=context.get("mhz_per_cpu"), load_average=context.get("load_avg")),
     )
     return RunDocument(
         entries,
         commit=Commit(commit) if commit else None,
-        started_at=moment(date, "context.date") if readable else None,
+        started_at=to_datetime(date, "context.date") if readable else None,
         system=system,
     )

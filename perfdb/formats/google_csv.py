@@ -11,7 +11,7 @@ from perfdb.formats.table.sheet import find_headers, read_sheet
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
 
-TELLING = {"name", "real_time", "time_unit", "error_occurred"}
+REQUIRED_COLUMNS = {"name", "real_time", "time_unit", "error_occurred"}
 TEXTS = {"name", "time_unit", "label", "error_occurred", "error_message"}
 NUMBERS = {"iterations", "real_time", "cpu_time", "bytes_per_second", "items_per_second"}
 # With one of these added, the file is somebody's own table of several runs.
@@ -21,11 +21,11 @@ HISTORY_ROLES = {"commit", "release", "date", "commit_date"}
 def recognises(text: str) -> bool:
     headers = find_headers(text)
     is_history = any(header.role in HISTORY_ROLES for header in headers)
-    return TELLING.issubset(map(_key, headers)) and not is_history
+    return REQUIRED_COLUMNS.issubset(map(_key, headers)) and not is_history
 
 
 def read(text: str, options: ReadOptions) -> list[RunDocument]:
-    if not TELLING.issubset(map(_key, find_headers(text))):
+    if not REQUIRED_COLUMNS.issubset(map(_key, find_headers(text))):
         raise InvalidInput("expected Google Benchmark's JSON or CSV", "line 1")
     sheet = read_sheet(text)
     keys = [_key(header) for header in sheet.headers]

@@ -4,11 +4,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import as_params, facts, first_item, number_namesakes, sampled, typed
+from perfdb.formats.fields import (
+    as_params,
+    convert_lax,
+    first_item,
+    non_empty,
+    number_duplicates,
+    to_sampled_metric,
+)
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.sizes import check_entry_count
+from perfdb.measure.limit_checks import check_entry_count
 
 SHARED_PEAK = (
     "peak_memory: hyperfine may report the peak of an earlier command; measure one command at a "
@@ -39,10 +46,10 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    results = typed(data, File).results
+    results = convert_lax(data, File).results
     check_entry_count(len(results))
     cases = [Entry(result.command, as_params(result.parameters)) for result in results]
-    number_namesakes(cases)
+    number_duplicates(cases)
     entries = []
     for index, (entry, result) in enumerate(zip(cases, results, strict=True)):
         if not result.times and result.median is None:
@@ -55,11 +62,11 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
             entries.append(Entry(entry.name, entry.params, error=reason))
         entry.samples = [time for run, time in enumerate(result.times) if run not in failed]
         entry.wall_time = None if failed or entry.samples else result.median
-        entry.extras = facts(user=result.user, system=result.system)
+        entry.extras = non_empty(user=result.user, system=result.system)
         if memory := [
             size for run, size in enumerate(result.memory_usage_byte) if run not in failed
         ]:
-            entry.metrics = [sampled("peak_memory", memory, "B")]
+            entry.metrics = [to_sampled_metric("peak_memory", memory, "B")]
             entry.warnings = [SHARED_PEAK] if index else []
         if entry.samples or entry.wall_time is not None:
             entries.append(entry)

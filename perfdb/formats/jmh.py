@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import as_params, facts, first_item, number, typed
+from perfdb.formats.fields import as_params, convert_lax, first_item, non_empty, number
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Entry, Metric, RunDocument
 from perfdb.measure.units import parse_unit
@@ -40,17 +40,17 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    records = typed(data, list[Record])
+    records = convert_lax(data, list[Record])
     run = RunDocument([_to_entry(record, f"[{index}]") for index, record in enumerate(records)])
     for first in records[:1]:
-        software = facts(jmh=first.jmh_version, jdk=first.jdk_version, vm=first.vm_name)
-        run.system = facts(software=software)
+        software = non_empty(jmh=first.jmh_version, jdk=first.jdk_version, vm=first.vm_name)
+        run.system = non_empty(software=software)
     return [run]
 
 
 def _to_entry(record: Record, place: str) -> Entry:
     params = as_params(record.params)
-    own = facts(mode=record.mode, threads=record.threads if record.threads != 1 else None)
+    own = non_empty(mode=record.mode, threads=record.threads if record.threads != 1 else None)
     params |= {f"jmh_{key}" if key in params else key: value for key, value in own.items()}
     timed = parse_unit(record.primary_metric.score_unit).base == "s"
     primary = _to_metric(

@@ -10,7 +10,7 @@ from perfdb.measure import limits
 from perfdb.measure.codec import check_storable, to_document
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.sizes import check_entries, check_json
+from perfdb.measure.limit_checks import check_entries, check_json
 from perfdb.measure.times import to_utc
 
 DECODER: msgspec.json.Decoder[RunDocument | list[RunDocument]] = msgspec.json.Decoder(

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats.fields import facts, first_item, moment, typed
+from perfdb.formats.fields import convert_lax, first_item, non_empty, to_datetime
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
@@ -44,30 +44,30 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    file = typed(data, File)
+    file = convert_lax(data, File)
     entries, described = [], []
     for index, benchmark in enumerate(file.benchmarks):
         # Keys that all runs or all benchmarks share are moved up a level.
         own = benchmark.runs[0].metadata if benchmark.runs else {}
         place = f"benchmarks[{index}].metadata"
-        metadata = typed(file.metadata | benchmark.metadata | own, Metadata, place)
+        metadata = convert_lax(file.metadata | benchmark.metadata | own, Metadata, place)
         if not metadata.name:
             raise InvalidInput("this field is required", f"{place}.name")
         values = [value for process in benchmark.runs for value in process.values]
         entries.append(_to_entry(metadata.name, metadata.unit, values))
         described.append(metadata)
     first = described[0] if described else Metadata()
-    commit_time = moment(first.commit_date, "metadata.commit_date")
+    commit_time = to_datetime(first.commit_date, "metadata.commit_date")
     run = RunDocument(
         entries,
         branch=first.commit_branch,
         commit=Commit(first.commit_id, time=commit_time) if first.commit_id else None,
-        started_at=moment(first.date, "metadata.date"),
-        system=facts(
+        started_at=to_datetime(first.date, "metadata.date"),
+        system=non_empty(
             hostname=first.hostname,
-            platform=facts(description=first.platform),
-            cpu=facts(model=first.cpu_model_name, cores=first.cpu_count),
-            software=facts(python=first.python_version),
+            platform=non_empty(description=first.platform),
+            cpu=non_empty(model=first.cpu_model_name, cores=first.cpu_count),
+            software=non_empty(python=first.python_version),
         ),
     )
     return [run]

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from perfdb.formats.fields import facts, moment, number_namesakes, typed
+from perfdb.formats.fields import convert_lax, non_empty, number_duplicates, to_datetime
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.document import Commit, Entry, RunDocument
 
@@ -43,7 +43,7 @@ def recognises(data: Any) -> bool:
 
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
-    file = typed(data, File)
+    file = convert_lax(data, File)
     # The id in `fullname` is the key. `params` can hold an object's address, which never repeats.
     entries = [
         Entry(
@@ -51,16 +51,16 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
             iters=benchmark.stats.iterations,
             wall_time=benchmark.stats.median,
             samples=benchmark.stats.data,
-            extras=facts(group=benchmark.group) | benchmark.extra_info,
+            extras=non_empty(group=benchmark.group) | benchmark.extra_info,
         )
         for benchmark in file.benchmarks
     ]
-    number_namesakes(entries)
-    run = RunDocument(entries, started_at=moment(file.datetime, "datetime"))
+    number_duplicates(entries)
+    run = RunDocument(entries, started_at=to_datetime(file.datetime, "datetime"))
     run.system = _describe_system(file.machine_info)
     info = file.commit_info
     if info.id and info.id not in NO_COMMIT:
-        run.commit = Commit(info.id, time=moment(info.time, "commit_info.time"))
+        run.commit = Commit(info.id, time=to_datetime(info.time, "commit_info.time"))
         # Placeholders are "(detached head)" and "(unknown)".
         if info.branch and info.branch != "HEAD" and not info.branch.startswith("("):
             run.branch = info.branch
@@ -71,9 +71,9 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
 
 def _describe_system(machine: dict[str, Any]) -> dict[str, Any]:
     cpu = machine["cpu"] if isinstance(machine.get("cpu"), dict) else {}
-    return facts(
+    return non_empty(
         hostname=machine.get("node"),
-        platform=facts(**{key: machine.get(key) for key in ("system", "release", "machine")}),
-        cpu=facts(model=cpu.get("brand_raw") or cpu.get("brand"), cores=cpu.get("count")),
-        software=facts(python=machine.get("python_version")),
+        platform=non_empty(**{key: machine.get(key) for key in ("system", "release", "machine")}),
+        cpu=non_empty(model=cpu.get("brand_raw") or cpu.get("brand"), cores=cpu.get("count")),
+        software=non_empty(python=machine.get("python_version")),
     )

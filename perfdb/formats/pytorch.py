@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from perfdb.formats.fields import as_params, facts, first_item, moment, typed
+from perfdb.formats.fields import as_params, convert_lax, first_item, non_empty, to_datetime
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.unit_names import unit_in_name
 from perfdb.measure.document import Better, Commit, Entry, Metric, RunDocument
@@ -59,7 +59,7 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     runs: dict[tuple[object, ...], RunDocument] = {}
-    records = typed([data] if isinstance(data, dict) else data, list[Record])
+    records = convert_lax([data] if isinstance(data, dict) else data, list[Record])
     for index, record in enumerate(records):
         runner = record.runners[0] if record.runners else {}
         kind = str(runner.get("type") or "") or None
@@ -70,7 +70,7 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
                 environment=kind,
                 branch=(record.head_branch or "").removeprefix("refs/heads/") or None,
                 commit=Commit(record.head_sha) if record.head_sha else None,
-                started_at=moment(record.timestamp, f"[{index}].timestamp"),
+                started_at=to_datetime(record.timestamp, f"[{index}].timestamp"),
                 system=_describe_system(runner),
             )
         runs[key].entries.append(_to_entry(record))
@@ -79,11 +79,11 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
 
 def _to_entry(record: Record) -> Entry:
     benchmark, model, measured = record.benchmark, record.model, record.metric
-    params = facts(
+    params = non_empty(
         benchmark=benchmark.name, mode=benchmark.mode, dtype=benchmark.dtype, backend=model.backend
     )
     for owner, info in (("benchmark", benchmark), ("model", model), ("metric", measured)):
-        for key, value in facts(**info.extra_info or {}).items():
+        for key, value in non_empty(**info.extra_info or {}).items():
             if owner != "metric" or key not in NOT_IDENTITY:
                 params[key if params.get(key, value) == value else f"{owner}.{key}"] = value
     entry = Entry(model.name or benchmark.name, as_params(params))
@@ -99,14 +99,14 @@ def _to_entry(record: Record) -> Entry:
         reading = f"{better} is better" if better else f"the unit is {unit}"
         entry.warnings = [f"{measured.name}: going by its name, {reading}"]
     entry.metrics = [Metric(measured.name, None, unit, better, measured.benchmark_values)]
-    entry.extras = facts(**{f"{measured.name} target": measured.target_value})
+    entry.extras = non_empty(**{f"{measured.name} target": measured.target_value})
     return entry
 
 
 def _describe_system(runner: dict[str, Any]) -> dict[str, Any]:
-    gpu = facts(model=runner.get("gpu_info"), count=runner.get("gpu_count") or None)
-    return facts(
+    gpu = non_empty(model=runner.get("gpu_info"), count=runner.get("gpu_count") or None)
+    return non_empty(
         hostname=runner.get("name"),
-        cpu=facts(model=runner.get("cpu_info"), cores=runner.get("cpu_count")),
+        cpu=non_empty(model=runner.get("cpu_info"), cores=runner.get("cpu_count")),
         gpus=[gpu] if "model" in gpu else None,
     )

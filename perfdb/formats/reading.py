@@ -10,26 +10,26 @@ from typing import Any
 import msgspec
 
 from perfdb.formats import asv, native
+from perfdb.formats.choose_reader import read_source
+from perfdb.formats.decoding import Source
 from perfdb.formats.options import ReadOptions
-from perfdb.formats.recognition import read_source
-from perfdb.formats.source import Source
 from perfdb.measure import limits
 from perfdb.measure.codec import TOO_DEEP, check_storable, convert
 from perfdb.measure.document import Entry, RunDocument
 from perfdb.measure.errors import InvalidInput, TooLarge
-from perfdb.measure.sizes import check_entries
+from perfdb.measure.limit_checks import check_entries
 from perfdb.measure.units import parse_unit
 
 DEFAULTS = ReadOptions()
 RESULT_SUFFIXES = {".json", ".jsonl", ".js", ".csv", ".tsv", ".txt", ".pb", ".pbtxt", ".gz"}
-THINNED_SAMPLES = 10_001
+DOWNSAMPLED_SIZE = 10_001
 
 
 def read_bytes(data: bytes, options: ReadOptions = DEFAULTS) -> list[RunDocument]:
     """The runs in one file of any known format, gzipped or not."""
     if len(data) > limits.BODY_BYTES:
         raise TooLarge(f"larger than the limit of {limits.BODY_BYTES // limits.MIB} MiB")
-    with _refusing():
+    with _errors_name_file():
         return _read(Source(data), options)
 
 
@@ -39,7 +39,7 @@ def read_files(paths: Iterable[Path], options: ReadOptions = DEFAULTS) -> list[R
     asv_results: list[tuple[Path, Any]] = []
     companions: dict[Path, Any] = {}
     for path in _files(paths):
-        with _refusing(path):
+        with _errors_name_file(path):
             source = _open(path)
             data = _asv_json(source, options)
             if asv.is_companion(data):
@@ -69,15 +69,15 @@ def _read(source: Source, options: ReadOptions) -> list[RunDocument]:
 
 
 def _finish(run: RunDocument, options: ReadOptions) -> RunDocument:
-    """Hold what a reader made to the rules of a posted document."""
+    """Normalise a reader's run, and validate it as if it were a posted document."""
     for entry in run.entries:
         # One name must stay one series, however an editor or a file system spells it.
         entry.name = unicodedata.normalize("NFC", entry.name).replace("\xa0", " ").strip()
         _fill_in(entry, options)
         _note_unknowns(entry)
-        entry.samples = _thin(entry.samples)
+        entry.samples = _downsample(entry.samples)
         for metric in entry.metrics:
-            metric.samples = _thin(metric.samples)
+            metric.samples = _downsample(metric.samples)
     checked = convert(msgspec.to_builtins(run), RunDocument)
     check_storable(checked)
     return checked
@@ -103,14 +103,14 @@ def _note_unknowns(entry: Entry) -> None:
     entry.warnings = list(dict.fromkeys(entry.warnings))
 
 
-def _thin(samples: list[float]) -> list[float]:
+def _downsample(samples: list[float]) -> list[float]:
     """Evenly spaced quantiles in place of too many samples. The median stays exact."""
     if len(samples) <= limits.SAMPLES:
         return samples
     ordered = sorted(samples)
-    step = (len(ordered) - 1) / (THINNED_SAMPLES - 1)
-    kept = [ordered[round(index * step)] for index in range(THINNED_SAMPLES)]
-    kept[THINNED_SAMPLES // 2] = statistics.median(ordered)
+    step = (len(ordered) - 1) / (DOWNSAMPLED_SIZE - 1)
+    kept = [ordered[round(index * step)] for index in range(DOWNSAMPLED_SIZE)]
+    kept[DOWNSAMPLED_SIZE // 2] = statistics.median(ordered)
     return kept
 
 
@@ -125,9 +125,9 @@ def _read_asv(
         chosen = [each for each in given if each.absolute() in nearby] or list(given)
         found = next(iter(chosen or filter(Path.is_file, nearby)), None)
         if found and found not in catalogues:
-            with _refusing(found):
+            with _errors_name_file(found):
                 catalogues[found] = asv.read_catalogue(given.get(found) or _open(found).parsed)
-        with _refusing(path):
+        with _errors_name_file(path):
             runs.append(_finish(asv.read_run(data, catalogues[found] if found else {}), options))
     asv.separate_machines(runs)
     return runs
@@ -167,8 +167,8 @@ def _open(path: Path) -> Source:
 
 
 @contextmanager
-def _refusing(path: Path | None = None) -> Iterator[None]:
-    """Refusals name the file, if there is one."""
+def _errors_name_file(path: Path | None = None) -> Iterator[None]:
+    """Prefix errors with the file's name, if there is one."""
     name = str(path or "")
     try:
         yield

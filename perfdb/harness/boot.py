@@ -35,7 +35,7 @@ if __name__ in ("__main__", "__mp_main__"):
         bind_package("workers", Path.cwd())
 
 if __name__ == "__main__":
-    from perfdb.harness.server import serve
+    from perfdb.harness.command_loop import serve
 
     serve(int(sys.argv.pop()))
     # A case may have left threads that would hold the interpreter open.

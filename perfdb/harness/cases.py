@@ -123,14 +123,14 @@ def case(
         label = name or function.__name__
         arguments = inspect.signature(function).parameters
         usual = DEVICES if "device" in arguments else ("cpu",)
-        runs_on = usual if devices is None else _words(devices)
+        runs_on = usual if devices is None else _as_tuple(devices)
         if not runs_on or not set(runs_on) <= set(DEVICES):
             raise ValueError(f"case {label}: devices must be among {', '.join(DEVICES)}")
         nightly = _points(grid or {}, label, arguments)
         reduced = nightly if smoke is None else _points(smoke, label, arguments)
         grids = {"nightly": nightly, "smoke": reduced}
         numbered = None if version is None else str(version)
-        declared = Case(function, label, grids, runs_on, _words(tags), numbered, timeout)
+        declared = Case(function, label, grids, runs_on, _as_tuple(tags), numbered, timeout)
         setattr(function, MARK, declared)
         return function
 
@@ -149,7 +149,7 @@ def cases_in(module: ModuleType) -> dict[str, Case]:
     return found
 
 
-def _words(words: Iterable[str]) -> tuple[str, ...]:
+def _as_tuple(words: Iterable[str]) -> tuple[str, ...]:
     return (words,) if isinstance(words, str) else tuple(words)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 
 from perfdb.harness.cases import Work
-from perfdb.harness.runtime import loaded_torch
+from perfdb.harness.torch_state import loaded_torch
 
 # Python's own bookkeeping moves by a few objects from call to call.
 PYTHON_STEP = 4096

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from perfdb.harness.cases import Work
-from perfdb.harness.dispatch import Watch, source_line
+from perfdb.harness.op_hooks import OpHook, source_line
 from perfdb.harness.timing import time_block
 
 # These are no ops, and torch credits an "overhead" record with the kernels of the op around it.
@@ -78,6 +78,6 @@ def _sources(work: Work) -> dict[str, str]:
 
     arguments = [work.before()] if work.before else []
     # Tracing and compiled code may refuse to run under a watcher; their lines stay unknown.
-    with contextlib.suppress(Exception), Watch(run):
+    with contextlib.suppress(Exception), OpHook(run):
         work.call(*arguments)
     return {name: seen.most_common(1)[0][0] for name, seen in lines.items()}

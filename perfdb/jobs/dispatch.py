@@ -1,4 +1,4 @@
-"""Offers queued jobs to the workers that can run them, and takes back what they dropped."""
+"""Offers queued jobs to the workers that can run them, and requeues jobs whose lease expired."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -10,16 +10,16 @@ from django.utils import timezone
 from perfdb.jobs.models import Job, Worker
 from perfdb.projects.locks import locked
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import PROVE, RUN_JOB, worker_queue
+from perfdb.queues.celery_app import PROVE, RUN_JOB, worker_queue
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 # A job that started in time may wait this long for another worker, even past its deadline.
 RETRY_GRACE = timedelta(hours=1)
-# An experiment waits this long for the host that saw the step, while that host is online.
-PREFERENCE = timedelta(minutes=15)
+# An experiment waits this long for the worker that measured the regression, if it is online.
+PREFERRED_WORKER_WAIT = timedelta(minutes=15)
 
 
-def serves(worker: Worker, device: str, tags: Iterable[str], environment: str) -> bool:
+def worker_matches(worker: Worker, device: str, tags: Iterable[str], environment: str) -> bool:
     return (
         environment in ("", worker.environment)
         and set(tags) <= set(worker.tags)
@@ -28,11 +28,11 @@ def serves(worker: Worker, device: str, tags: Iterable[str], environment: str) -
 
 
 def can_run(worker: Worker, job: Job) -> bool:
-    return serves(worker, job.device, job.tags, job.environment)
+    return worker_matches(worker, job.device, job.tags, job.environment)
 
 
 def may_take(worker: Worker, job: Job, queued: Iterable[Job]) -> bool:
-    """An experiment gives way to any suite that could have its device."""
+    """An experiment waits while any queued suite could use the same device."""
     if not can_run(worker, job):
         return False
     if job.kind == Job.Kind.SUITE:
@@ -41,7 +41,11 @@ def may_take(worker: Worker, job: Job, queued: Iterable[Job]) -> bool:
     if any(can_run(worker, each) for each in suites):
         return False
     preferred = job.preferred_worker
-    if preferred is None or preferred == worker or timezone.now() - job.created_at > PREFERENCE:
+    if (
+        preferred is None
+        or preferred == worker
+        or timezone.now() - job.created_at > PREFERRED_WORKER_WAIT
+    ):
         return True
     return not (preferred.online and can_run(preferred, job))
 
@@ -75,7 +79,7 @@ def end_job(job: Job, state: str, error: str = "") -> None:
 
 
 def retry_job(job: Job, error: str) -> None:
-    if job.attempts >= MOST_ATTEMPTS:
+    if job.attempts >= MAX_ATTEMPTS:
         end_job(job, Job.State.FAILED, f"gave up after {job.attempts} attempts: {error}")
         return
     job.seconds += job.seconds_running

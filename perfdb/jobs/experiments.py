@@ -10,11 +10,11 @@ from django.utils import timezone
 from perfdb.jobs.dispatch import can_run, offer_jobs
 from perfdb.jobs.models import Job, JobOutput
 from perfdb.measure.errors import Conflict
-from perfdb.measure.experiments import ExperimentOrder, Step
+from perfdb.measure.experiments import BisectionStep, ExperimentSpec
 from perfdb.projects.models import Project
 
 DAY = timedelta(days=1)
-LEAST_SECONDS = 30
+MIN_SECONDS = 30
 BUDGET_SPENT = "the project's daily budget for experiments is spent"
 
 
@@ -29,19 +29,19 @@ def seconds_left(project: Project) -> float:
 
 def queue_experiment(
     project: Project,
-    order: ExperimentOrder,
+    spec: ExperimentSpec,
     *,
     environment: str,
     tags: Sequence[str],
     preferred_worker: int | None,
-    steps: Sequence[Step] = (),
+    steps: Sequence[BisectionStep] = (),
 ) -> Job:
     """Raises Conflict unless it could start soon. Hold the project's lock."""
     job = Job(
         project=project,
         kind=Job.Kind.EXPERIMENT,
-        order=msgspec.to_builtins(order),
-        device=order.device,
+        order=msgspec.to_builtins(spec),
+        device=spec.device,
         tags=list(tags),
         environment=environment,
         preferred_worker_id=preferred_worker,
@@ -49,7 +49,7 @@ def queue_experiment(
     )
     if not any(worker.online and can_run(worker, job) for worker in project.workers.all()):
         raise Conflict("no worker that could run it is online")
-    if seconds_left(project) < LEAST_SECONDS:
+    if seconds_left(project) < MIN_SECONDS:
         raise Conflict(BUDGET_SPENT)
     job.save()
     JobOutput.objects.create(job=job, steps=msgspec.to_builtins(steps))

@@ -8,22 +8,22 @@ from django.conf import settings
 from django.utils import timezone
 
 from perfdb.jobs.dispatch import can_run, end_job, free_devices, may_take, offer_jobs, retry_job
-from perfdb.jobs.experiments import BUDGET_SPENT, LEAST_SECONDS, seconds_left
+from perfdb.jobs.experiments import BUDGET_SPENT, MIN_SECONDS, seconds_left
 from perfdb.jobs.models import Job, JobOutput, Worker
 from perfdb.measure import limits
 from perfdb.measure.codec import convert, to_document
 from perfdb.measure.errors import Conflict, InvalidInput
-from perfdb.measure.experiments import ExperimentOrder, Step
-from perfdb.measure.orders import SuiteOrder
-from perfdb.measure.protocol import DeviceInfo, JobReport, Lease, Renewal
-from perfdb.measure.sizes import check_entries
+from perfdb.measure.experiments import BisectionStep, ExperimentSpec
+from perfdb.measure.job_specs import SuiteSpec
+from perfdb.measure.limit_checks import check_entries
+from perfdb.measure.worker_protocol import DeviceInfo, JobReport, Lease, Renewal
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results.ingest import Upload, ingest
 
 
 def claim(job: Job, worker_id: int) -> Lease | None:
-    """None if the job is not to be had, in which case the worker is offered another."""
+    """None if the worker cannot take the job, in which case the worker is offered another."""
     with locked(job.project_id) as project:
         worker = _worker(job, worker_id)
         job.refresh_from_db()
@@ -32,15 +32,15 @@ def claim(job: Job, worker_id: int) -> Lease | None:
         lease = None
         queued = project.jobs.filter(state=Job.State.QUEUED)
         free_to_take = job.state == Job.State.QUEUED and device and may_take(worker, job, queued)
-        if device and free_to_take and (order := _order_within_budget(project, job)):
+        if device and free_to_take and (spec := _spec_within_budget(project, job)):
             job.state, job.worker, job.device_id = Job.State.RUNNING, worker, device["id"]
             job.attempts += 1
             job.started_at, job.lease_ends_at = timezone.now(), _lease_end()
             job.save()
             seconds = settings.PERFDB_LEASE_SECONDS
-            lease = Lease(job.pk, job.kind, order, job.attempts, DeviceInfo(**device), seconds)
+            lease = Lease(job.pk, job.kind, spec, job.attempts, DeviceInfo(**device), seconds)
             if job.kind == Job.Kind.EXPERIMENT:
-                lease.steps = convert(job.output.steps, list[Step])
+                lease.steps = convert(job.output.steps, list[BisectionStep])
         else:
             offer_jobs(project.pk, [worker])
     return lease
@@ -77,7 +77,7 @@ def finish(job: Job, report: JobReport) -> None:
         if not (documents or in_time or current):
             return
         if documents:
-            subject = convert(job.order, SuiteOrder).subject
+            subject = convert(job.order, SuiteSpec).subject
             for document in documents:
                 document.environment = worker.environment
                 # With no branch it would join the default branch, which need not hold its commit.
@@ -106,16 +106,16 @@ def cancel(job: Job) -> None:
         end_job(job, Job.State.CANCELLED)
 
 
-def _order_within_budget(project: Project, job: Job) -> dict[str, Any] | None:
+def _spec_within_budget(project: Project, job: Job) -> dict[str, Any] | None:
     """An experiment may take what is left of the day's budget, and is missed if nothing is."""
     if job.kind == Job.Kind.SUITE:
         tracked = {"default_branch": project.main_branch, "branches": project.tracked_branches}
         return {**job.order, **tracked}
     left = seconds_left(project)
-    if left < LEAST_SECONDS:
+    if left < MIN_SECONDS:
         end_job(job, Job.State.MISSED, BUDGET_SPENT)
         return None
-    return {**job.order, "timeout": min(convert(job.order, ExperimentOrder).timeout, left)}
+    return {**job.order, "timeout": min(convert(job.order, ExperimentSpec).timeout, left)}
 
 
 def _worker(job: Job, worker_id: int) -> Worker:

@@ -10,14 +10,14 @@ from django.db.models import F
 from django.utils import timezone
 
 from perfdb.events.log import append_event
-from perfdb.jobs.dispatch import offer_jobs, serves
+from perfdb.jobs.dispatch import offer_jobs, worker_matches
 from perfdb.jobs.models import Device, Job, Notice, Schedule, Slot
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.orders import BUILT_IN_SUITES, Subject, SuiteOrder
+from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject, SuiteSpec
 from perfdb.projects.locks import locked
 
-MOST_JOBS = 500
+MAX_JOBS = 500
 
 
 def save_schedule(schedule: Schedule) -> Schedule:
@@ -101,7 +101,7 @@ def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
             project_id=schedule.project_id,
             slot=slot,
             order=msgspec.to_builtins(
-                SuiteOrder(
+                SuiteSpec(
                     suite,
                     subject,
                     schedule.size,  # type: ignore[arg-type]
@@ -126,9 +126,11 @@ def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
 def _devices(schedule: Schedule, environment: str) -> list[str]:
     if schedule.device != Schedule.Devices.ALL:
         return [schedule.device]
-    # A GPU host that is down still counts, so that its night is missed loudly.
+    # A GPU host that is down still counts, so that its missed run opens a notice.
     workers = schedule.project.workers.all()
-    has_gpu = any(serves(worker, Device.CUDA, schedule.tags, environment) for worker in workers)
+    has_gpu = any(
+        worker_matches(worker, Device.CUDA, schedule.tags, environment) for worker in workers
+    )
     return [Device.CPU.value, Device.CUDA.value] if has_gpu else [Device.CPU.value]
 
 
@@ -151,5 +153,5 @@ def _check(schedule: Schedule) -> None:
     if subject.kind != "git" and (unknown := set(schedule.suites) - set(BUILT_IN_SUITES)):
         reason = f"{min(unknown)!r} is not one of {', '.join(BUILT_IN_SUITES)}"
         raise InvalidInput(reason, "suites")
-    if len(schedule.suites) * len(schedule.environments or [""]) > MOST_JOBS:
-        raise InvalidInput(f"more than {MOST_JOBS} suites times environments", "suites")
+    if len(schedule.suites) * len(schedule.environments or [""]) > MAX_JOBS:
+        raise InvalidInput(f"more than {MAX_JOBS} suites times environments", "suites")

@@ -1,4 +1,4 @@
-"""Workers announce themselves, and say from time to time that they are still there."""
+"""Worker registration and heartbeats."""
 
 import re
 
@@ -8,7 +8,7 @@ from django.utils.text import slugify
 
 from perfdb.jobs.dispatch import offer_jobs
 from perfdb.jobs.models import Worker
-from perfdb.measure.protocol import DeviceInfo, Registration
+from perfdb.measure.worker_protocol import DeviceInfo, Registration
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 

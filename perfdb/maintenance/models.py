@@ -9,7 +9,7 @@ class LastTick(models.Model):
     at = models.DateTimeField()
 
 
-class Thinned(models.Model):
+class RetentionProgress(models.Model):
     """The ids of the last runs that retention has thinned, so that no sweep reads a run twice."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")

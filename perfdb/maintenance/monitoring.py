@@ -23,7 +23,7 @@ MISSED_TICKS = 5
 _migrated = False
 
 
-def note_tick() -> None:
+def record_tick() -> None:
     LastTick(pk=1, at=timezone.now()).save()
 
 

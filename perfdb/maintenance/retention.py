@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from perfdb.events.models import Event
 from perfdb.jobs.models import Job, JobOutput
-from perfdb.maintenance.models import Thinned
+from perfdb.maintenance.models import RetentionProgress
 from perfdb.notify.models import Delivery
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
@@ -23,8 +23,8 @@ from perfdb.results.bulk import among
 from perfdb.results.models import Result, Run, RunDetail, RunValues, Series, Track
 from perfdb.results.packing import unpack_ids
 
-MOST_RUNS = 200
-MOST_RESULTS = 100_000
+MAX_RUNS = 200
+MAX_RESULTS = 100_000
 KEEP_EVENTS = timedelta(days=90)
 MAX_EVENTS = 1000
 
@@ -53,7 +53,7 @@ def _delete_old_events(cutoff: datetime) -> None:
 def _delete_candidates(project: Project, cutoff: datetime) -> None:
     tracks = project.tracks.filter(branch="")
     old = Run.objects.filter(track__in=tracks, received_at__lt=cutoff)
-    for run in _bounded(old.order_by("id")):
+    for run in _limit_batch(old.order_by("id")):
         with locked(project.pk):
             ids = _series_ids(run)
             Result.objects.filter(among("series", ids), run=run).delete()
@@ -67,36 +67,36 @@ def _delete_candidates(project: Project, cutoff: datetime) -> None:
 
 
 def _drop_samples(project: Project, cutoff: datetime) -> None:
-    for run in _next_runs(project, "samples", cutoff):
+    for run in _unprocessed_runs(project, "samples", cutoff):
         with locked(project.pk):
             results = Result.objects.filter(among("series", _series_ids(run)), run=run)
             results.filter(samples__isnull=False).update(samples=None)
-            Thinned.objects.filter(pk=project.pk).update(samples=run.pk)
+            RetentionProgress.objects.filter(pk=project.pk).update(samples=run.pk)
 
 
 def _drop_logs(project: Project, cutoff: datetime) -> None:
-    if ids := [run.pk for run in _next_runs(project, "logs", cutoff)]:
+    if ids := [run.pk for run in _unprocessed_runs(project, "logs", cutoff)]:
         RunDetail.objects.filter(among("run", ids)).exclude(log="").update(log="")
-        Thinned.objects.filter(pk=project.pk).update(logs=ids[-1])
+        RetentionProgress.objects.filter(pk=project.pk).update(logs=ids[-1])
     # What an experiment found is in the same row, and stays.
     ended = project.jobs.filter(ended_at__lt=cutoff).exclude(state__in=Job.LIVE)
     kept = JobOutput.objects.filter(~Q(log="") | Q(trace__isnull=False), job__in=ended)
-    if jobs := list(kept.values_list("job", flat=True)[:MOST_RUNS]):
+    if jobs := list(kept.values_list("job", flat=True)[:MAX_RUNS]):
         JobOutput.objects.filter(among("job", jobs)).update(log="", trace=None)
 
 
-def _next_runs(project: Project, mark: str, cutoff: datetime) -> Iterator[Run]:
-    done = getattr(Thinned.objects.get_or_create(project=project)[0], mark)
-    runs = _bounded(project.runs.filter(id__gt=done).order_by("id"))
+def _unprocessed_runs(project: Project, mark: str, cutoff: datetime) -> Iterator[Run]:
+    done = getattr(RetentionProgress.objects.get_or_create(project=project)[0], mark)
+    runs = _limit_batch(project.runs.filter(id__gt=done).order_by("id"))
     return takewhile(lambda run: run.received_at < cutoff, runs)
 
 
-def _bounded(runs: QuerySet[Run]) -> Iterator[Run]:
+def _limit_batch(runs: QuerySet[Run]) -> Iterator[Run]:
     results = 0
-    for run in runs[:MOST_RUNS]:
+    for run in runs[:MAX_RUNS]:
         yield run
         results += run.result_count
-        if results >= MOST_RESULTS:
+        if results >= MAX_RESULTS:
             return
 
 

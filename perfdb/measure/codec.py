@@ -10,7 +10,7 @@ import msgspec
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput, TooLarge
-from perfdb.measure.sizes import check_json
+from perfdb.measure.limit_checks import check_json
 from perfdb.measure.times import parse_time
 
 T = TypeVar("T")

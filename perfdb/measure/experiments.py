@@ -1,16 +1,16 @@
-"""What an experiment is asked, and what it answers."""
+"""An experiment's spec and results. Jobs store them as JSON, so their keys never change."""
 
 import re
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from perfdb.measure.display import format_case, format_change
 from perfdb.measure.document import Better, Commit
-from perfdb.measure.orders import Device, Size, Subject
+from perfdb.measure.job_specs import Device, Size, Subject
 
 Goal = Literal["confirm", "bisect", "explain"]
-Verdict = Literal["worse", "better", "same", "inconclusive"]
+ExperimentVerdict = Literal["worse", "better", "same", "inconclusive"]
 # The bounds also keep NaN out.
 Number = Annotated[float, Meta(ge=-1e300, le=1e300)]
 
@@ -19,7 +19,7 @@ FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 FAILS = "fails"
 
 
-class Focus(Struct, frozen=True):
+class TargetSeries(Struct, frozen=True):
     """One metric of one case. `step` is the log ratio that its history showed, if any."""
 
     name: str
@@ -28,8 +28,8 @@ class Focus(Struct, frozen=True):
     step: Number | None = None
 
 
-class Harm(Struct, frozen=True):
-    """A relative change and its interval, signed so that more is worse."""
+class SlowdownInterval(Struct, frozen=True):
+    """A relative change and its confidence interval. Positive is worse."""
 
     size: Number
     low: Number
@@ -37,7 +37,7 @@ class Harm(Struct, frozen=True):
 
 
 class Level(Struct, frozen=True):
-    """One side's median over the rounds, and the span of all but the outer tenths."""
+    """One side's median over the rounds, with its 10th and 90th percentiles."""
 
     value: Number
     low: Number
@@ -50,7 +50,7 @@ class Row(Struct):
     name: str
     params: dict[str, str]
     metric: str
-    verdict: Verdict
+    verdict: ExperimentVerdict
     reason: str
     unit: str = ""
     better: Better | None = None
@@ -60,7 +60,7 @@ class Row(Struct):
     ratio: Number | None = None
     low: Number | None = None
     high: Number | None = None
-    harm: Harm | None = None
+    slowdown: SlowdownInterval | None = field(default=None, name="harm")
 
     @property
     def label(self) -> str:
@@ -81,7 +81,7 @@ class Row(Struct):
         return f"{self.ratio:.3f}× ({self.low:.3f} to {self.high:.3f})"
 
 
-class Step(Struct):
+class BisectionStep(Struct):
     """One comparison of a bisection. It has no row if a side could not be built."""
 
     old: str
@@ -92,7 +92,7 @@ class Step(Struct):
 
 
 class Bisection(Struct):
-    """`commits` are the suspects, oldest first, and `row` the comparison that frames them."""
+    """`commits` are the suspects, oldest first, and `row` compares the range's ends."""
 
     outcome: Literal["commit", "range", "not_reproduced"]
     commits: list[Commit]
@@ -112,7 +112,7 @@ class OpChange(Struct):
 
 
 class Finding(Struct, omit_defaults=True):
-    """`problem` says why nothing could be measured, in words that anyone may be shown."""
+    """`problem` says why nothing could be measured, and is safe to show in public."""
 
     rows: list[Row] = []
     bisection: Bisection | None = None
@@ -120,7 +120,7 @@ class Finding(Struct, omit_defaults=True):
     problem: str = ""
 
 
-class ExperimentOrder(Struct, omit_defaults=True):
+class ExperimentSpec(Struct, omit_defaults=True):
     """Compare the revisions `old` and `new` of a subject.
 
     A commit is built only if it is on one of `branches` (glob patterns) or at the subject's own
@@ -133,7 +133,7 @@ class ExperimentOrder(Struct, omit_defaults=True):
     subject: Subject
     old: str
     new: str
-    focus: list[Focus]
+    target_series: list[TargetSeries] = field(name="focus")
     old_subject: Subject | None = None
     size: Size = "smoke"
     device: Device = "cpu"

@@ -4,7 +4,7 @@ MIB = 1024 * 1024
 
 BODY_BYTES = 128 * MIB
 INFLATED_BYTES = 128 * MIB
-# Of a request that brings no runs.
+# For a request that uploads no runs.
 REQUEST_BYTES = MIB
 TEXT_BYTES = 64 * MIB
 PROTOBUF_BYTES = 16 * MIB

@@ -13,7 +13,7 @@ from perfdb.measure.errors import TooLarge
 from perfdb.measure.units import DIRECTIONS, parse_unit
 
 # Far above any measurement, and low enough that squares and sums stay finite.
-LARGEST = 1e100
+MAX_VALUE = 1e100
 
 
 class Measurement(Struct, gc=False):
@@ -85,7 +85,7 @@ def flatten(document: RunDocument) -> Flattened:
         if len(found) + len(omissions) > limits.RESULTS:
             raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "entries")
     for pooled in repeated.values():
-        pooled.value = _middle(sorted(pooled.samples))
+        pooled.value = _median_of_sorted(sorted(pooled.samples))
     return Flattened(list(found.values()), omissions)
 
 
@@ -124,7 +124,7 @@ def _measure(name: str, params: dict[str, str], version: str, metric: Metric) ->
     ordered = sorted(numbers)
     # A NaN can hide anywhere in a sorted list, but not in a sum.
     total = sum(numbers)
-    if total != total or ordered[-1] * scale > LARGEST or ordered[0] * scale < -LARGEST:
+    if total != total or ordered[-1] * scale > MAX_VALUE or ordered[0] * scale < -MAX_VALUE:
         return (
             "the value is not a number"
             if any(map(math.isnan, numbers))
@@ -135,9 +135,9 @@ def _measure(name: str, params: dict[str, str], version: str, metric: Metric) ->
     if scale != 1:
         samples = [_scaled(sample, scale) for sample in samples]
     if value is None and scale == 1:
-        value = _middle(ordered)
+        value = _median_of_sorted(ordered)
     else:
-        value = _middle(sorted(samples)) if samples else _scaled(numbers[0], scale)
+        value = _median_of_sorted(sorted(samples)) if samples else _scaled(numbers[0], scale)
     better = metric.better or DIRECTIONS.get(base)
     measured = Measurement(name, params, version, metric.name, base, better, value, samples)
     if metric.min_value is not None or metric.max_value is not None:
@@ -152,8 +152,8 @@ def _scaled(number: float, scale: float) -> float:
 
 
 def _limit(number: float | None, scale: float) -> float | None:
-    return _scaled(number, scale) if number is not None and abs(number) <= LARGEST else None
+    return _scaled(number, scale) if number is not None and abs(number) <= MAX_VALUE else None
 
 
-def _middle(ordered: list[float]) -> float:
+def _median_of_sorted(ordered: list[float]) -> float:
     return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2

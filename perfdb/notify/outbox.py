@@ -15,7 +15,7 @@ from perfdb.notify.models import Delivery
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import DELIVER
+from perfdb.queues.celery_app import DELIVER
 from perfdb.results.bulk import among
 
 log = logging.getLogger(__name__)

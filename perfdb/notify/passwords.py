@@ -10,7 +10,7 @@ from django.utils.http import urlsafe_base64_encode
 from perfdb.notify.models import Delivery
 from perfdb.projects.links import page_url
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import DELIVER
+from perfdb.queues.celery_app import DELIVER
 
 MAX_DELAY = timedelta(days=1)
 

@@ -25,14 +25,14 @@ def add_member(project: Project, who: str, role: str) -> Member:
     return Member.objects.update_or_create(project=project, user=user, defaults={"role": role})[0]
 
 
-def may_hand_out_link(admin: User, user: User) -> bool:
+def may_create_password_link(admin: User, user: User) -> bool:
     """A password link takes over the account, so it must give the admin nothing new."""
     administered = Member.objects.filter(user=admin, role=Role.ADMIN).values("project")
     elsewhere = user.memberships.exclude(project__in=administered)
     return admin.is_superuser or not (user.last_login or user.is_superuser or elsewhere.exists())
 
 
-def free_username(wanted: str) -> str:
+def unused_username(wanted: str) -> str:
     name = wanted
     while User.objects.filter(username__iexact=name).exists():
         name = f"{wanted[:140]}-{get_random_string(4, '0123456789')}"
@@ -45,6 +45,6 @@ def _create_account(email: str) -> User:
     except ValidationError:
         raise InvalidInput("no such user; give an email address to invite one", "user") from None
     # User names show on public pages, so they must not be addresses.
-    name = free_username(email.partition("@")[0].lower()[:100])
+    name = unused_username(email.partition("@")[0].lower()[:100])
     # Django sends no reset link to an account whose password is marked unusable.
     return User.objects.create_user(name, email, get_random_string(40))

@@ -9,7 +9,7 @@ from functools import cache
 from celery import Celery
 from django.db import transaction
 
-from perfdb.queues.apps import SERVICE_QUEUE, make_app
+from perfdb.queues.celery_app import SERVICE_QUEUE, make_app
 
 log = logging.getLogger(__name__)
 
@@ -19,24 +19,24 @@ Message = tuple[str, tuple[int, ...], str]
 _thread = ThreadPoolExecutor(1, "wakeups")
 _waiting: dict[Message, float] = {}
 # Sending holds the interpreter's lock, so the request that asked for it is let finish first.
-HEAD_START = 0.01
+SEND_DELAY_SECONDS = 0.01
 
 
 @cache
 def sender() -> Celery:
-    return make_app("perfdb.sender", patient=False)
+    return make_app("perfdb.sender", retry_broker=False)
 
 
 def wake(task: str, *ids: int, queue: str = SERVICE_QUEUE) -> None:
     """Send the message once the present transaction has committed."""
 
-    def hand_over() -> None:
-        _waiting[task, ids, queue] = time.monotonic() + HEAD_START
+    def submit() -> None:
+        _waiting[task, ids, queue] = time.monotonic() + SEND_DELAY_SECONDS
         # The thread takes no more work once the process is ending.
         with suppress(RuntimeError):
             _thread.submit(_send, (task, ids, queue))
 
-    transaction.on_commit(hand_over)
+    transaction.on_commit(submit)
 
 
 def _send(message: Message) -> None:

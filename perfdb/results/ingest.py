@@ -11,12 +11,12 @@ from django.utils import timezone
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
-from perfdb.measure.sizes import check_cases, check_entries
+from perfdb.measure.limit_checks import check_cases, check_entries
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import ANALYZE
-from perfdb.results import systems
+from perfdb.queues.celery_app import ANALYZE
+from perfdb.results import system_info
 from perfdb.results.bulk import among, insert_rows
 from perfdb.results.drafts import Draft
 from perfdb.results.exclusions import exclude_late_arrivals
@@ -127,8 +127,8 @@ def _describe(run: Run, draft: Draft) -> None:
     run.pull_request = str(document.pull_request or "")
     run.always_candidate = document.candidate
     run.hostname = str(document.system.get("hostname") or "")[:255]
-    run.hardware = systems.hardware(document.system)
-    run.software = systems.lasting_hash(document.system)
+    run.hardware = system_info.hardware(document.system)
+    run.software = system_info.stable_hash(document.system)
     run.started_at = draft.started_at
     run.position = run_position(run.revision, draft.started_at)
     run.result_count = len(draft.values)

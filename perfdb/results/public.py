@@ -16,14 +16,14 @@ from msgspec import Struct, structs
 
 from perfdb.projects.access import Access
 from perfdb.results.redaction import PRIVATE_IP, Redactor
-from perfdb.results.systems import Difference
+from perfdb.results.system_info import Difference
 
 # Shown unchanged: identifiers, which links and filters use, and perfdb's own fixed words.
 LABELS = re.compile(
     "name|case|params|metric|unit|version|better|suites?|environment|branch|pull_request"
     "|id|commit|parents|base|base_ancestors|last_good|first_bad|suspects|old|new"
     "|kind|state|verdict|proof|goal|outcome|relation|purpose|label|size|present_size|title"
-    r"|\w*size_text|get_\w+_display|\w+_at|time|url|next|parameter|cron|time_zone|device|calls"
+    r"|\w*size_text|get_\w+_display|\w+_at|time|url|next|cron|time_zone|device|calls"
 )
 # Free text, shown without host names and addresses. Only the first line, as a log may follow.
 FIRST_LINES = re.compile(

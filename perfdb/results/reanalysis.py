@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.db.models import F, Q
 
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import ANALYZE
+from perfdb.queues.celery_app import ANALYZE
 from perfdb.results.bulk import among
 from perfdb.results.models import Track
 from perfdb.results.stale_verdicts import mark_stale

@@ -22,8 +22,8 @@ class Redactor:
     def redact(self, text: str) -> str:
         """Each host is found with or without a domain, and becomes `[host]`."""
         text = EMAIL.sub("", text)
-        words = self.by_word.keys() & WORD.findall(text.lower())
-        found = [name for word in words for name in self.by_word[word] if name in text.lower()]
+        words = self.by_word.keys() & WORD.findall(lower := text.lower())
+        found = [name for word in words for name in self.by_word[word] if name in lower]
         for name in sorted(found, key=len, reverse=True):
             text = re.sub(rf"(?i)(?<![^\W_]){re.escape(name)}(?![^\W_])(\.[\w-]+)*", "[host]", text)
         return text

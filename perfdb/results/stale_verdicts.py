@@ -7,7 +7,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from perfdb.projects.wakeups import wake
-from perfdb.queues.apps import JUDGE
+from perfdb.queues.celery_app import JUDGE
 from perfdb.results.bulk import among, save_all
 from perfdb.results.models import CandidateVerdict, Run
 

@@ -8,11 +8,11 @@ from django.conf import settings
 
 from perfdb.alerts import analysis
 from perfdb.alerts.proof import flow
-from perfdb.config.data_folder import note_alive
+from perfdb.config.data_folder import touch_alive_file
 from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
 from perfdb.notify import outbox
-from perfdb.queues.apps import ANALYZE, DELIVER, JUDGE, PROVE, TICK, make_app
+from perfdb.queues.celery_app import ANALYZE, DELIVER, JUDGE, PROVE, TICK, make_app
 from perfdb.results.gate.stored_verdicts import judge_stale
 from perfdb.server.middleware import is_outage
 
@@ -36,7 +36,7 @@ SWEEPS: list[Callable[[], None]] = [
     judge_stale,
     flow.sweep,
     outbox.sweep,
-    monitoring.note_tick,
+    monitoring.record_tick,
     retention.sweep,
 ]
 
@@ -65,7 +65,7 @@ def prove() -> None:
 @app.task(name=TICK, shared=False)
 def tick() -> None:
     if all(_attempt(sweep) for sweep in SWEEPS):
-        note_alive()
+        touch_alive_file()
 
 
 def _attempt(work: Callable[..., None], *ids: int) -> bool:
@@ -82,4 +82,4 @@ def _attempt(work: Callable[..., None], *ids: int) -> bool:
 
 @after_task_publish.connect(sender=TICK)
 def _beat_is_alive(**_: object) -> None:
-    note_alive()
+    touch_alive_file()

@@ -1,6 +1,5 @@
 """Gets the database ready and, the first time, sets up a project that measures torch."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
@@ -15,32 +14,15 @@ from filelock import FileLock
 from perfdb.jobs.models import Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.errors import InvalidInput, PerfdbError
-from perfdb.measure.orders import BUILT_IN_SUITES
+from perfdb.measure.job_specs import BUILT_IN_SUITES
 from perfdb.notify.models import Subscription
-from perfdb.projects.members import free_username
+from perfdb.projects.members import unused_username
 from perfdb.projects.models import Installation, Project, Scope
 from perfdb.projects.tokens import create_token, find_token
-from perfdb.server.secrets import write_secret
+from perfdb.server.secret_files import write_secret
 
 PROJECT = "torch"
 ADMIN = "admin"
-
-
-@dataclass(frozen=True)
-class Welcome:
-    user: str
-    password: str | None
-    """None if the account was there already."""
-    token: str
-
-    def __str__(self) -> str:
-        password = self.password or "(unchanged)"
-        return (
-            "First start. These are shown only this once:\n"
-            f"  user      {self.user}\n"
-            f"  password  {password}\n"
-            f"  token     {self.token}   (admin scope, project {PROJECT})"
-        )
 
 
 def migrate(*, only_if_empty: bool = False) -> None:
@@ -53,15 +35,15 @@ def migrate(*, only_if_empty: bool = False) -> None:
 
 
 @transaction.atomic
-def set_up(size: str) -> Welcome | None:
-    """None on every start but the first."""
+def set_up(size: str) -> str | None:
+    """The text that shows the new credentials, or None on every start but the first."""
     if Installation.objects.exists():
         return None
     Installation.objects.create(pk=1)
-    user, email, password = ADMIN, _admin_email(), None
+    user, email, password = ADMIN, _admin_email(), "(unchanged)"
     if not User.objects.filter(username=ADMIN, is_superuser=True).exists():
         # An imported project may have brought an ordinary account of this name.
-        user, password = free_username(ADMIN), get_random_string(20)
+        user, password = unused_username(ADMIN), get_random_string(20)
         User.objects.create_superuser(user, email, password)
     project, _ = Project.objects.get_or_create(slug=PROJECT, defaults={"public": True})
     subscribe_admin(project)
@@ -69,10 +51,14 @@ def set_up(size: str) -> Welcome | None:
         suites, device = list(BUILT_IN_SUITES), Schedule.Devices.ALL
         nightly = Schedule(project=project, name="nightly", suites=suites, size=size, device=device)
         run_now(save_schedule(nightly))
-    return Welcome(user, password, create_token(project, Scope.ADMIN, "first start")[1])
+    token = create_token(project, Scope.ADMIN, "first start")[1]
+    return (
+        f"First start. These are shown only this once:\n  user      {user}\n"
+        f"  password  {password}\n  token     {token}   (admin scope, project {PROJECT})"
+    )
 
 
-def keep_worker_token(path: Path) -> bool:
+def ensure_worker_token(path: Path) -> bool:
     """See that the file holds a live worker token. False if the project has been deleted."""
     if path.exists() and find_token(path.read_text(encoding="utf-8")):
         return True

@@ -28,13 +28,13 @@ def is_outage(error: BaseException | None) -> bool:
     return False
 
 
-class Refusals(MiddlewareMixin):
+class ErrorResponses(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         """Before any form is parsed, which happens ahead of signing in. The API has its own."""
         stated = request.META.get("CONTENT_LENGTH") or ""
         if not _is_api(request) and stated.isdecimal() and int(stated) > limits.REQUEST_BYTES:
             detail = f"The form is larger than the limit of {limits.REQUEST_BYTES:,} bytes."
-            return _refusal(request, 413, detail)
+            return _error_response(request, 413, detail)
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
@@ -65,7 +65,9 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if is_outage(exception):
         return _unavailable(request)
     if _is_api(request):
-        return _refusal(request, 400, "The request is malformed, or its host is not PERFDB_URL's.")
+        return _error_response(
+            request, 400, "The request is malformed, or its host is not PERFDB_URL's."
+        )
     return defaults.bad_request(request, exception)
 
 
@@ -74,17 +76,17 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if is_outage(sys.exception()):
         return _unavailable(request)
     if _is_api(request):
-        return _refusal(request, 500, "The service failed. Its log has the cause.")
+        return _error_response(request, 500, "The service failed. Its log has the cause.")
     return defaults.server_error(request)
 
 
 def _unavailable(request: HttpRequest) -> HttpResponse:
-    response = _refusal(request, 503, "The database is unavailable. Try again shortly.")
+    response = _error_response(request, 503, "The database is unavailable. Try again shortly.")
     response["Retry-After"] = "5"
     return response
 
 
-def _refusal(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+def _error_response(request: HttpRequest, status: int, detail: str) -> HttpResponse:
     if _is_api(request):
         return JsonResponse({"detail": detail, "field": None}, status=status)
     return HttpResponse(detail, "text/plain", status=status)

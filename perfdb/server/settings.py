@@ -8,8 +8,8 @@ import environ
 from perfdb.config.data_folder import data_folder
 from perfdb.config.logs import logging_config
 from perfdb.measure import limits
-from perfdb.server.mail import mail_settings
-from perfdb.server.secrets import stored_secret_key
+from perfdb.server.email_settings import mail_settings
+from perfdb.server.secret_files import stored_secret_key
 
 env = environ.Env()
 env.ENVIRON = {name: value for name, value in env.ENVIRON.items() if value}
@@ -65,7 +65,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "perfdb.web.static_files.StaticFilesMiddleware",
     "csp.middleware.CSPMiddleware",
-    "perfdb.server.middleware.Refusals",
+    "perfdb.server.middleware.ErrorResponses",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -153,14 +153,14 @@ USE_I18N = False
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "perfdb.api.access.BearerToken",
-        "perfdb.api.access.Session",
+        "perfdb.api.authentication.BearerAuthentication",
+        "perfdb.api.authentication.CookieAuthentication",
     ],
-    "DEFAULT_PARSER_CLASSES": ["perfdb.api.wire.JsonParser"],
-    "DEFAULT_RENDERER_CLASSES": ["perfdb.api.wire.JsonRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "perfdb.api.wire.AlwaysJson",
-    "DEFAULT_PAGINATION_CLASS": "perfdb.api.wire.Pages",
-    "DEFAULT_THROTTLE_CLASSES": ["perfdb.api.access.RequestRate"],
+    "DEFAULT_PARSER_CLASSES": ["perfdb.api.json_and_paging.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["perfdb.api.json_and_paging.JsonRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "perfdb.api.json_and_paging.JsonOnlyNegotiation",
+    "DEFAULT_PAGINATION_CLASS": "perfdb.api.json_and_paging.CursorPages",
+    "DEFAULT_THROTTLE_CLASSES": ["perfdb.api.authentication.RequestRateThrottle"],
     "DEFAULT_SCHEMA_CLASS": "perfdb.api.schema.Schema",
     "EXCEPTION_HANDLER": "perfdb.api.errors.handle",
     "NUM_PROXIES": env.int("PERFDB_PROXIES", 0),

@@ -50,7 +50,8 @@ class Baseline:
         if (young := dof < 2 * MIN_POINTS).any():
             sigma[young] = np.maximum(sigma[young], _plain_sigma(residuals[young], dof[young]))
         sigma *= np.sqrt(1 + fitted / np.maximum(dof - fitted, 1))
-        return cls(values, columns, cuts, parts, sigma, dof - fitted, usual.reach, usual.spike_rate)
+        dof = np.maximum(dof - fitted, np.minimum(dof, noise.MIN_DOF))
+        return cls(values, columns, cuts, parts, sigma, dof, usual.reach, usual.spike_rate)
 
     def index_at(self, run: int) -> Ints:
         """Of each series' last point up to and including a run, or -1."""

@@ -10,10 +10,12 @@ from perfdb.stats.differences import FAIL_RISK, Difference, quantile, spike_marg
 from perfdb.stats.model import Model, Runs, Traits
 from perfdb.stats.rows import Flags, Floats, Ints
 from perfdb.stats.steps import MIN_POINTS
-from perfdb.stats.suite_shift import UsualShifts, stayed
+from perfdb.stats.suite_shift import UsualShifts, odds_of_staying
 
 # A run whose timings scatter has its noise scaled by up to this. Beyond it the code is suspected.
 MAX_SCATTER = 3
+# Which part of a suite has moved is settled at log odds of this: seven to one.
+CLEAR_ODDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +28,8 @@ class Departure:
     # That is more than usual hosts do, so the difference is as measured; or more than any could.
     unusual: Flags
     real: Flags
-    # It differs from its suite, but may be the one that stayed while the others changed.
-    unmoved: Flags
+    # It is in one of two parts of the suite that moved apart, either of which may have changed.
+    split: Flags
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,15 +109,23 @@ class Expectation:
             extra = self.baseline.sigma**2 * leverage
             adjusted = self._difference(measured, residuals - effects, extra, 0, total_rows)
             differs = adjusted.certain(total_rows) & timed
-            unmoved = differs & self._stayed(raw, adjusted.size * differs, slowdown)
+            odds, alike = self._odds_of_staying(raw, adjusted.size * differs, slowdown, residuals)
             # Where most of a suite has changed, the rest show what the host did.
-            rest = (unmoved & unusual)[self.model.reference]
-            if rest.sum() < hosts.min_voters(len(rest)):
+            rest = differs & (odds > np.where(unusual, 0, CLEAR_ODDS))
+            if rest[self.model.reference].sum() < hosts.min_voters(len(self.model.reference)):
                 break
-            voters = unmoved
+            voters = rest
+        # One case is far likelier to change alone than all the others are.
+        unmoved = (
+            differs
+            & (odds > -CLEAR_ODDS * (alike > 1))
+            & (voters is timed)
+            & bool(self.model.hosts)
+        )
         own_change = differs & ~unmoved & ~real & ~(unusual & (raw.size * adjusted.size < 0))
+        split = timed & ~own_change & ~unusual & (unmoved & ~unusual).any()
         unusual &= ~own_change
-        return Departure(adjusted.where(unusual, raw), slowdown, unusual, real, unmoved & ~unusual)
+        return Departure(adjusted.where(unusual | split, raw), slowdown, unusual, real, split)
 
     def max_fluke(self, rising: Flags, sigma: Floats, total_rows: int) -> Floats:
         """How far one run may go by chance, going by the spikes of all the suite's timings."""
@@ -161,11 +171,15 @@ class Expectation:
         seen = np.maximum((rows.zeroed(self.model.scores) ** 2).sum(axis=1), noise.MIN_SIGMA**2)
         return effects, float((rows.zeroed(scores) ** 2 / seen[:, None]).sum(axis=0).mean())
 
-    def _stayed(self, raw: Difference, changes: Floats, slowdown: Floats) -> Flags:
-        ways = np.sign(changes * self.signs)
-        counts = np.where(ways > 0, (ways > 0).sum(), (ways < 0).sum())
-        share = counts / max(np.count_nonzero(self.signs), 1)
-        return stayed(raw.size / raw.error, slowdown / self.suite.sigma, share)
+    def _odds_of_staying(
+        self, raw: Difference, changes: Floats, slowdown: Floats, residuals: Floats
+    ) -> tuple[Floats, Ints]:
+        """With the number of cases that differ from the suite in the same way as each series."""
+        ways, cases = np.sign(changes * self.signs), self.model.reference
+        alike = np.where(ways > 0, (ways[cases] > 0).sum(), (ways[cases] < 0).sum()).clip(1)
+        scores = slowdown / self.suite.sigma * np.sqrt(rows.count(residuals))
+        share = alike / max(len(cases), 2)
+        return odds_of_staying(raw.size / raw.error, scores, share), alike
 
     def _difference(
         self,

@@ -11,6 +11,7 @@ from perfdb.stats.expectation import Departure, Expectation
 from perfdb.stats.model import Runs, Traits, on_scale
 from perfdb.stats.rows import Flags, Floats, Ints
 from perfdb.stats.scale import Scale
+from perfdb.stats.steps import MIN_POINTS
 from perfdb.stats.verdicts import Cause, Criteria, Judgement, Measured, decide
 
 
@@ -63,7 +64,8 @@ def judge(question: Question) -> tuple[list[Judgement], SuiteFacts]:
     with_suite = departure.unusual & (difference.size * traits.signs * departure.slowdown > 0)
     doubts = {
         Cause.HARDWARE: _by_hardware(difference, traits.signs) & bool(new_hardware),
-        Cause.HOST: departure.unmoved | (with_suite & ~departure.real),
+        Cause.SPLIT: departure.split,
+        Cause.HOST: with_suite & ~departure.real,
         Cause.BASE: undone,
         Cause.SUITE: with_suite,
     }
@@ -71,8 +73,10 @@ def judge(question: Question) -> tuple[list[Judgement], SuiteFacts]:
     own = traits.signs != 0
     if lineage:
         found = between(lineage.runs.scaled(scale), lineage.before, lineage.after, traits)
-        difference, own = difference.where(found.decided, found.difference), own & ~found.decided
-        causes = np.where(found.decided, np.where(found.stepped, Cause.STEP, Cause.LEVELS), causes)
+        # With few runs before the base, even the newest run is better judged by the whole history.
+        decided = found.usable & (found.followed | (difference.dof < MIN_POINTS))
+        difference, own = difference.where(decided, found.difference), own & ~decided
+        causes = np.where(decided, np.where(found.stepped, Cause.STEP, Cause.LEVELS), causes)
 
     used = in_base.any(axis=0)
     base = _median(np.where(in_base[:, used], past[:, used], np.nan))

@@ -21,7 +21,7 @@ MAX_CASES = 96
 CASES_PER_FACTOR = 8
 MAX_FACTORS = 4
 # The model is used only if it leaves at most this share of the movement from run to run.
-MAX_LEFT = 0.95
+MAX_LEFT = 0.97
 # Robust fits have converged by then.
 ITERATIONS = 5
 # A point this far out has a quarter of the weight, which keeps 95% of least squares' efficiency.
@@ -81,7 +81,7 @@ def reference_series(scaled: Floats, signs: Ints, cases: Ints) -> Ints:
 def fit(scaled: Floats, signs: Ints, reference: Ints) -> HostFit | None:
     """None where runs do not move as a whole."""
     values = scaled[reference]
-    if np.count_nonzero(rows.count(values) > steps.MIN_POINTS) < MIN_CASES:
+    if np.count_nonzero(rows.count(values) > noise.MIN_DOF) < MIN_CASES:
         return None
     moves = _moves(values)
     if not _move_together(moves, signs[reference]):
@@ -91,7 +91,9 @@ def fit(scaled: Floats, signs: Ints, reference: Ints) -> HostFit | None:
     residuals = values - rows.median(values)[:, None]
     _, effects = hosts.infer(residuals)
     before, after = (rows.zeroed(np.abs(m)).sum(axis=1) for m in (moves, _moves(values - effects)))
-    if np.mean((after + noise.MIN_SIGMA) / (before + noise.MIN_SIGMA)) > MAX_LEFT:
+    # Each factor takes about one run's share of the movement by chance alone.
+    by_chance = (1 + hosts.loadings.shape[1]) / np.maximum(rows.count(values), 1)
+    if np.mean((after + noise.MIN_SIGMA) / (before + noise.MIN_SIGMA) + by_chance) > MAX_LEFT:
         return None
     found = levels(values - effects)
     scores, effects = hosts.infer(values - found)

@@ -6,7 +6,7 @@ from perfdb.stats import hosts, noise, rows
 from perfdb.stats.hardware import SIDE
 from perfdb.stats.hosts import HostFit
 from perfdb.stats.rows import Floats
-from perfdb.stats.suite_shift import stayed
+from perfdb.stats.suite_shift import odds_of_staying
 
 
 def lasting_scores(fit: HostFit) -> Floats:
@@ -35,6 +35,7 @@ def _shown_by_the_rest(fit: HostFit) -> Floats:
             size = np.median(steps[together[:, at], at])
             rise, error = new.mean() - old.mean(), sigma * np.sqrt(1 / len(old) + 1 / len(new))
             clear = abs(rise) > noise.SPIKE_SIGMAS * error
-            if clear and stayed((rise + size) / error, rise / error, counts[at] / len(steps)):
+            share = counts[at] / len(steps)
+            if clear and odds_of_staying((rise + size) / error, rise / error, share) > 0:
                 pinned[at:] -= size
     return pinned

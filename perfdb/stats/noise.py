@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from perfdb.stats import rows
-from perfdb.stats.rows import Flags, Floats, Ints
+from perfdb.stats.rows import Floats, Ints
 
 # No series is taken to be quieter than this (relative), or a constant would make any wobble huge.
 MIN_SIGMA = 5e-4
@@ -16,6 +16,8 @@ SPIKE_SIGMAS = 3
 BULK_SIGMAS = 2
 # Even between spikes, timings have slightly heavier tails than a normal distribution.
 DOF = 15
+# With fewer degrees of freedom, Student's t asks for hundreds of sigmas. Five runs give this many.
+MIN_DOF = 4
 # Any run may be a fluke of any size, however quiet its series has been.
 FLUKE_RATE = 2e-4
 # Machines wander by a percent or two over weeks, so a change of less than this must be
@@ -57,7 +59,8 @@ class Noise:
         middles = np.column_stack([counts[:, 0] // 2, points - 1 - counts[:, 1] // 2])
         sizes = np.fmax(np.abs(np.take_along_axis(ordered, middles, axis=1)), limit)
         # What lasted for a few runs, and happened only once, was more likely a regression.
-        counts[(count_bursts(spikes) == 1) & (counts > 1)] = 0
+        bursts = counts - (spikes[..., 1:] & spikes[..., :-1]).sum(axis=2)
+        counts[(bursts == 1) & (counts > 1)] = 0
         second = np.minimum(points - 1, 1)
         reach = np.take_along_axis(ordered, np.column_stack([second, points - 1 - second]), axis=1)
         rates = counts / np.maximum(points, 1)[:, None]
@@ -73,11 +76,6 @@ class Noise:
         # Among flukes, nearer still counts for a little, so that a noisier new level can be found.
         fluke = FLUKE_RATE / (1 + (scores / SPIKE_SIGMAS**2) ** 2)
         return np.asarray(-np.log(_student(scores) + rate * _student(distances / size) + fluke))
-
-
-def count_bursts(spikes: Flags) -> Ints:
-    """The stretches of flags along the last axis."""
-    return np.asarray(spikes.sum(axis=-1) - (spikes[..., 1:] & spikes[..., :-1]).sum(axis=-1))
 
 
 def _student(scores: Floats) -> Floats:

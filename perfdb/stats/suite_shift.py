@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from perfdb.stats import noise, rows, steps
 from perfdb.stats.hardware import MAX_OFFSET
@@ -29,21 +30,25 @@ class UsualShifts:
     @classmethod
     def of(cls, shifts: Floats) -> "UsualShifts":
         usual, once = shifts == shifts, np.zeros(2)
-        if usual.sum() < steps.MIN_POINTS:
+        if usual.sum() < noise.MIN_DOF:
             return cls(np.inf, once, once, usual)
         if usual.sum() >= 2 * steps.MIN_POINTS:
             limit = noise.SPIKE_SIGMAS * max(noise.sigma(shifts[None, usual])[0], noise.MIN_SIGMA)
             for side, sizes in enumerate((-shifts, shifts)):
-                far = sizes > max(limit, np.nanmax(sizes) / 2)
-                if noise.count_bursts(far) == 1:
-                    once[side], usual = sizes[far].max(), usual & ~far
+                far = np.flatnonzero(sizes > max(limit, np.nanmax(sizes) / 2))
+                if len(far) and np.ptp(far) < steps.MIN_POINTS:
+                    once[side], usual[far[0] : far[-1] + 1] = np.nanmax(sizes), False
         ordered = np.sort(shifts[usual])
         sigma = max(float(np.sqrt((ordered**2).sum() / (len(ordered) - 1))), noise.MIN_SIGMA)
+        # Few runs give only a rough sigma, which Student's t allows for.
+        sigma *= float(special.stdtrit(len(ordered) - 1, special.ndtr(USUAL_SIGMAS))) / USUAL_SIGMAS
         return cls(sigma, np.array([-ordered[1], ordered[-2]]), once, usual)
 
     def limit(self, slower: Flags, runs: Ints | int = 1) -> Floats:
         """How far the median of some runs usually goes."""
-        return np.asarray(np.maximum(self.reach[np.asarray(slower, np.intp)], self._chance(runs)))
+        # However the runs scatter, a doubling on a usual host must stand out.
+        by_chance = np.minimum(self._chance(runs), MAX_OFFSET * 2 / 3)
+        return np.asarray(np.maximum(self.reach[np.asarray(slower, np.intp)], by_chance))
 
     def exceeds(self, shifts: Floats, runs: Ints | int = 1) -> tuple[Flags, Flags]:
         """Which shifts are unusual, and which of those are too large for any host."""
@@ -56,17 +61,17 @@ class UsualShifts:
         return np.asarray(USUAL_SIGMAS * self.sigma / np.sqrt(runs))
 
 
-def stayed(own_scores: Floats, suite_scores: Floats, share: Floats | float) -> Flags:
-    """Whether series that differ from their suite may be the ones that did not move.
+def odds_of_staying(own_scores: Floats, suite_scores: Floats, share: Floats | float) -> Floats:
+    """The log odds that series which differ from their suite are the ones that did not move.
 
     The scores are in sigmas of whole runs, and `share` is the part of the suite that differs in
     the same way. That all the others changed is unlikely, and the more so the fewer these are:
     the odds against it are taken as the square of the ratio of their numbers.
     """
     with np.errstate(divide="ignore"):
-        log_odds = 2 * np.maximum(np.log1p(-share) - np.log(share), 0)
+        against = 2 * np.maximum(np.log1p(-share) - np.log(share), 0)
     evidence = (suite_scores**2 - own_scores**2) / 2
-    return np.asarray((np.abs(own_scores) < noise.SPIKE_SIGMAS) & (evidence > log_odds))
+    return np.where(np.abs(own_scores) < noise.SPIKE_SIGMAS, evidence - against, -np.inf)
 
 
 def suite_slowdown(shifts: Floats, signs: Ints) -> Floats:

@@ -10,7 +10,7 @@ from perfdb.stats.detection import Analysis, Change, Tail, Window, detect, detec
 from perfdb.stats.hardware import SIDE
 from perfdb.stats.model import Adjusted
 from perfdb.stats.rows import Ints
-from perfdb.stats.suite_shift import stayed, suite_slowdown
+from perfdb.stats.suite_shift import odds_of_staying, suite_slowdown
 
 
 def detect_suite(
@@ -67,7 +67,9 @@ class _Suite:
                 # The suite shifted here for good, by an amount that is only as sure as the hosts.
                 if abs(measured) > noise.SPIKE_SIGMAS * error:
                     kept.append(self._with_suite(row, change, error))
-            elif not stayed(measured / error, taken_off / error, self._share(row, change)):
+            elif (
+                odds_of_staying(measured / error, taken_off / error, self._share(row, change)) <= 0
+            ):
                 kept.append(change)
         return kept
 

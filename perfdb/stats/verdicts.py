@@ -13,8 +13,6 @@ from perfdb.stats.scale import Scale
 
 Verdict = Literal["worse", "better", "same", "changed", "inconclusive"]
 
-# With less, Student's t asks for a change of hundreds of sigmas. Five runs give this much.
-MIN_DOF = 4
 # A series is `same` only if a change of this size is ruled out. Few teams act on less from one run.
 MAX_SAME = float(np.log(1.1))
 # A series is `inconclusive` if one unchanged comparison in ten would have any get as far.
@@ -36,6 +34,7 @@ class Cause(IntEnum):
     HARDWARE = 4
     HOST = 5
     BASE = 6
+    SPLIT = 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +93,7 @@ UNSURE = {
     Cause.SUITE: "the suite moved as a whole, but this series is too noisy to tell",
     Cause.HARDWARE: "measured on hardware that the base branch has seldom or never run on",
     Cause.HOST: "the suite moved as a whole, which may be the host: another run would settle it",
+    Cause.SPLIT: "two parts of the suite moved apart, and either part may have changed: run again",
     Cause.BASE: "worse than the base, whose one run was unusual: run the base again",
 }
 
@@ -112,18 +112,23 @@ def decide(
     outside = worth & (size > difference.reach_of(rising))
     suspect = outside & (size > difference.margin(DOUBT_RISK / total))
     suspect |= worth & np.isin(causes, [Cause.HOST, Cause.SUITE]) & (size > margin / 2)
+    suspect |= causes == Cause.SPLIT
     changed = certain & worth
     same = ~changed & ~suspect & (size + margin < np.maximum(MAX_SAME, floor))
     large = _large_doubt(difference, total) & worth
     large |= suspect & np.isin(causes, [Cause.HOST, Cause.SUITE, Cause.BASE])
     # A comparison that could not have seen most of its series double says nothing.
     blind = difference.size * directions + margin > np.maximum(np.log(2), floor)
-    blocks = (harmful & large) | (blind & (blind.mean() > 0.5)) | (causes == Cause.HARDWARE)
+    blocks = (
+        (harmful & large)
+        | (blind & (blind.mean() > 0.5))
+        | np.isin(causes, [Cause.HARDWARE, Cause.SPLIT])
+    )
 
     bar = np.maximum(difference.bar(directions >= 0, total), smallest).clip(max=noise.MAX_LOG)
     detectable = np.where(directions < 0, -np.expm1(-bar), np.expm1(bar))
     figures = np.column_stack([*_figures(difference, measured, margin, certain), detectable])
-    missing = np.ceil(np.maximum(MIN_DOF - difference.dof, 0)).astype(int)
+    missing = np.ceil(np.maximum(noise.MIN_DOF - difference.dof, 0)).astype(int)
     flags = np.column_stack([changed, same, certain, suspect, harmful, blocks, directions != 0])
     return [
         _too_little_history(numbers, more) if more else _judgement(numbers, cause, *outcome)
@@ -208,7 +213,7 @@ def _figures(
     scale, size, row = measured.scale, difference.size, np.arange(len(margin))
     old, new = scale.apply(np.column_stack([measured.before, measured.after])).T
     agree = np.abs(new - difference.base - size) <= np.maximum(margin, certain * np.abs(size) / 4)
-    agree |= difference.dof < MIN_DOF
+    agree |= difference.dof < noise.MIN_DOF
     start, end = (
         np.where(agree, difference.base, difference.expected),
         np.where(agree, new, difference.measured),

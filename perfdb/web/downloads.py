@@ -15,35 +15,35 @@ from django.utils.http import content_disposition_header
 
 from perfdb.projects.access import Access
 from perfdb.results.public import PublicFilter
-from perfdb.web import query
+from perfdb.web import query_params
 
 Columns = Mapping[str, str | Callable[[Any], object]]
 """Each heading's attribute path, or a function of the row."""
 
 TYPES = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
-ROWS_AT_ONCE = 1_000
+BATCH_ROWS = 1_000
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def plain(*names: str) -> dict[str, str]:
+def named_columns(*names: str) -> dict[str, str]:
     """Columns that are headed by the last part of their attribute path."""
     return {name.rpartition(".")[2]: name for name in names}
 
 
-def wanted(request: HttpRequest) -> str:
+def requested_format(request: HttpRequest) -> str:
     """`csv`, `json`, or nothing when the page itself is wanted."""
-    return query.choice(request, "format", ("", *TYPES))
+    return query_params.choice(request, "format", ("", *TYPES))
 
 
 def download(
     request: HttpRequest, access: Access, name: str, rows: Iterable[Any], columns: Columns
 ) -> StreamingHttpResponse:
-    kind = wanted(request)
+    kind = requested_format(request)
     getters = [attrgetter(get) if isinstance(get, str) else get for get in columns.values()]
     if isinstance(rows, QuerySet):
-        rows = rows.iterator(ROWS_AT_ONCE)
+        rows = rows.iterator(BATCH_ROWS)
     cells = ([get(row) for get in getters] for row in map(PublicFilter(access).apply, rows))
-    batches = iter(lambda: list(islice(cells, ROWS_AT_ONCE)), [])
+    batches = iter(lambda: list(islice(cells, BATCH_ROWS)), [])
     write = _csv if kind == "csv" else _json
     disposition = content_disposition_header(True, f"{access.project.slug}-{name}.{kind}")
     return StreamingHttpResponse(

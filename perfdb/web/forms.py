@@ -16,7 +16,7 @@ from perfdb.measure.times import parse_time
 
 Form = TypeVar("Form", bound=forms.BaseForm)
 
-MOST_NAMES = 100
+MAX_NAMES = 100
 
 
 class EditForm(forms.BaseForm):
@@ -36,12 +36,12 @@ class EditForm(forms.BaseForm):
         return self.cleaned_data | {name: self[name].initial for name in unchanged}
 
 
-class WebAddress(forms.URLField):
+class UrlField(forms.URLField):
     def __init__(self, **options: Any) -> None:
         super().__init__(assume_scheme="https", **options)
 
 
-class Names(forms.Field):
+class NameListField(forms.Field):
     """A list, typed with commas or semicolons between its items."""
 
     def prepare_value(self, value: Any) -> Any:
@@ -50,12 +50,12 @@ class Names(forms.Field):
     def to_python(self, value: str | None) -> list[str]:
         ProhibitNullCharactersValidator()(value)
         names = [name.strip() for name in re.split(r"[,;\n]", value or "") if name.strip()]
-        if len(names) > MOST_NAMES or any(len(name) > LABEL_CHARS for name in names):
-            raise ValidationError(f"Give at most {MOST_NAMES}, of {LABEL_CHARS} characters each.")
+        if len(names) > MAX_NAMES or any(len(name) > LABEL_CHARS for name in names):
+            raise ValidationError(f"Give at most {MAX_NAMES}, of {LABEL_CHARS} characters each.")
         return names
 
 
-class Percent(forms.FloatField):
+class PercentField(forms.FloatField):
     """Typed as 5, and stored as 0.05."""
 
     def __init__(self, **options: Any) -> None:
@@ -65,7 +65,7 @@ class Percent(forms.FloatField):
         return float(super().clean(value) or 0) / 100
 
 
-class Moment(forms.Field):
+class UtcTimeField(forms.Field):
     """In UTC unless it names a zone."""
 
     widget = forms.DateTimeInput(attrs={"type": "datetime-local"})
@@ -77,19 +77,19 @@ class Moment(forms.Field):
             raise ValidationError(error.reason) from None
 
 
-def posted(request: HttpRequest) -> Any:
+def post_data(request: HttpRequest) -> Any:
     """What to bind a form to: nothing, unless it was sent."""
     return request.POST if request.method == "POST" else None
 
 
-def valid(form: Form) -> Form:
+def require_valid(form: Form) -> Form:
     """For a form that posts to an action. `project_page` shows the error on the form's page."""
     for field, errors in form.errors.items():
         raise InvalidInput(str(errors[0]), field)
     return form
 
 
-def saved(form: forms.BaseForm, save: Callable[[], object]) -> bool:
+def save_form(form: forms.BaseForm, save: Callable[[], object]) -> bool:
     """Whether the form was valid and `save` took it. A refusal goes beside the field it names."""
     if not form.is_valid():
         return False

@@ -9,9 +9,9 @@ from perfdb.web.views import (
     comparisons,
     experiments,
     fleet,
+    members_and_tokens,
     overview,
-    people,
-    policy,
+    rules_and_exclusions,
     runs,
     schedules,
     series,
@@ -21,7 +21,7 @@ from perfdb.web.views import (
 
 app_name = "web"
 
-of_project = [
+project_routes = [
     path("", overview.overview, name="overview"),
     path("badge.svg", badge.badge, name="badge"),
     path("alerts/", alerts.inbox, name="alerts"),
@@ -30,7 +30,7 @@ of_project = [
     path("alerts/<int:pk>/experiment/", experiments.start_on_alert, name="alert-experiment"),
     path("benchmarks/", benchmarks.benchmarks, name="benchmarks"),
     path("series/<int:pk>/", series.series, name="series"),
-    path("series/<int:pk>/chart.json", series.chart_data, name="chart-data"),
+    path("series/<int:pk>/chart.json", series.chart_json, name="chart-data"),
     path("series/<int:pk>/archive/", series.archive, name="archive"),
     path("series/<int:pk>/merge/", series.merge, name="merge"),
     path("runs/", runs.runs, name="runs"),
@@ -48,15 +48,17 @@ of_project = [
     path("fleet/schedules/<int:pk>/run/", schedules.run, name="run-schedule"),
     path("fleet/schedules/<int:pk>/remove/", schedules.remove, name="remove-schedule"),
     path("settings/", settings.general, name="settings"),
-    path("settings/members/", people.members, name="members"),
-    path("settings/members/<int:pk>/link/", people.invite, name="invite"),
-    path("settings/members/<int:pk>/remove/", people.remove_member, name="remove-member"),
-    path("settings/tokens/", people.tokens, name="tokens"),
-    path("settings/tokens/<int:pk>/revoke/", people.revoke, name="revoke-token"),
-    path("settings/rules/", policy.rules, name="rules"),
-    path("settings/rules/<int:pk>/remove/", policy.remove_rule, name="remove-rule"),
-    path("settings/exclusions/", policy.exclusions, name="exclusions"),
-    path("settings/exclusions/<int:pk>/undo/", policy.undo, name="undo-exclusion"),
+    path("settings/members/", members_and_tokens.members, name="members"),
+    path("settings/members/<int:pk>/link/", members_and_tokens.invite, name="invite"),
+    path(
+        "settings/members/<int:pk>/remove/", members_and_tokens.remove_member, name="remove-member"
+    ),
+    path("settings/tokens/", members_and_tokens.tokens, name="tokens"),
+    path("settings/tokens/<int:pk>/revoke/", members_and_tokens.revoke, name="revoke-token"),
+    path("settings/rules/", rules_and_exclusions.rules, name="rules"),
+    path("settings/rules/<int:pk>/remove/", rules_and_exclusions.remove_rule, name="remove-rule"),
+    path("settings/exclusions/", rules_and_exclusions.exclusions, name="exclusions"),
+    path("settings/exclusions/<int:pk>/undo/", rules_and_exclusions.undo, name="undo-exclusion"),
     path("settings/subscriptions/", subscriptions.subscriptions, name="subscriptions"),
     path(
         "settings/subscriptions/<int:pk>/remove/", subscriptions.remove, name="remove-subscription"
@@ -72,5 +74,5 @@ urlpatterns = [
     path("password/reset/", accounts.ResetPassword.as_view(), name="reset-password"),
     path("password/set/<uidb64>/<token>/", accounts.SetPassword.as_view(), name="set-password"),
     path("unsubscribe/<slug:secret>/", subscriptions.unsubscribe, name="unsubscribe"),
-    path("p/<slug:slug>/", include(of_project)),
+    path("p/<slug:slug>/", include(project_routes)),
 ]

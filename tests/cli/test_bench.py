@@ -98,5 +98,5 @@ def test_a_terminal_shows_progress(bench, tmp_path):
 def test_the_parent_imports_no_framework():
     script = "import sys, perfdb.cli.bench, perfdb.cli.sysinfo; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "workers.execute" in modules
+    assert "workers.suite_job" in modules
     assert not {"torch", "django", "celery"} & set(modules)

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from perfdb.client.ci import detect_job
+from perfdb.client.ci_detection import detect_job
 from perfdb.client.git import GitError, describe_commit
 from perfdb.client.placement import Checkout, Placement, place_history
-from perfdb.client.project import join_parts
+from perfdb.client.project import merge_partial_runs
 from perfdb.measure.document import Commit, Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
 
@@ -154,5 +154,5 @@ def test_a_history_is_not_given_this_commit(repo):
 
 def test_parts_are_joined_but_repeats_and_other_suites_stay_runs():
     parts = [("s", "a"), ("s", "b"), ("t", "c"), ("s", "a")]
-    joined = join_parts([RunDocument([Entry(name)], suite) for suite, name in parts])
+    joined = merge_partial_runs([RunDocument([Entry(name)], suite) for suite, name in parts])
     assert [[entry.name for entry in run.entries] for run in joined] == [["a", "b"], ["c"], ["a"]]

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from perfdb.cli.verdicts import Reports, report
+from perfdb.cli.gate_report import Reports, report
 from perfdb.client.comparison import (
     Comparison,
     Failed,

@@ -5,9 +5,9 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from perfdb.measure.orders import SuiteOrder
+from perfdb.measure.job_specs import SuiteSpec
 from tests.support.repos import Repo
-from workers.execute import execute
+from workers.suite_job import execute
 
 FILES = {
     "perfdb.toml": '[suites.parse]\ncommand = "cp results.json {output}"\n',
@@ -42,7 +42,7 @@ def measure(api, repo, tmp_path):
         path = f"schedules/{api.send('schedules/', fields)['id']}/"
         (job,) = api.send(f"{path}run/")["jobs"]
         attempt = {"worker": worker["id"], "attempt": 1}
-        order = msgspec.convert(api.send(f"jobs/{job}/claim/", attempt)["order"], SuiteOrder)
+        order = msgspec.convert(api.send(f"jobs/{job}/claim/", attempt)["order"], SuiteSpec)
         runs = msgspec.to_builtins(execute(order, cache=tmp_path / "cache").documents)
         api.send(f"jobs/{job}/report/", attempt | {"runs": runs})
         run = api.get(f"runs/{api.get(f'jobs/{job}/')['runs'][0]}/")

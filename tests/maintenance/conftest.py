@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from perfdb.maintenance.exporting import export_project
+from perfdb.maintenance.export_project import export_project
 from tests.support.history import fill
 
 

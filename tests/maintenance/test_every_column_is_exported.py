@@ -3,10 +3,10 @@
 from django.apps import apps
 from django.contrib.auth.models import User
 
-from perfdb.maintenance.archive import LEFT_OUT, exported_tables
-from perfdb.maintenance.importing import TYPES
-from perfdb.maintenance.renumbering import HIDDEN_IDS
-from perfdb.maintenance.tables import columns, table_name
+from perfdb.maintenance.export_format import NOT_EXPORTED, exported_tables
+from perfdb.maintenance.import_ids import EMBEDDED_IDS
+from perfdb.maintenance.import_project import TYPES
+from perfdb.maintenance.project_tables import columns, table_name
 
 OF_NO_PROJECT = {"projects.installation", "operations.lasttick", "web.attempt"}
 PLAIN = {"CharField", "TextField", "SlugField", "FloatField", "BooleanField", "DateTimeField"}
@@ -34,7 +34,7 @@ FREE_OF_IDS = {
 def test_every_model_is_exported_or_left_out_on_purpose():
     models = apps.get_models(include_auto_created=True)
     own = {table_name(m) for m in models if m._meta.app_config.name.startswith("perfdb.")}
-    assert own - set(map(table_name, [*exported_tables(), *LEFT_OUT])) == OF_NO_PROJECT
+    assert own - set(map(table_name, [*exported_tables(), *NOT_EXPORTED])) == OF_NO_PROJECT
 
 
 def test_every_column_is_renumbered_or_known_to_hold_no_id():
@@ -43,7 +43,7 @@ def test_every_column_is_renumbered_or_known_to_hold_no_id():
             name, kind = f"{table_name(table)}.{column.attname}", column.get_internal_type()
             if column.is_relation:
                 assert column.related_model in [*exported_tables(), User], name
-            elif column is not table._meta.auto_field and name not in HIDDEN_IDS:
+            elif column is not table._meta.auto_field and name not in EMBEDDED_IDS:
                 counts = kind.endswith("IntegerField") and "Big" not in kind
                 known = column.name in FREE_OF_IDS.get(table_name(table), ())
                 assert kind in PLAIN or known or (counts and not name.endswith("_id")), name

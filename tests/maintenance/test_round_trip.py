@@ -12,11 +12,11 @@ from django.db import connection
 
 from perfdb.alerts.models import Change
 from perfdb.jobs.models import Job
-from perfdb.maintenance import exporting
-from perfdb.maintenance.archive import exported_tables
-from perfdb.maintenance.deleting import delete_project
-from perfdb.maintenance.importing import import_project
-from perfdb.maintenance.tables import owners, rows_of
+from perfdb.maintenance import export_project
+from perfdb.maintenance.delete_project import delete_project
+from perfdb.maintenance.export_format import exported_tables
+from perfdb.maintenance.import_project import import_project
+from perfdb.maintenance.project_tables import project_tables, rows_of
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.outbox import deliver, dispatch_events
 from perfdb.projects.models import Project
@@ -36,7 +36,7 @@ def test_a_move_keeps_every_row_id_token_and_password(project, filled, exported)
     project.schedules.get().slots.update(settled=True)
     before, rows, file = read_all(filled), every_row(), exported()
     delete_project(project)
-    assert not [table for table in owners() if table.objects.exists()]
+    assert not [table for table in project_tables() if table.objects.exists()]
     User.objects.all().delete()
 
     import_project(file)
@@ -166,7 +166,7 @@ def test_the_export_is_of_one_moment_and_holds_up_no_upload(transactional_db, pr
         connection.close()
 
     api.post_run(run(1, 1.0))
-    original = exporting._table
+    original = export_project._table
 
     def interrupted(table, project):
         if table is Project:
@@ -176,7 +176,7 @@ def test_the_export_is_of_one_moment_and_holds_up_no_upload(transactional_db, pr
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(exporting, "_table", interrupted)
-        file = io.BytesIO(b"".join(exporting.export_project(project)))
+        file = io.BytesIO(b"".join(export_project.export_project(project)))
     assert (project.runs.count(), import_project(file, "copy")[0].runs.count()) == (2, 1)
 
 

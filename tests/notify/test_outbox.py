@@ -12,7 +12,7 @@ from perfdb.events.log import append_event
 from perfdb.events.models import Event
 from perfdb.jobs.models import Notice
 from perfdb.maintenance import retention
-from perfdb.maintenance.exporting import export_project
+from perfdb.maintenance.export_project import export_project
 from perfdb.notify.models import Delivery
 from perfdb.notify.outbox import deliver
 from perfdb.projects.models import Member

@@ -112,6 +112,33 @@ def test_a_change_in_most_of_a_suite_leaves_the_rest_the_same(suite, sigma, by, 
     assert (named(comparison, verdict), named(comparison, "same")) == (MOST, REST)
 
 
+@pytest.mark.parametrize(("host", "by"), [(1, 1.2), (0.95, 1.3), (1.05, 0.8)])
+def test_where_either_part_of_a_suite_may_have_changed_neither_is_blamed(varying, host, by):
+    comparison = varying.check(varying.values(host, MOST, by))
+    assert (comparison["verdict"], named(comparison, "inconclusive")) == ("inconclusive", NAMES)
+    assert "either part" in comparison["rows"][0]["reason"]
+
+
+def test_more_runs_settle_which_part_of_a_suite_changed(varying):
+    comparison = varying.check(*(varying.values(h, MOST, 1.2) for h in (1, 0.95, 1.05, 1, 1.02)))
+    assert (named(comparison, "worse"), named(comparison, "same")) == (MOST, REST)
+
+
+@pytest.mark.parametrize("runs", [5, 8])
+def test_five_runs_are_enough_to_take_the_host_off(suite, runs):
+    suite.push([suite.values(host) for host in suite.hosts(runs)])
+    assert named(suite.check(suite.values(1.1, ONE, 1.2)), "worse") == ONE
+    assert suite.check(suite.values(1.1))["verdict"] == "pass"
+    assert suite.check(suite.values(2))["verdict"] != "pass"
+
+
+def test_a_lasting_slowdown_of_the_whole_suite_shows_between_two_commits(varying):
+    varying.push([varying.values(1.18 * host) for host in varying.hosts()])
+    for after in ("c55", "c60"):
+        comparison = varying.api.get(f"compare/?before=c10&after={after}")
+        assert comparison["verdict"] != "pass" and named(comparison, "same") == []
+
+
 def test_a_slowdown_of_the_whole_base_is_not_the_pull_requests_doing(varying):
     varying.push([varying.values(3)])
     assert varying.check(varying.values(3.1))["verdict"] == "pass"

@@ -62,6 +62,11 @@ def test_a_spike_at_either_commit_does_not_decide(api):
         assert row["verdict"] == "same" and abs(row["change"]) < 0.02
 
 
+def test_the_first_commit_can_be_compared_with_the_newest(api):
+    api.post_history(noisy(100, each=40))
+    assert api.get("compare/?before=c1&after=c40")["verdict"] == "pass"
+
+
 def test_the_newest_run_speaks_for_itself(api):
     api.post_history(noisy(100, each=40))
     api.post_run(run(41, 150))

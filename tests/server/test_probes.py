@@ -2,11 +2,11 @@ from datetime import timedelta
 
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
+from perfdb.notify.queueing import queue_mail
 from prometheus_client.parser import text_string_to_metric_families
 
 from perfdb.jobs.models import Job
 from perfdb.maintenance import monitoring
-from perfdb.notify.queueing import queue_mail
 from perfdb.results.models import Run
 from tests.support.runs import noisy, run
 
@@ -27,7 +27,7 @@ def test_the_gauges_show_each_backlog_and_name_no_project(api, client):
     api.send(f"schedules/{schedule['id']}/run/")
     Job.objects.update(created_at=timezone.now() - timedelta(hours=2))
     Run.objects.update(received_at=timezone.now() - timedelta(hours=1))
-    monitoring.note_tick()
+    monitoring.record_tick()
 
     found = gauges(client)
     assert (found["jobs_queued"], found["analysis_backlog"], found["mail_backlog"]) == (1, 1, 1)
@@ -38,7 +38,7 @@ def test_the_gauges_show_each_backlog_and_name_no_project(api, client):
 
 def test_it_is_ready_once_migrated_and_tells_of_a_late_tick(db, client, monkeypatch):
     assert client.get("/readyz").json() == {"status": "ok", "ticking": False}
-    monitoring.note_tick()
+    monitoring.record_tick()
     assert client.get("/readyz").json()["ticking"]
     monkeypatch.setattr(monitoring, "_migrated", False)
     MigrationRecorder.Migration.objects.filter(app="operations").delete()

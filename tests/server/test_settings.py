@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from perfdb.config.logs import logging_config
 from perfdb.measure.errors import InvalidInput
-from perfdb.server.mail import mail_settings
+from perfdb.server.email_settings import mail_settings
 from tests.support.service import Service
 
 

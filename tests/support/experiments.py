@@ -8,16 +8,16 @@ from django.utils import timezone
 from perfdb.client.git import describe_commit
 from perfdb.jobs.models import Job, JobOutput
 from perfdb.measure.document import Commit
-from perfdb.measure.experiments import Bisection, ExperimentOrder, Finding, Focus
-from perfdb.measure.orders import Subject
+from perfdb.measure.experiments import Bisection, ExperimentSpec, Finding, TargetSeries
+from perfdb.measure.job_specs import Subject
 from tests.support.repos import Repo
 from tests.support.runs import START
 
 
 def add_experiment(alert, location):
     series = alert.worst.series
-    focus = [Focus(series.name, series.params, series.metric)]
-    order = ExperimentOrder("bisect", "suite", Subject("git", location), "a", "b", focus)
+    target_series = [TargetSeries(series.name, series.params, series.metric)]
+    order = ExperimentSpec("bisect", "suite", Subject("git", location), "a", "b", target_series)
     culprit = Commit("b", ["a"], author="Author <author@secret.example>")
     job = Job.objects.create(
         project=alert.project,

@@ -5,7 +5,7 @@ from django.test import Client
 from django.urls import reverse
 
 from perfdb.projects.models import Project
-from perfdb.web.urls import of_project
+from perfdb.web.urls import project_routes
 
 SECRETS = ("secret-", "@example.com", "a line of the log")
 
@@ -17,7 +17,7 @@ def read(client, path):
 
 
 def every_path(slug):
-    for route in of_project:
+    for route in project_routes:
         arguments = dict.fromkeys(route.pattern.converters, 1)
         yield reverse(f"web:{route.name}", kwargs=arguments | {"slug": slug})
 

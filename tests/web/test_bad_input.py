@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from perfdb.web.urls import of_project
+from perfdb.web.urls import project_routes
 from tests.support.runs import metric, run
 
 NAMES = (
@@ -39,7 +39,7 @@ def test_a_bad_parameter_is_named_with_what_it_takes(admin):
 
 
 def test_a_huge_id_is_not_found(admin):
-    for route in of_project:
+    for route in project_routes:
         if route.pattern.converters:
             path = f"/p/demo/{route.pattern}".replace("<int:pk>", "9" * 30)
             assert {admin.get(path).status_code, admin.post(path).status_code} <= {404, 405}, path

@@ -6,12 +6,12 @@ import pytest
 
 from tests.support.repos import Repo
 from workers import sysinfo
-from workers.execute import run_suite
 from workers.processes.supervisor import Supervisor
 from workers.running import sampling
 from workers.running.selection import Selection
 from workers.subjects.prepare import find_local
-from workers.subjects.target import Placement
+from workers.subjects.target import RunOptions
+from workers.suite_job import run_suite
 
 PREAMBLE = "import os, sys, time\nfrom perfdb.harness import Skip, Work, case\n"
 
@@ -25,7 +25,9 @@ def pytest_runtest_setup(item):
 def brief(monkeypatch):
     """The real method, with as little measuring as it allows."""
     for size, plan in list(sampling.PLANS.items()):
-        monkeypatch.setitem(sampling.PLANS, size, sampling.Plan(plan.processes, 0, 1e-4, 2, 2, 0))
+        monkeypatch.setitem(
+            sampling.PLANS, size, sampling.SamplingPlan(plan.processes, 0, 1e-4, 2, 2, 0)
+        )
 
 
 @pytest.fixture
@@ -43,8 +45,8 @@ def measure(write_suite, brief):
 
     def run(source, size="smoke", device="cpu", profile=False, timeout=120):
         with Supervisor(timeout=timeout) as supervisor:
-            target, placement = write_suite(source), Placement(size, device)
-            return run_suite(target, placement, supervisor, Selection(), profile)
+            target, options = write_suite(source), RunOptions(size, device)
+            return run_suite(target, options, supervisor, Selection(), profile)
 
     return run
 

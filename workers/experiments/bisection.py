@@ -10,54 +10,56 @@ from typing import Literal
 
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.experiments import Bisection, Focus, Harm, Row, Step
-from workers.experiments.questions import Question
+from perfdb.measure.experiments import Bisection, BisectionStep, Row, SlowdownInterval, TargetSeries
+from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import OutOfTime
 from workers.subjects.ancestry import Ancestry
 from workers.subjects.target import BuildFailed
 
 # A commit that explains less of the whole change than this is not the culprit.
-LEAST_SHARE = 0.25
+MIN_SHARE = 0.25
 SEARCHES = 2
 
 Side = Literal["good", "bad"]
 
 
 class Bisector:
-    """`steps` are comparisons made before, which are not repeated; `on_step` hears of new ones."""
+    """`steps` are comparisons made before, which are not repeated; `on_step` gets each new one."""
 
     def __init__(
         self,
         revisions: Revisions,
         ancestry: Ancestry,
-        focus: Focus,
+        target_series: TargetSeries,
         budget: float,
-        steps: Sequence[Step] = (),
-        on_step: Callable[[Step], None] = lambda step: None,
+        steps: Sequence[BisectionStep] = (),
+        on_step: Callable[[BisectionStep], None] = lambda step: None,
     ) -> None:
         self._revisions, self._ancestry = revisions, ancestry
-        self._focus, self._budget, self._on_step = focus, budget, on_step
+        self._series, self._budget, self._on_step = target_series, budget, on_step
         self._steps = {(s.old, s.new, s.purpose, s.attempt): s for s in steps}
-        self._whole = 0.0
+        self._total_slowdown = 0.0
 
     def run(self, good: str, bad: str) -> Bisection:
         start = fork_point(self._ancestry, good, bad)
         row = self._prove(start, bad)
         if row is None:
             raise BuildFailed(f"{short_commit(start)} or {short_commit(bad)} does not build")
-        if row.verdict != "worse" or row.harm is None:
-            return Bisection("not_reproduced", [], f"the ends are {_in_words(row)}", row)
-        self._whole = row.harm.size
-        self._focus = Focus(row.name, row.params, row.metric, min(self._whole, 1.0))
-        self._keep(start, bad, row)
+        if row.verdict != "worse" or row.slowdown is None:
+            return Bisection("not_reproduced", [], f"the ends are {_describe_row(row)}", row)
+        self._total_slowdown = row.slowdown.size
+        self._series = TargetSeries(
+            row.name, row.params, row.metric, min(self._total_slowdown, 1.0)
+        )
+        self._remember_range(start, bad, row)
         try:
             return self._narrow(start, bad, row)
         except OutOfTime:
             return self._proven
 
-    def _keep(self, good: str, bad: str, row: Row) -> None:
-        """The narrowest range whose ends were compared. Once time is up, not even git can run."""
+    def _remember_range(self, good: str, bad: str, row: Row) -> None:
+        """Save the narrowest confirmed range now, since git cannot run after the time limit."""
         self._proven = self._range(good, bad, row, "the time ran out")
 
     def _narrow(self, good: str, bad: str, row: Row) -> Bisection:
@@ -65,11 +67,13 @@ class Bisector:
         line = self._ancestry.line(good, bad)
         attempts = [0] * len(line)
         for attempt in range(SEARCHES):
-            first, last = self._search(line, attempts, row.harm.size if row.harm else self._whole)
+            first, last = self._search(
+                line, attempts, row.slowdown.size if row.slowdown else self._total_slowdown
+            )
             ends = (line[first], line[last])
             proof = row if ends == (good, bad) else self._prove(*ends, attempt)
             if proof and self._explains(proof):
-                self._keep(*ends, proof)
+                self._remember_range(*ends, proof)
                 if last - first > 1:
                     reason = "the commits before the last do not build, or could not be told apart"
                     return self._range(*ends, proof, reason)
@@ -95,7 +99,7 @@ class Bisector:
             fork = self._ancestry.merge_base(parent, tip)
             proof = self._prove(fork, tip) if fork else None
             if fork and proof and self._explains(proof):
-                self._keep(fork, tip, proof)
+                self._remember_range(fork, tip, proof)
                 return self._narrow(fork, tip, proof)
             doubt |= proof is None or proof.verdict == "inconclusive"
         if doubt:
@@ -109,28 +113,34 @@ class Bisector:
         return Bisection("commit" if len(commits) == 1 else "range", commits, reason, row)
 
     def _explains(self, row: Row) -> bool:
-        large = row.harm is not None and row.harm.size >= LEAST_SHARE * min(self._whole, 1.0)
+        large = row.slowdown is not None and row.slowdown.size >= MIN_SHARE * min(
+            self._total_slowdown, 1.0
+        )
         return row.verdict == "worse" and large
 
     def _prove(self, old: str, new: str, attempt: int = 0) -> Row | None:
-        question = Question([self._focus], budget=self._budget)
-        return self._compare(Step(old, new, "prove", None, attempt), question)
+        request = ComparisonRequest([self._series], budget=self._budget)
+        return self._compare(BisectionStep(old, new, "prove", None, attempt), request)
 
     def _place(self, good: str, commit: str, size: float, attempt: int) -> Side | None:
-        focus = Focus(self._focus.name, self._focus.params, self._focus.metric, size / 2)
-        question = Question(
-            [focus], budget=self._budget, enough=lambda rows: bool(_side(rows[0].harm, size))
+        target_series = TargetSeries(
+            self._series.name, self._series.params, self._series.metric, size / 2
         )
-        row = self._compare(Step(good, commit, "place", None, attempt), question)
-        return _side(row.harm, size) if row else None
+        request = ComparisonRequest(
+            [target_series],
+            budget=self._budget,
+            stop_early=lambda rows: bool(_side(rows[0].slowdown, size)),
+        )
+        row = self._compare(BisectionStep(good, commit, "place", None, attempt), request)
+        return _side(row.slowdown, size) if row else None
 
-    def _compare(self, step: Step, question: Question) -> Row | None:
+    def _compare(self, step: BisectionStep, request: ComparisonRequest) -> Row | None:
         key = (step.old, step.new, step.purpose, step.attempt)
         if key not in self._steps:
             try:
-                (step.row,) = self._revisions.compare(step.old, step.new, question).rows
+                (step.row,) = self._revisions.compare(step.old, step.new, request).rows
             except BuildFailed:
-                if not self._whole:
+                if not self._total_slowdown:
                     raise
             self._steps[key] = step
             self._on_step(step)
@@ -147,13 +157,13 @@ def fork_point(ancestry: Ancestry, good: str, bad: str) -> str:
     return fork
 
 
-def _side(harm: Harm | None, size: float) -> Side | None:
-    """The nearer end's, once the interval rules the other end out."""
-    if harm is None:
+def _side(slowdown: SlowdownInterval | None, size: float) -> Side | None:
+    """Good or bad, whichever is nearer, once the interval rules the other out."""
+    if slowdown is None:
         return None
-    if harm.size > size / 2:
-        return "bad" if harm.low > size / 5 else None
-    return "good" if harm.high < size * 4 / 5 else None
+    if slowdown.size > size / 2:
+        return "bad" if slowdown.low > size / 5 else None
+    return "good" if slowdown.high < size * 4 / 5 else None
 
 
 def _next_to_try(first: int, last: int, skipped: set[int]) -> int | None:
@@ -163,5 +173,5 @@ def _next_to_try(first: int, last: int, skipped: set[int]) -> int | None:
     return longest[len(longest) // 2] if longest else None
 
 
-def _in_words(row: Row) -> str:
+def _describe_row(row: Row) -> str:
     return f"{'the same' if row.verdict == 'same' else row.verdict}: {row.change}, {row.reason}"

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 from perfdb.measure.experiments import FAILS, Row
 from perfdb.stats.sequential import MIN_ROUNDS
-from workers.experiments.blocks import BlockRounds
-from workers.experiments.invocations import InvocationRounds
-from workers.experiments.judging import is_settled, judge
+from workers.experiments.command_rounds import CommandRounds
+from workers.experiments.harness_rounds import HarnessRounds
 from workers.experiments.pair import Pair
-from workers.experiments.questions import Case, Gap, Question, Reading
+from workers.experiments.request import CaseKey, ComparisonRequest, NotCompared, PairedValue
+from workers.experiments.verdicts import is_settled, judge
 from workers.subjects.target import BuildFailed
 
 # The chance that any case's interval misses, however long the experiment goes on.
-RISK = 0.05
+ALPHA = 0.05
 # Taken even past the budget: a slow suite would otherwise never get a verdict.
-SURE_ROUNDS = MIN_ROUNDS + 1
-MOST_ROUNDS = 500
+GUARANTEED_ROUNDS = MIN_ROUNDS + 1
+MAX_ROUNDS = 500
 
 
 class Comparison(NamedTuple):
@@ -26,72 +26,74 @@ class Comparison(NamedTuple):
     """Each side's software and build, for a harness suite."""
 
 
-def compare(pair: Pair, question: Question) -> Comparison:
+def compare(pair: Pair, request: ComparisonRequest) -> Comparison:
     """The old target against the new. Raises BuildFailed if either cannot be run at all."""
     old, new = pair.targets
     if bool(old.config.command) != bool(new.config.command):
         raise BuildFailed(f"{old.suite} is a command at one revision, a module at the other")
-    rounds = (InvocationRounds if old.config.command else BlockRounds)(pair, question)
+    rounds = (CommandRounds if old.config.command else HarnessRounds)(pair, request)
     # The harness's CPU time is mostly its wall time again, or else the noise of a sleep.
-    tally = Tally(question, minor=set() if old.config.command else {"cpu_time"})
-    deadline = time.monotonic() + question.budget
-    while tally.rounds < MOST_ROUNDS:
-        tally.add(list(rounds.measure(tally.wants)))
-        if not tally.cases and not question.focus:
-            raise question.selection.refusal(old.suite, rounds.names)
-        if tally.finished or (tally.rounds >= SURE_ROUNDS and time.monotonic() > deadline):
+    results = RoundResults(request, minor=set() if old.config.command else {"cpu_time"})
+    deadline = time.monotonic() + request.budget
+    while results.rounds < MAX_ROUNDS:
+        results.add(list(rounds.measure(results.wants)))
+        if not results.cases and not request.target_series:
+            raise request.selection.no_match_error(old.suite, rounds.names)
+        if results.finished or (
+            results.rounds >= GUARANTEED_ROUNDS and time.monotonic() > deadline
+        ):
             break
-        if question.enough and question.enough(tally.rows()):
+        if request.stop_early and request.stop_early(results.rows()):
             break
-    return Comparison(tally.rows(), rounds.facts)
+    return Comparison(results.rows(), rounds.facts)
 
 
-class Tally:
+class RoundResults:
     """The readings so far. A case is measured until all but its `minor` metrics are settled."""
 
-    def __init__(self, question: Question, minor: set[str]) -> None:
-        self._question, self._minor = question, minor
+    def __init__(self, request: ComparisonRequest, minor: set[str]) -> None:
+        self._request, self._minor = request, minor
         self.rounds = 0
-        self.cases: dict[Case, dict[str, list[Reading]]] = {}
-        self._rows: dict[Case, dict[str, Row]] = {}
-        self._gaps: dict[Case, dict[str | None, str]] = {}
-        self._visits: Counter[Case] = Counter()
-        self._done: set[Case] = set()
+        self.cases: dict[CaseKey, dict[str, list[PairedValue]]] = {}
+        self._rows: dict[CaseKey, dict[str, Row]] = {}
+        self._gaps: dict[CaseKey, dict[str | None, str]] = {}
+        self._visits: Counter[CaseKey] = Counter()
+        self._done: set[CaseKey] = set()
 
     @property
     def finished(self) -> bool:
         return self._done == self.cases.keys()
 
-    def wants(self, case: Case, metric: str | None) -> bool:
+    def wants(self, case: CaseKey, metric: str | None) -> bool:
         if case in self._done or metric is None:
             return case not in self._done
-        named, row = self._question.named_metrics(case), self._rows.get(case, {}).get(metric)
+        named, row = self._request.named_metrics(case), self._rows.get(case, {}).get(metric)
         return (not named or metric in named) and not (row and is_settled(row))
 
-    def add(self, found: list[Reading | Gap]) -> None:
+    def add(self, found: list[PairedValue | NotCompared]) -> None:
         self.rounds += 1
         for each in found:
             readings = self.cases.setdefault(each.case, {})
-            named = self._question.named_metrics(each.case)
-            if isinstance(each, Gap):
+            named = self._request.named_metrics(each.case)
+            if isinstance(each, NotCompared):
                 self._gaps.setdefault(each.case, {})[each.metric] = each.reason
             elif not named or each.metric in named:
                 readings.setdefault(each.metric, []).append(each)
         visited = {each.case for each in found}
         self._visits.update(visited)
-        risk = RISK / max(len(self.cases), 1)
+        alpha = ALPHA / max(len(self.cases), 1)
         for case in visited:
             self._rows[case] = {
-                metric: judge(readings, self._question.margin(case, metric), risk)
+                metric: judge(readings, self._request.margin(case, metric), alpha)
                 for metric, readings in self.cases[case].items()
             }
         self._done |= {case for case in self.cases if self._is_done(case)}
 
     def rows(self) -> list[Row]:
         rows: list[Row] = []
-        absent = {Case.of(each.name, each.params): None for each in self._question.focus}
+        absent = {CaseKey.of(each.name, each.params): None for each in self._request.target_series}
         for case in self.cases | absent:
-            named, gaps = self._question.named_metrics(case), self._gaps.get(case, {})
+            named, gaps = self._request.named_metrics(case), self._gaps.get(case, {})
             judged = {
                 metric: row
                 for metric, row in self._rows.get(case, {}).items()
@@ -106,10 +108,10 @@ class Tally:
                 rows.append(Row(case.name, dict(case.params), metric, "inconclusive", reason))
         return rows
 
-    def _is_done(self, case: Case) -> bool:
+    def _is_done(self, case: CaseKey) -> bool:
         rows = self._rows[case]
         if not rows or self.rounds - self._visits[case] > MIN_ROUNDS:
             # It cannot be compared, unless a failure was a fluke; or it has stopped appearing.
             return self.rounds >= 2
-        minor = self._minor - self._question.named_metrics(case)
+        minor = self._minor - self._request.named_metrics(case)
         return all(is_settled(row) for metric, row in rows.items() if metric not in minor)

@@ -3,29 +3,29 @@
 from perfdb.measure.document import OpTime
 from perfdb.measure.experiments import OpChange
 from workers.experiments.pair import Pair, shuffled
-from workers.experiments.questions import Case
-from workers.running.child import CaseFailed, CaseSkipped
+from workers.experiments.request import CaseKey
+from workers.running.harness_process import CaseFailed, CaseSkipped
 from workers.running.sampling import warm_up
 
 PROFILES = 7
-MOST_CALLS = 10
-MOST_OPS = 6
+MAX_CALLS = 10
+MAX_OPS = 6
 # Of the new side's total. An op that is called no more often must gain this much.
-LEAST_GAIN = 0.02
+MIN_GAIN = 0.02
 
 Profile = dict[str, OpTime]
 
 
-def explain(pair: Pair, case: Case) -> list[OpChange]:
+def explain(pair: Pair, case: CaseKey) -> list[OpChange]:
     """Empty for a command, and for a case that runs no torch op or cannot be profiled."""
     if any(target.config.command for target in pair.targets):
         return []
     profiles: list[list[Profile]] = [[], []]
     with pair.fresh_children() as children:
         try:
-            calls, repeats = MOST_CALLS, PROFILES
+            calls, repeats = MAX_CALLS, PROFILES
             for child in children:
-                found = [v for v in child.variants if Case.of(v.name, v.params) == case]
+                found = [v for v in child.variants if CaseKey.of(v.name, v.params) == case]
                 if not found:
                     return []
                 if child.set_up(found[0]).max_calls:
@@ -43,7 +43,7 @@ def explain(pair: Pair, case: Case) -> list[OpChange]:
 
 
 def op_changes(old: list[Profile], new: list[Profile]) -> list[OpChange]:
-    """The largest gain first. An op's time is its least, as a disturbance only ever adds."""
+    """The largest gain first. An op's time is its minimum, since noise only adds time."""
 
     def times(profiles: list[Profile], op: str) -> list[float]:
         return sorted(each[op].self_time if op in each else 0.0 for each in profiles)
@@ -56,7 +56,7 @@ def op_changes(old: list[Profile], new: list[Profile]) -> list[OpChange]:
     for op, row in new[0].items():
         was, now = times(old, op), times(new, op)
         change = OpChange(op, count(old, op), count(new, op), was[0], now[0], row.source)
-        slower = now[0] > was[len(was) // 2] and now[0] - was[0] > LEAST_GAIN * total
+        slower = now[0] > was[len(was) // 2] and now[0] - was[0] > MIN_GAIN * total
         if slower or change.new_count > change.old_count:
             changes.append(change)
-    return sorted(changes, key=lambda each: each.old_time - each.new_time)[:MOST_OPS]
+    return sorted(changes, key=lambda each: each.old_time - each.new_time)[:MAX_OPS]

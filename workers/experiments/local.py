@@ -8,9 +8,9 @@ from perfdb.client.git import resolve
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.experiments import Row
 from workers.experiments.comparison import Comparison
-from workers.experiments.judging import is_settled
-from workers.experiments.questions import Question
+from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
+from workers.experiments.verdicts import is_settled
 from workers.processes.log import printable
 from workers.processes.supervisor import Supervisor
 from workers.running.selection import NothingSelected
@@ -41,7 +41,7 @@ def compare_suites(
     suites: Mapping[str, Revisions],
     old: str,
     new: str,
-    question: Question,
+    request: ComparisonRequest,
     tell: Callable[[str], None],
 ) -> Iterator[tuple[str, Comparison]]:
     """Passes over a suite that cannot run or has no chosen case, unless that is true of all."""
@@ -49,7 +49,7 @@ def compare_suites(
     for name, revisions in suites.items():
         tell(f"Comparing {name}")
         try:
-            yield name, revisions.compare(old, new, question)
+            yield name, revisions.compare(old, new, request)
         except (BuildFailed, NothingSelected) as error:
             errors.append(error)
     broken = [error for error in errors if isinstance(error, BuildFailed)]
@@ -61,7 +61,7 @@ def compare_suites(
 
 def worst_row(rows: Sequence[Row]) -> Row | None:
     """Of those that are worse. Metrics of one case often tie, and wall time reads best."""
-    worse = [(row.harm.low, row) for row in rows if row.verdict == "worse" and row.harm]
+    worse = [(row.slowdown.low, row) for row in rows if row.verdict == "worse" and row.slowdown]
     if not worse:
         return None
     worst = max(worse, key=lambda pair: pair[0])[1]
@@ -75,7 +75,9 @@ def worst_row(rows: Sequence[Row]) -> Row | None:
 def worst_is_known(rows: list[Row]) -> bool:
     """Whether the worst row is settled, and no other looks like overtaking it."""
     worst = worst_row(rows)
-    if worst is None or worst.harm is None or not is_settled(worst):
+    if worst is None or worst.slowdown is None or not is_settled(worst):
         return False
     rivals = (row for row in rows if row.better and row.old and not is_settled(row))
-    return all(row.harm is not None and row.harm.size <= worst.harm.high for row in rivals)
+    return all(
+        row.slowdown is not None and row.slowdown.size <= worst.slowdown.high for row in rivals
+    )

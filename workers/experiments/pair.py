@@ -7,32 +7,32 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from workers.processes.supervisor import Supervisor
-from workers.running.child import Child
-from workers.subjects.target import Placement, Target
+from workers.running.harness_process import HarnessProcess
+from workers.subjects.target import RunOptions, Target
 
 SIDES = ("old", "new")
 
 # Its own, so that no seed set elsewhere can fix the order.
-chance = random.Random()
+rng = random.Random()
 
 
 def shuffled() -> list[int]:
-    return chance.sample((0, 1), 2)
+    return rng.sample((0, 1), 2)
 
 
 class Pair(NamedTuple):
     """One suite, ready to run at both revisions."""
 
     targets: tuple[Target, Target]
-    placement: Placement
+    options: RunOptions
     supervisor: Supervisor
 
     @contextlib.contextmanager
-    def fresh_children(self) -> Iterator[list[Child]]:
+    def fresh_children(self) -> Iterator[list[HarnessProcess]]:
         """Started at once, since importing torch takes longer than most rounds."""
         with ThreadPoolExecutor(2) as pool:
             starts = {
-                side: pool.submit(Child, self.targets[side], self.placement, self.supervisor)
+                side: pool.submit(HarnessProcess, self.targets[side], self.options, self.supervisor)
                 for side in shuffled()
             }
         try:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from perfdb.measure.experiments import OpChange, Row
-from perfdb.measure.orders import Subject
+from perfdb.measure.job_specs import Subject
 from workers.experiments.comparison import Comparison, compare
 from workers.experiments.explanation import explain
 from workers.experiments.pair import Pair
-from workers.experiments.questions import Case, Question
+from workers.experiments.request import CaseKey, ComparisonRequest
 from workers.processes.supervisor import Supervisor
 from workers.subjects.prepare import prepare
 from workers.subjects.repository import Repository
-from workers.subjects.target import Placement, Target
+from workers.subjects.target import RunOptions, Target
 
 Opener = Callable[[str], contextlib.AbstractContextManager[Target]]
 
@@ -21,44 +21,42 @@ Opener = Callable[[str], contextlib.AbstractContextManager[Target]]
 class Revisions:
     """One suite, at whichever revisions are asked for. Both methods may raise BuildFailed."""
 
-    def __init__(self, opener: Opener, placement: Placement, supervisor: Supervisor) -> None:
-        self._open, self._placement, self._supervisor = opener, placement, supervisor
+    def __init__(self, opener: Opener, options: RunOptions, supervisor: Supervisor) -> None:
+        self._open, self._options, self._supervisor = opener, options, supervisor
 
     @classmethod
     def of_repository(
-        cls, repository: Repository, suite: str, placement: Placement, supervisor: Supervisor
+        cls, repository: Repository, suite: str, options: RunOptions, supervisor: Supervisor
     ) -> "Revisions":
-        return cls(
-            lambda commit: repository.checkout(commit, suite, placement), placement, supervisor
-        )
+        return cls(lambda commit: repository.checkout(commit, suite, options), options, supervisor)
 
     @classmethod
     def of_releases(
         cls,
         subjects: Mapping[str, Subject],
         suite: str,
-        placement: Placement,
+        options: RunOptions,
         cache: Path,
         supervisor: Supervisor,
     ) -> "Revisions":
         def opener(name: str) -> contextlib.AbstractContextManager[Target]:
-            return prepare(subjects[name], suite, placement, cache, supervisor)
+            return prepare(subjects[name], suite, options, cache, supervisor)
 
-        return cls(opener, placement, supervisor)
+        return cls(opener, options, supervisor)
 
-    def compare(self, old: str, new: str, question: Question) -> Comparison:
+    def compare(self, old: str, new: str, request: ComparisonRequest) -> Comparison:
         self._supervisor.log.note(f"=== {old} against {new}")
         with self._pair(old, new) as pair:
-            comparison = compare(pair, question)
+            comparison = compare(pair, request)
         for row in comparison.rows:
             self._supervisor.log.note(f"{row.label}: {row.change}, {row.verdict}: {row.reason}")
         return comparison
 
     def explain(self, old: str, new: str, row: Row) -> list[OpChange]:
         with self._pair(old, new) as pair:
-            return explain(pair, Case.of(row.name, row.params))
+            return explain(pair, CaseKey.of(row.name, row.params))
 
     @contextlib.contextmanager
     def _pair(self, old: str, new: str) -> Iterator[Pair]:
         with self._open(old) as first, self._open(new) as second:
-            yield Pair((first, second), self._placement, self._supervisor)
+            yield Pair((first, second), self._options, self._supervisor)

@@ -3,7 +3,7 @@
 import os
 
 from perfdb.measure.errors import PerfdbError
-from perfdb.measure.protocol import DeviceInfo
+from perfdb.measure.worker_protocol import DeviceInfo
 from workers import sysinfo
 from workers.sysinfo import host
 

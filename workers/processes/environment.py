@@ -1,12 +1,12 @@
-"""What each kind of child may see of the worker's environment. Anything unlisted stays behind."""
+"""The environment variables that benchmarks, builds, git and pip inherit: an allow-list each."""
 
 import os
 import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from perfdb.measure.orders import Device
-from perfdb.measure.variables import RECORDED
+from perfdb.measure.env_vars import RECORDED
+from perfdb.measure.job_specs import Device
 
 BASICS = "HOME LANG LANGUAGE LC_* LOGNAME PATH TMPDIR TZ USER XDG_CACHE_HOME XDG_CONFIG_*"
 LIBRARIES = "CUDA_DEVICE_ORDER CUDA_HOME CUDA_PATH DYLD_LIBRARY_PATH LD_LIBRARY_PATH LD_PRELOAD"

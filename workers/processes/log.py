@@ -29,9 +29,9 @@ class Log:
         """The place that the log has reached."""
         return os.fstat(self.file.fileno()).st_size
 
-    def text(self, since: int = 0, most: int = limits.LOG_CHARS - 10) -> str:
+    def text(self, since: int = 0, max_bytes: int = limits.LOG_CHARS - 10) -> str:
         end = self.mark()
-        start = max(since, end - most)
+        start = max(since, end - max_bytes)
         text = os.pread(self.file.fileno(), end - start, start).decode(errors="replace")
         if start > since:
             text = "[...]\n" + (text.partition("\n")[2] or text)

@@ -16,7 +16,7 @@ from typing import IO, Self
 from perfdb.measure.errors import PerfdbError
 from workers.processes.log import Log
 
-GUARDIAN = Path(__file__).with_name("guardian.py")
+WATCHDOG = Path(__file__).with_name("watchdog.py")
 POLL_SECONDS = 0.1
 
 
@@ -33,7 +33,7 @@ class CommandFailed(PerfdbError):
 
 
 class Process:
-    """A command under a guardian, which kills its descendants however it or the worker ends."""
+    """A command under a watchdog, which kills its descendants however it or the worker ends."""
 
     def __init__(
         self,
@@ -45,10 +45,10 @@ class Process:
         passed: int = -1,
     ) -> None:
         watched, held = os.pipe()
-        self._lifeline = os.fdopen(held, "wb")
+        self._parent_pipe = os.fdopen(held, "wb")
         try:
-            self._guardian = subprocess.Popen(
-                [sys.executable, "-I", "-S", GUARDIAN, str(watched), str(passed), *command],
+            self._watchdog = subprocess.Popen(
+                [sys.executable, "-I", "-S", WATCHDOG, str(watched), str(passed), *command],
                 cwd=folder,
                 env=variables,
                 stdin=subprocess.DEVNULL,
@@ -59,7 +59,7 @@ class Process:
                 start_new_session=True,
             )
         except BaseException:
-            self._lifeline.close()
+            self._parent_pipe.close()
             raise
         finally:
             os.close(watched)
@@ -67,18 +67,18 @@ class Process:
     def wait(self, seconds: float) -> int | None:
         """The exit code, or None if the command is still running."""
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._guardian.wait(seconds)
-        return self._guardian.returncode
+            self._watchdog.wait(seconds)
+        return self._watchdog.returncode
 
     def dump_stacks(self) -> None:
-        self._guardian.send_signal(signal.SIGUSR1)
+        self._watchdog.send_signal(signal.SIGUSR1)
         self.wait(0.3)
 
     def kill(self) -> None:
         """Returns once the command and all its descendants are gone."""
-        self._lifeline.close()
-        # Also by signal: a fork of the worker may hold a copy of the lifeline.
-        self._guardian.terminate()
+        self._parent_pipe.close()
+        # Also by signal: a fork of the worker may hold a copy of the pipe.
+        self._watchdog.terminate()
         # A process stuck in a driver cannot die, and must not take the worker's thread with it.
         self.wait(30)
 
@@ -133,7 +133,7 @@ class Supervisor:
 
 
 def describe_exit(code: int) -> str:
-    """Guardians, like shells, report death by signal N as 128 + N."""
+    """Watchdogs, like shells, report death by signal N as 128 + N."""
     number = -code if code < 0 else code - 128
     if number == signal.SIGKILL:
         return "was killed by SIGKILL, most likely for running out of memory"

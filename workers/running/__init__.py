@@ -1,1 +1,1 @@
-"""The worker's side of a measurement: it drives children, and turns their answers into entries."""
+"""The worker's side of a measurement: it drives benchmark processes, and builds entries."""

@@ -20,7 +20,7 @@ class Selection(Struct, frozen=True):
     tags: Sequence[str] = ()
     params: Mapping[str, Sequence[str]] = {}
 
-    def admits(self, name: str, params: Mapping[str, object], tags: Sequence[str] = ()) -> bool:
+    def matches(self, name: str, params: Mapping[str, object], tags: Sequence[str] = ()) -> bool:
         texts = canonical_params(params)
         # A name such as test_sort[1000] is also a pattern, though not one that matches itself.
         named = any(name == pattern or fnmatchcase(name, pattern) for pattern in self.names)
@@ -33,7 +33,7 @@ class Selection(Struct, frozen=True):
             )
         )
 
-    def refusal(self, suite: str, names: Sequence[str]) -> NothingSelected:
+    def no_match_error(self, suite: str, names: Sequence[str]) -> NothingSelected:
         known = list(dict.fromkeys(names))
         listed = ", ".join(known[:30]) + (", ..." if len(known) > 30 else "")
         return NothingSelected(f"no case of {suite} matches the filter; it has {listed}")

@@ -56,10 +56,12 @@ class Ancestry:
         listed = self._git("rev-list", "--no-commit-header", layout, *arguments, "--")
         rows = (line.split("\0") for line in listed.split("\n") if line)
         return [
-            Commit(commit, parents.split(), _moment(time), author or None, subject[:500] or None)
+            Commit(
+                commit, parents.split(), _to_datetime(time), author or None, subject[:500] or None
+            )
             for commit, parents, time, author, subject in rows
         ]
 
 
-def _moment(seconds: str) -> datetime | None:
+def _to_datetime(seconds: str) -> datetime | None:
     return datetime.fromtimestamp(int(seconds), UTC) if 0 < len(seconds) < 12 else None

@@ -4,11 +4,11 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from perfdb.client.git import is_first_parent
-from perfdb.measure.orders import Subject
+from perfdb.measure.job_specs import Subject
 from workers.subjects.repository import Repository
 
 
-class Tracked(NamedTuple):
+class TrackedBranches(NamedTuple):
     """The project's settings."""
 
     default_branch: str
@@ -19,7 +19,7 @@ class Tracked(NamedTuple):
 
 
 def choose_branch(
-    repository: Repository, subject: Subject, commit: str, tracked: Tracked
+    repository: Repository, subject: Subject, commit: str, tracked: TrackedBranches
 ) -> str | None:
     """A tracked branch that holds the commit if there is one, and else an untracked name or None.
 
@@ -35,7 +35,7 @@ def choose_branch(
         return tracked.default_branch or None
 
     def preference(name: str) -> tuple[bool, ...]:
-        # A release branch that was merged back still has the better claim to its own commits.
+        # A release branch that was merged back is still preferred for its own commits.
         was_at_it = is_first_parent(repository.mirror, commit, f"refs/heads/{name}")
         return was_at_it, name == tracked.default_branch, name == default
 

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.orders import BUILT_IN_SUITES, Subject
+from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
 from workers.processes.supervisor import Supervisor
-from workers.subjects import releases
-from workers.subjects.branches import Tracked, choose_branch
-from workers.subjects.config import FILE_NAME, SuiteConfig, is_module_name, read_suites
+from workers.subjects import pip_releases
+from workers.subjects.branches import TrackedBranches, choose_branch
+from workers.subjects.perfdb_toml import FILE_NAME, SuiteConfig, is_module_name, read_suites
 from workers.subjects.repository import Repository
-from workers.subjects.target import OWN_PYTHON, Placement, Target
+from workers.subjects.target import OWN_PYTHON, RunOptions, Target
 
 
 @contextlib.contextmanager
 def prepare(
     subject: Subject,
     suite: str,
-    placement: Placement,
+    options: RunOptions,
     cache: Path,
     supervisor: Supervisor,
-    tracked: Tracked | None = None,
+    tracked: TrackedBranches | None = None,
 ) -> Iterator[Target]:
     """The suite at the subject's revision. Its files stay in place until the block ends."""
     if subject.kind == "git":
@@ -29,14 +29,14 @@ def prepare(
         commit, branch = repository.fetch(subject.ref)
         if tracked and not branch:
             branch = choose_branch(repository, subject, commit, tracked)
-        with repository.checkout(commit, suite, placement, branch) as target:
+        with repository.checkout(commit, suite, options, branch) as target:
             yield target
     elif suite not in BUILT_IN_SUITES:
         raise _unknown(suite, list(BUILT_IN_SUITES))
     elif subject.kind == "pip":
-        with releases.installed(subject, cache.absolute(), supervisor) as python:
+        with pip_releases.installed(subject, cache.absolute(), supervisor) as python:
             if suite == "data":
-                releases.add_torchdata(python, supervisor)
+                pip_releases.add_torchdata(python, supervisor)
             yield built_in(suite, python)
     else:
         yield built_in(suite)

@@ -8,16 +8,16 @@ from pathlib import Path
 from perfdb.client.git import describe_commit
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.experiments import FULL_HASH
-from perfdb.measure.orders import FROM_HEAD
+from perfdb.measure.job_specs import FROM_HEAD
 from workers.processes import environment
 from workers.processes.log import printable
 from workers.processes.supervisor import CommandFailed, Supervisor
 from workers.subjects.cache import cached, key_of, locked
-from workers.subjects.config import FILE_NAME, SuiteConfig, read_suites
-from workers.subjects.target import OWN_PYTHON, BuildFailed, Placement, Target
+from workers.subjects.perfdb_toml import FILE_NAME, SuiteConfig, read_suites
+from workers.subjects.target import OWN_PYTHON, BuildFailed, RunOptions, Target
 
 # Enough for both ends of a bisection and every step of it.
-KEEP = 12
+MAX_CACHED = 12
 # The remote's HEAD, kept apart from its branches.
 DEFAULT = "refs/perfdb/default"
 
@@ -26,7 +26,7 @@ class Repository:
     """Only `mirror`, a bare copy in the cache, is ever written to; never the source."""
 
     def __init__(self, location: str, cache: Path, supervisor: Supervisor) -> None:
-        _check_word(location, "repository")
+        _check_git_argument(location, "repository")
         self.location = location
         # A folder is made absolute, since git runs elsewhere. Anything else is a URL.
         with contextlib.suppress(OSError):
@@ -38,7 +38,7 @@ class Repository:
     def fetch(self, ref: str = "") -> tuple[str, str | None]:
         """Bring the copy up to date. Gives the commit at `ref`, and the branch if it names one."""
         if ref:
-            _check_word(ref, "ref")
+            _check_git_argument(ref, "ref")
         with locked(self._home / "fetch.lock", self._supervisor):
             if not (self.mirror / "objects").exists():
                 self._create()
@@ -63,23 +63,23 @@ class Repository:
 
     @contextlib.contextmanager
     def checkout(
-        self, commit: str, suite: str, placement: Placement, branch: str | None = None
+        self, commit: str, suite: str, options: RunOptions, branch: str | None = None
     ) -> Iterator[Target]:
         """The suite, built at a commit that has been fetched. Raises BuildFailed."""
-        _check_word(commit, "commit")
+        _check_git_argument(commit, "commit")
         commit = self._require(commit, commit)
         config = self._config(commit, suite)
 
         def make(folder: Path) -> None:
             self._write_files(commit, folder)
             try:
-                build(Target(suite, config, folder), placement, self._supervisor)
+                build(Target(suite, config, folder), options, self._supervisor)
             except BuildFailed as error:
                 raise BuildFailed(f"at commit {commit[:12]}, {error}") from None
 
-        recipe = (config.build, config.env, placement.device) if config.build else None
+        recipe = (config.build, config.env, options.device) if config.build else None
         folder = self._home / "checkouts" / key_of(commit, recipe)
-        with cached(folder, make, KEEP, self._supervisor):
+        with cached(folder, make, MAX_CACHED, self._supervisor):
             described = describe_commit(self.mirror, commit)
             yield Target(suite, config, folder, commit=described, branch=branch)
 
@@ -150,11 +150,11 @@ class Repository:
         return self._supervisor.output(what, command, environment.for_fetching())
 
 
-def build(target: Target, placement: Placement, supervisor: Supervisor) -> None:
+def build(target: Target, options: RunOptions, supervisor: Supervisor) -> None:
     if not target.config.build:
         return
     supervisor.log.note(f"$ {target.config.build}")
-    variables = environment.for_builds(OWN_PYTHON, placement.device, placement.gpu_uuid)
+    variables = environment.for_builds(OWN_PYTHON, options.device, options.gpu_uuid)
     command = ["/bin/sh", "-c", target.config.build]
     what = f"the build of {target.suite}"
     try:
@@ -163,6 +163,6 @@ def build(target: Target, placement: Placement, supervisor: Supervisor) -> None:
         raise BuildFailed(str(error)) from None
 
 
-def _check_word(text: str, field: str) -> None:
+def _check_git_argument(text: str, field: str) -> None:
     if not text or text.startswith("-") or not text.isprintable() or len(text) > 2000:
         raise InvalidInput(f"{printable(text)[:200]!r} is not a valid {field}")

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from perfdb.measure.document import Commit
 from perfdb.measure.errors import PerfdbError
-from perfdb.measure.orders import Device, Size
+from perfdb.measure.job_specs import Device, Size
 from workers.processes import environment
-from workers.subjects.config import SuiteConfig
+from workers.subjects.perfdb_toml import SuiteConfig
 
 OWN_PYTHON = Path(sys.executable)
 
@@ -21,7 +21,7 @@ class BuildFailed(PerfdbError):
     """
 
 
-class Placement(Struct, frozen=True):
+class RunOptions(Struct, frozen=True):
     """At which size, and on which device, a suite runs."""
 
     size: Size = "smoke"
@@ -45,6 +45,6 @@ class Target(Struct, frozen=True):
             return self.root / self.config.python
         return self.python
 
-    def variables(self, placement: Placement) -> dict[str, str]:
-        allowed = environment.for_benchmarks(self.interpreter, placement.device, placement.gpu_uuid)
+    def variables(self, options: RunOptions) -> dict[str, str]:
+        allowed = environment.for_benchmarks(self.interpreter, options.device, options.gpu_uuid)
         return allowed | self.config.env

@@ -63,20 +63,20 @@ class Fused(nn.Module):
 
 @case(grid=LAYERS, smoke=SMALL_LAYERS, tags=["lstm"])
 def lstm_unrolled(steps: int, batch: int, units: int, backward: bool, device: str) -> Work:
-    model, inputs = _made(Unrolled(units), steps, batch, units, device)
+    model, inputs = _init_model(Unrolled(units), steps, batch, units, device)
     return _work(model, lambda: model(inputs), steps * batch, backward)
 
 
 @case(grid=LAYERS, smoke=SMALL_LAYERS, tags=["lstm"])
 def lstm_fused(steps: int, batch: int, units: int, backward: bool, device: str) -> Work:
-    model, inputs = _made(Fused(units), steps, batch, units, device)
+    model, inputs = _init_model(Fused(units), steps, batch, units, device)
     return _work(model, lambda: model(inputs), steps * batch, backward)
 
 
 @case(grid={"steps": 50, "batch": 256, "units": [128, 256]}, smoke=SMALL, tags=["lstm"])
 def lstm_ragged(steps: int, batch: int, units: int, device: str) -> Work:
     """Sequences of random lengths, packed. Packing refuses a length of zero."""
-    model, inputs = _made(Fused(units), steps, batch, units, device)
+    model, inputs = _init_model(Fused(units), steps, batch, units, device)
     lengths = torch.randint(1, steps + 1, (batch,))
     return _work(model, lambda: model(inputs, lengths), int(lengths.sum()))
 
@@ -84,7 +84,7 @@ def lstm_ragged(steps: int, batch: int, units: int, device: str) -> Work:
 @case(grid={"steps": 50, "batch": 128, "units": 256} | HALVES, smoke=SMALL | HALVES, tags=["lstm"])
 def half_length(steps: int, batch: int, units: int, method: str, device: str) -> Work:
     """Sequences that fill half of their steps: given with their lengths, or cut beforehand."""
-    model, inputs = _made(Fused(units), steps, batch, units, device)
+    model, inputs = _init_model(Fused(units), steps, batch, units, device)
     half = steps // 2
     arguments = (inputs, torch.full((batch,), half)) if method == "packed" else (inputs[:half],)
     return _work(model, lambda: model(*arguments), half * batch)
@@ -97,7 +97,7 @@ def half_length(steps: int, batch: int, units: int, method: str, device: str) ->
 )
 def state_layout(steps: int, batch: int, units: int, state: str, device: str) -> Work:
     layer = Unrolled(units) if state == "tuple" else Concatenated(units)
-    model, inputs = _made(layer, steps, batch, units, device)
+    model, inputs = _init_model(layer, steps, batch, units, device)
     return _work(model, lambda: model(inputs), steps * batch)
 
 
@@ -109,7 +109,7 @@ def state_layout(steps: int, batch: int, units: int, state: str, device: str) ->
 )
 def memory_offload(steps: int, batch: int, units: int, offload: bool, device: str) -> Work:
     """What the backward pass needs is kept on the GPU, or sent to pinned host memory."""
-    model, inputs = _made(Unrolled(units), steps, batch, units, device)
+    model, inputs = _init_model(Unrolled(units), steps, batch, units, device)
     weights = {weight.data_ptr() for weight in model.parameters()}
     to_host = torch.autograd.graph.save_on_cpu(pin_memory=True)
 
@@ -137,7 +137,7 @@ def graph_creation(steps: int, batch: int, units: int, tracer: str) -> Work:
     """One trace of the unrolled forward pass. Eager mode builds no graph ahead of a run."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    model, inputs = _made(Unrolled(units), steps, batch, units, "cpu")
+    model, inputs = _init_model(Unrolled(units), steps, batch, units, "cpu")
     weights = dict(model.named_parameters())
 
     def forward(weights: dict[str, Tensor], inputs: Tensor) -> Any:
@@ -151,7 +151,7 @@ def graph_creation(steps: int, batch: int, units: int, tracer: str) -> Work:
     return Work(trace, track_memory=False)
 
 
-def _made(
+def _init_model(
     model: nn.Module, steps: int, batch: int, units: int, device: str
 ) -> tuple[nn.Module, Tensor]:
     for weight in model.parameters():

@@ -6,7 +6,7 @@ import socket
 from importlib import metadata
 from typing import Any
 
-from perfdb.measure.variables import recorded_variables
+from perfdb.measure.env_vars import recorded_variables
 from workers.sysinfo import host
 from workers.sysinfo.nvidia import gpu_readings, gpus
 
@@ -22,7 +22,7 @@ def collect() -> dict[str, Any]:
             "release": platform.release(),
             "machine": platform.machine(),
             "libc": " ".join(platform.libc_ver()).strip() or None,
-            "distribution": host.known(lambda: platform.freedesktop_os_release()["PRETTY_NAME"]),
+            "distribution": host.or_none(lambda: platform.freedesktop_os_release()["PRETTY_NAME"]),
         },
         "cpu": host.cpu(),
         "memory": host.memory(),

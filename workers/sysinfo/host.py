@@ -20,7 +20,7 @@ SCALES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 UNLIMITED = 1 << 60
 
 
-def known(read: Callable[[], T]) -> T | None:
+def or_none(read: Callable[[], T]) -> T | None:
     """The reading, or None. Virtual machines and containers lack or garble any of them."""
     try:
         return read()
@@ -30,40 +30,40 @@ def known(read: Callable[[], T]) -> T | None:
 
 def cpu(root: Path = ROOT) -> dict[str, Any]:
     return {
-        "model": known(lambda: _model(root)),
-        "cores": known(psutil.cpu_count),
-        "physical_cores": known(lambda: psutil.cpu_count(logical=False)),
+        "model": or_none(lambda: _model(root)),
+        "cores": or_none(psutil.cpu_count),
+        "physical_cores": or_none(lambda: psutil.cpu_count(logical=False)),
         "cores_allowed": cores_allowed(root),
-        "quota": known(lambda: _quota(root)),
+        "quota": or_none(lambda: _quota(root)),
         "max_mhz": _mhz("max"),
-        "governor": known(lambda: _governor(root)),
-        "caches": known(lambda: _caches(root)),
+        "governor": or_none(lambda: _governor(root)),
+        "caches": or_none(lambda: _caches(root)),
     }
 
 
 def cores_allowed(root: Path = ROOT) -> float:
     """The lesser of the affinity mask and the container's quota."""
-    affinity = known(lambda: len(os.sched_getaffinity(0))) or os.cpu_count() or 1
-    return min(affinity, known(lambda: _quota(root)) or affinity)
+    affinity = or_none(lambda: len(os.sched_getaffinity(0))) or os.cpu_count() or 1
+    return min(affinity, or_none(lambda: _quota(root)) or affinity)
 
 
 def memory(root: Path = ROOT) -> dict[str, int | None]:
     return {
-        "total": known(lambda: psutil.virtual_memory().total),
-        "limit": known(lambda: _memory_limit(root)),
+        "total": or_none(lambda: psutil.virtual_memory().total),
+        "limit": or_none(lambda: _memory_limit(root)),
     }
 
 
 def readings() -> dict[str, Any]:
     return {
         "cpu_mhz": _mhz("current"),
-        "load": known(lambda: round(os.getloadavg()[0], 2)),
-        "memory_available": known(lambda: psutil.virtual_memory().available),
+        "load": or_none(lambda: round(os.getloadavg()[0], 2)),
+        "memory_available": or_none(lambda: psutil.virtual_memory().available),
     }
 
 
 def _mhz(which: str) -> int | None:
-    return known(lambda: round(getattr(psutil.cpu_freq(), which)) or None)
+    return or_none(lambda: round(getattr(psutil.cpu_freq(), which)) or None)
 
 
 def _model(root: Path) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pynvml
 
-from workers.sysinfo.host import known
+from workers.sysinfo.host import or_none
 
 # Bits of NVML's clock event reasons. The others (idle, set by the user) are no throttling.
 THROTTLES = {
@@ -44,38 +44,38 @@ def _each_gpu(describe: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]
 
 
 def _facts(gpu: Any) -> dict[str, Any]:
-    cuda = known(pynvml.nvmlSystemGetCudaDriverVersion)
-    capability = known(lambda: pynvml.nvmlDeviceGetCudaComputeCapability(gpu))
+    cuda = or_none(pynvml.nvmlSystemGetCudaDriverVersion)
+    capability = or_none(lambda: pynvml.nvmlDeviceGetCudaComputeCapability(gpu))
     return {
-        "model": known(lambda: pynvml.nvmlDeviceGetName(gpu)) or "unknown",
-        "bus_id": known(lambda: pynvml.nvmlDeviceGetPciInfo(gpu).busId),
-        "memory": known(lambda: pynvml.nvmlDeviceGetMemoryInfo(gpu).total),
+        "model": or_none(lambda: pynvml.nvmlDeviceGetName(gpu)) or "unknown",
+        "bus_id": or_none(lambda: pynvml.nvmlDeviceGetPciInfo(gpu).busId),
+        "memory": or_none(lambda: pynvml.nvmlDeviceGetMemoryInfo(gpu).total),
         "compute_capability": capability and f"{capability[0]}.{capability[1]}",
-        "driver": known(pynvml.nvmlSystemGetDriverVersion),
+        "driver": or_none(pynvml.nvmlSystemGetDriverVersion),
         "driver_cuda": cuda and f"{cuda // 1000}.{cuda % 1000 // 10}",
-        "max_sm_mhz": known(lambda: pynvml.nvmlDeviceGetMaxClockInfo(gpu, pynvml.NVML_CLOCK_SM)),
-        "max_memory_mhz": known(
+        "max_sm_mhz": or_none(lambda: pynvml.nvmlDeviceGetMaxClockInfo(gpu, pynvml.NVML_CLOCK_SM)),
+        "max_memory_mhz": or_none(
             lambda: pynvml.nvmlDeviceGetMaxClockInfo(gpu, pynvml.NVML_CLOCK_MEM)
         ),
-        "power_limit_watts": known(lambda: pynvml.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000),
+        "power_limit_watts": or_none(lambda: pynvml.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000),
     }
 
 
 def _readings(gpu: Any) -> dict[str, Any]:
     # Older drivers have only the calls that newer ones deprecate.
-    reasons = known(lambda: pynvml.nvmlDeviceGetCurrentClocksEventReasons(gpu))
+    reasons = or_none(lambda: pynvml.nvmlDeviceGetCurrentClocksEventReasons(gpu))
     if reasons is None:
-        reasons = known(lambda: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(gpu))
+        reasons = or_none(lambda: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(gpu))
     sensor = pynvml.NVML_TEMPERATURE_GPU
-    celsius = known(lambda: pynvml.nvmlDeviceGetTemperatureV(gpu, sensor))
+    celsius = or_none(lambda: pynvml.nvmlDeviceGetTemperatureV(gpu, sensor))
     if celsius is None:
-        celsius = known(lambda: pynvml.nvmlDeviceGetTemperature(gpu, sensor))
+        celsius = or_none(lambda: pynvml.nvmlDeviceGetTemperature(gpu, sensor))
     throttled = None if reasons is None else [THROTTLES[bit] for bit in THROTTLES if reasons & bit]
     return {
-        "sm_mhz": known(lambda: pynvml.nvmlDeviceGetClockInfo(gpu, pynvml.NVML_CLOCK_SM)),
-        "memory_mhz": known(lambda: pynvml.nvmlDeviceGetClockInfo(gpu, pynvml.NVML_CLOCK_MEM)),
-        "memory_used": known(lambda: pynvml.nvmlDeviceGetMemoryInfo(gpu).used),
+        "sm_mhz": or_none(lambda: pynvml.nvmlDeviceGetClockInfo(gpu, pynvml.NVML_CLOCK_SM)),
+        "memory_mhz": or_none(lambda: pynvml.nvmlDeviceGetClockInfo(gpu, pynvml.NVML_CLOCK_MEM)),
+        "memory_used": or_none(lambda: pynvml.nvmlDeviceGetMemoryInfo(gpu).used),
         "celsius": celsius,
-        "watts": known(lambda: pynvml.nvmlDeviceGetPowerUsage(gpu) / 1000),
+        "watts": or_none(lambda: pynvml.nvmlDeviceGetPowerUsage(gpu) / 1000),
         "throttled_by": throttled,
     }

@@ -20,7 +20,7 @@ from perfdb.jobs.dispatch import end_job
 from perfdb.jobs.models import Job
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import Conflict
-from perfdb.measure.experiments import Step
+from perfdb.measure.experiments import BisectionStep
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
@@ -127,7 +127,7 @@ def _start_bisection(project: Project, alert: Alert, current: list[Experiment]) 
     order = replace(order_of(proof), goal="bisect")
     if order.subject.kind == "git":
         plan = Plan(order, proof.series, proof.old_run, proof.new_run, job.tags, job.worker_id)
-        ends = Step(order.old, order.new, "prove", finding_of(proof).rows[0])
+        ends = BisectionStep(order.old, order.new, "prove", finding_of(proof).rows[0])
         with contextlib.suppress(Conflict):
             return bool(start(project, plan, alert, steps=[ends]))
     return False

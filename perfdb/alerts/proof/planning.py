@@ -11,8 +11,8 @@ from perfdb.jobs.models import Job
 from perfdb.measure.codec import convert
 from perfdb.measure.display import relative_change
 from perfdb.measure.errors import Conflict
-from perfdb.measure.experiments import FAILS, FULL_HASH, ExperimentOrder, Focus, Goal
-from perfdb.measure.orders import Subject, SuiteOrder
+from perfdb.measure.experiments import FAILS, FULL_HASH, ExperimentSpec, Goal, TargetSeries
+from perfdb.measure.job_specs import Subject, SuiteSpec
 from perfdb.projects.models import Project
 from perfdb.results.gate.compare import compare_run
 from perfdb.results.gate.report import Comparison, Row
@@ -24,7 +24,7 @@ NO_WORKER_MEASURES = "its results are uploaded, and no worker has measured this 
 
 @dataclass
 class Plan:
-    order: ExperimentOrder
+    order: ExperimentSpec
     series: Series
     old_run: Run
     new_run: Run
@@ -58,9 +58,11 @@ def plan_for_run(run: Run, goal: Goal, *, approved: bool) -> Plan:
     base = Run.objects.get(pk=comparison.base.runs[0])
     if (origin := measuring_job(series, base.pk)) is None:
         raise Conflict(NO_WORKER_MEASURES)
-    if convert(origin.order, SuiteOrder).subject.kind != "git":
+    if convert(origin.order, SuiteSpec).subject.kind != "git":
         raise Conflict("its suite is not built from a repository")
-    focus = [Focus(row.name, row.params, row.metric, _step(row.before, row.after)) for row in rows]
+    focus = [
+        TargetSeries(row.name, row.params, row.metric, _step(row.before, row.after)) for row in rows
+    ]
     # The merge base, even if it was never measured, leaves only the candidate's own commits.
     old = run.base if FULL_HASH.fullmatch(run.base) else base.commit
     order = _order(run.project, goal, origin, (base, run), old, focus)
@@ -101,12 +103,12 @@ def measuring_job(series: Series, run_id: int) -> Job | None:
     return own.first() or jobs.filter(runs__in=results.values("run")).first()
 
 
-def focus_of(change: Change) -> Focus:
+def focus_of(change: Change) -> TargetSeries:
     series = change.series
     if change.kind == Change.Kind.FAILURE:
-        return Focus(series.name, series.params, FAILS)
+        return TargetSeries(series.name, series.params, FAILS)
     step = _step(change.before, change.after) if change.kind in Change.SHIFTS else None
-    return Focus(series.name, series.params, series.metric, step)
+    return TargetSeries(series.name, series.params, series.metric, step)
 
 
 def _step(before: float | None, after: float | None) -> float | None:
@@ -117,10 +119,15 @@ def _step(before: float | None, after: float | None) -> float | None:
 
 
 def _order(
-    project: Project, goal: Goal, origin: Job, runs: tuple[Run, Run], old: str, focus: list[Focus]
-) -> ExperimentOrder:
-    suite, new = convert(origin.order, SuiteOrder), runs[1].commit
-    order = ExperimentOrder(goal, suite.suite, suite.subject, old, new, focus)
+    project: Project,
+    goal: Goal,
+    origin: Job,
+    runs: tuple[Run, Run],
+    old: str,
+    focus: list[TargetSeries],
+) -> ExperimentSpec:
+    suite, new = convert(origin.order, SuiteSpec), runs[1].commit
+    order = ExperimentSpec(goal, suite.suite, suite.subject, old, new, focus)
     order.size, order.device = suite.size, suite.device
     if goal == "bisect" and (old == new or suite.subject.kind != "git"):
         raise Conflict("there is no range of commits to bisect")
@@ -135,7 +142,7 @@ def _order(
 
 def _release(run: Run, *, same: bool) -> Subject:
     job = run.jobs.first()
-    subject = convert(job.order, SuiteOrder).subject if job else None
+    subject = convert(job.order, SuiteSpec).subject if job else None
     if subject is None or subject.kind == "git":
         raise Conflict("no worker installed one of its two releases")
     if subject.kind == "installed" and not same:

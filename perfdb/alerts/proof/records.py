@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 
 from perfdb.alerts.models import Experiment
 from perfdb.measure.codec import convert
-from perfdb.measure.experiments import ExperimentOrder, Finding
+from perfdb.measure.experiments import ExperimentSpec, Finding
 
 
 def with_jobs(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
@@ -13,8 +13,8 @@ def with_jobs(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
     return experiments.select_related("job__output", "series").defer(*unused).order_by("id")
 
 
-def order_of(experiment: Experiment) -> ExperimentOrder:
-    return convert(experiment.job.order, ExperimentOrder)
+def order_of(experiment: Experiment) -> ExperimentSpec:
+    return convert(experiment.job.order, ExperimentSpec)
 
 
 def finding_of(experiment: Experiment) -> Finding:

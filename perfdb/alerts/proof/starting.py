@@ -7,7 +7,7 @@ from perfdb.alerts.proof.planning import Plan, plan_for_alert, plan_for_run
 from perfdb.alerts.state import transition
 from perfdb.jobs.experiments import queue_experiment
 from perfdb.measure.errors import Conflict
-from perfdb.measure.experiments import Goal, Step
+from perfdb.measure.experiments import BisectionStep, Goal
 from perfdb.projects.access import Access, Can
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
@@ -35,7 +35,11 @@ def start_for_run(access: Access, run: Run, goal: Goal) -> Experiment:
 
 
 def start(
-    project: Project, plan: Plan, alert: Alert | None, actor: str = "", steps: Sequence[Step] = ()
+    project: Project,
+    plan: Plan,
+    alert: Alert | None,
+    actor: str = "",
+    steps: Sequence[BisectionStep] = (),
 ) -> Experiment:
     """Raises Conflict if no worker could take it. Hold the project's lock."""
     job = queue_experiment(

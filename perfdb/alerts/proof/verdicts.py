@@ -39,24 +39,24 @@ def _of_comparison(rows: list[Row]) -> Verdict:
 
 def _of_alert(experiment: Experiment, row: Row, change: Change | None) -> Verdict:
     order = order_of(experiment)
-    one_revision, step = order.old == order.new, order.focus[0].step
+    one_revision, step = order.old == order.new, order.target_series[0].step
     worse = row.verdict == "worse" and not one_revision
     old, new = _places(row, change)
     # Only the host that saw the step has levels to compare with it.
     witness = (
         experiment.job.worker_id and experiment.job.worker_id == experiment.job.preferred_worker_id
     )
-    slight = step is not None and row.harm is not None and row.harm.high < step / 3
+    slight = step is not None and row.slowdown is not None and row.slowdown.high < step / 3
     alike = one_revision or slight or row.verdict == "same" or (row.metric == FAILS and not worse)
-    if witness and alike and old == "new" and row.harm:
+    if witness and alike and old == "new" and row.slowdown:
         state = "fails too" if row.metric == FAILS else "is just as bad"
         subject = "measured again, the same revision" if one_revision else "now the old revision"
         return Proof.ENVIRONMENT, f"{subject} {state}"
     if worse:
         return Proof.CONFIRMED, "the new revision is worse than the old one, side by side"
-    if witness and alike and old == new == "old" and row.harm:
+    if witness and alike and old == new == "old" and row.slowdown:
         return Proof.NOT_REPRODUCED, "measured again, both sides are back at the old level"
-    if alike and row.harm:
+    if alike and row.slowdown:
         where = "the level is not clearly old or new" if witness else "another host saw the step"
         return Proof.UNPROVEN, f"the two sides do not differ as the history does, but {where}"
     if row.verdict == "better":

@@ -16,7 +16,7 @@ from perfdb.alerts.triage import triage
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
-from perfdb.results.systems import Difference
+from perfdb.results.system_info import Difference
 
 
 class ChangeSerializer(serializers.ModelSerializer[Change]):
@@ -162,5 +162,5 @@ class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     @extend_schema(request=TriageSerializer)
     def partial_update(self, request: Request, slug: str, pk: str) -> Response:
         """Triage: set any of the state, assignee and link, and add a comment."""
-        triage(self.get_object(), self.access.actor, self.valid(TriageSerializer))
+        triage(self.get_object(), self.access.actor, self.validated_body(TriageSerializer))
         return self.retrieve(request)

@@ -10,8 +10,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
-from perfdb.api.access import visitor
-from perfdb.api.strictness import StrictViewSet, check_types
+from perfdb.api.authentication import visitor
+from perfdb.api.validation import StrictViewSet, check_types
 from perfdb.projects.access import Access, Can, find_access, requirement
 from perfdb.projects.models import Project
 from perfdb.results.public import visible
@@ -62,7 +62,7 @@ class ProjectViewSet(StrictViewSet):
     def perform_create(self, serializer: BaseSerializer[Any]) -> None:
         serializer.save(project=self.project)
 
-    def valid(self, kind: type[BaseSerializer[Any]]) -> Any:
+    def validated_body(self, kind: type[BaseSerializer[Any]]) -> Any:
         serializer = kind(data=self.request.data)
         check_types(serializer, self.request.data)
         serializer.is_valid(raise_exception=True)

@@ -69,7 +69,7 @@ class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMix
 
         For a candidate run this builds and runs its commit, so it needs the scope admin. A 409
         says why it cannot be run."""
-        asked = self.valid(StartSerializer)
+        asked = self.validated_body(StartSerializer)
         if ("alert" in asked) == ("new_run" in asked):
             raise InvalidInput("give either an alert or a run", "alert")
         if alert := self.project.alerts.filter(pk=asked.get("alert", 0)).first():

@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
 from perfdb.api.views.base import ProjectViewSet
-from perfdb.maintenance.exporting import export_project
+from perfdb.maintenance.export_project import export_project
 
 
 class Export(ProjectViewSet):

@@ -11,14 +11,21 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from perfdb.api.json_and_paging import read_struct
 from perfdb.api.views.base import ProjectViewSet
-from perfdb.api.wire import read_struct
 from perfdb.jobs import leases
 from perfdb.jobs.models import Job, JobOutput, Worker
 from perfdb.jobs.workers import register
 from perfdb.measure.errors import Conflict
-from perfdb.measure.protocol import Claim, JobReport, Lease, Registered, Registration, Renewal
-from perfdb.projects.access import PRIVATE, Can
+from perfdb.measure.worker_protocol import (
+    Claim,
+    JobReport,
+    Lease,
+    Registered,
+    Registration,
+    Renewal,
+)
+from perfdb.projects.access import VIEW_PRIVATE, Can
 
 
 class WorkerSerializer(serializers.ModelSerializer[Worker]):
@@ -34,7 +41,7 @@ class Workers(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
 
     queryset = Worker.objects.all()
     serializer_class = WorkerSerializer
-    needs = {"list": PRIVATE, "create": Can.WORK}
+    needs = {"list": VIEW_PRIVATE, "create": Can.WORK}
 
     @extend_schema(request=Registration, responses={200: Registered})
     def create(self, request: Request, slug: str) -> Response:
@@ -58,7 +65,7 @@ class JobFilter(serializers.Serializer[Any]):
 class Jobs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     queryset = Job.objects.select_related("slot").prefetch_related("runs")
     serializer_class = JobSerializer
-    needs = dict.fromkeys(("list", "retrieve", "log", "trace"), PRIVATE)
+    needs = dict.fromkeys(("list", "retrieve", "log", "trace"), VIEW_PRIVATE)
     needs |= dict.fromkeys(("claim", "renew", "report"), Can.WORK) | {"cancel": Can.MAINTAIN}
     takes_runs = {"report", "renew"}
     queries = {"list": JobFilter}

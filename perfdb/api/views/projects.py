@@ -10,8 +10,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.alerts.tracking import save_settings
-from perfdb.api.access import visitor
-from perfdb.api.strictness import StrictViewSet
+from perfdb.api.authentication import visitor
+from perfdb.api.validation import StrictViewSet
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
 from perfdb.notify.subscribing import subscribe_creator
 from perfdb.projects.access import Can, visible_projects
@@ -117,7 +117,7 @@ class Tokens(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
 
     @extend_schema(responses={201: NewTokenSerializer})
     def create(self, request: Request, slug: str) -> Response:
-        token, secret = create_token(self.project, **self.valid(TokenSerializer))
+        token, secret = create_token(self.project, **self.validated_body(TokenSerializer))
         return Response({**TokenSerializer(token).data, "token": secret}, 201)
 
     def perform_destroy(self, token: Token) -> None:

@@ -12,8 +12,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.api.errors import Error
-from perfdb.api.strictness import text_filter
 from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
+from perfdb.api.validation import text_filter
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.measure.document import RunDocument
 from perfdb.projects.access import Can
@@ -165,7 +165,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
     def accept(self, request: Request, slug: str, pk: str) -> Response:
         """Accept a candidate's regressions. That opens its gate, and carries over to the alert."""
         run = self.get_object()
-        accept(run, judge_run(run), self.access.actor, **self.valid(AcceptSerializer))
+        accept(run, judge_run(run), self.access.actor, **self.validated_body(AcceptSerializer))
         return Response(judge_run(run))
 
 

@@ -9,13 +9,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.api.strictness import refuse_unknown
+from perfdb.api.validation import refuse_unknown
 from perfdb.api.views.base import Collection, ProjectViewSet
-from perfdb.jobs.coverage import schedule_warnings
 from perfdb.jobs.models import Notice, Schedule, Slot
+from perfdb.jobs.schedule_warnings import schedule_warnings
 from perfdb.jobs.schedules import run_now, save_schedule
-from perfdb.measure.orders import Subject
-from perfdb.projects.access import PRIVATE, Can
+from perfdb.measure.job_specs import Subject
+from perfdb.projects.access import VIEW_PRIVATE, Can
 
 
 def names(**options: Any) -> serializers.ListField:
@@ -67,7 +67,7 @@ class Schedules(Collection, mixins.RetrieveModelMixin, mixins.UpdateModelMixin):
 
     queryset = Schedule.objects.all()
     serializer_class = ScheduleSerializer
-    needs = {"list": PRIVATE, "retrieve": PRIVATE, "run": Can.MAINTAIN}
+    needs = {"list": VIEW_PRIVATE, "retrieve": VIEW_PRIVATE, "run": Can.MAINTAIN}
 
     @extend_schema(request=None, responses={201: SlotSerializer})
     @action(detail=True, methods=["post"])
@@ -87,7 +87,7 @@ class Notices(ProjectViewSet, mixins.ListModelMixin):
 
     queryset = Notice.objects.all()
     serializer_class = NoticeSerializer
-    needs = {"list": PRIVATE}
+    needs = {"list": VIEW_PRIVATE}
 
     def get_queryset(self) -> QuerySet[Notice]:
         return self.queryset.filter(schedule__project=self.project)

@@ -19,7 +19,7 @@ from rest_framework.response import Response
 
 from perfdb.alerts.cleanup import merge_series, set_archived
 from perfdb.alerts.reading import history_chart, standing_changes
-from perfdb.api.strictness import text_filter
+from perfdb.api.validation import text_filter
 from perfdb.api.views.alerts import ChangeSerializer
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.charts.history import HistoryChart, draw
@@ -100,7 +100,7 @@ class ChartQuery(serializers.Serializer[Any]):
     values = serializers.ChoiceField(["measured", "adjusted"], default="measured")
 
 
-class SeriesViews(
+class SeriesViewSet(
     ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.UpdateModelMixin
 ):
     queryset = Series.objects.select_related("track", "summary")
@@ -137,7 +137,7 @@ class SeriesViews(
     def merge(self, request: Request, slug: str, pk: str) -> Response:
         """Continue this series' history, alerts and triage under another's name."""
         old = self.get_object()
-        new = self.get_queryset().filter(pk=self.valid(MergeSerializer)["into"]).first()
+        new = self.get_queryset().filter(pk=self.validated_body(MergeSerializer)["into"]).first()
         if new is None:
             raise InvalidInput("the project has no such series", "into")
         merge_series(old, new)

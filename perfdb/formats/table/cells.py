@@ -36,7 +36,7 @@ class Numbers:
     def __init__(self, cells: Iterable[str], separator: str, options: ReadOptions) -> None:
         self.stated = {"point": ".", "comma": ","}.get(options.decimal or "")
         matches = filter(None, map(AMOUNT.fullmatch, cells))
-        self.seen = {_evident_mark(found["digits"] or "") for found in matches} - {None}
+        self.seen = {_unambiguous_mark(found["digits"] or "") for found in matches} - {None}
         self.separator = separator
 
     def read(self, cell: str, place: str) -> tuple[float, str]:
@@ -47,7 +47,7 @@ class Numbers:
         if found["word"]:
             return float(sign + found["word"]), ""
         digits = GROUPING.sub("", found["digits"])
-        mark = self.stated or _evident_mark(found["digits"]) or self._mark(digits, cell, place)
+        mark = self.stated or _unambiguous_mark(found["digits"]) or self._mark(digits, cell, place)
         whole, _, fraction = digits.partition(mark)
         if not re.fullmatch(r"\d*|\d{1,3}([.,]\d{2,3})*[.,]\d{3}", whole) or re.search(
             r"\D", fraction
@@ -69,7 +69,7 @@ class Numbers:
         raise InvalidInput(reason, place)
 
 
-def _evident_mark(digits: str) -> str | None:
+def _unambiguous_mark(digits: str) -> str | None:
     marks = re.findall(r"[.,]", digits)
     if not marks:
         return None

@@ -9,9 +9,9 @@ from perfdb.formats.table.sheet import Sheet
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.units import parse_unit
 
-MOST_LABELS = 200
+MAX_LABELS = 200
 COMMIT_IN_TEXT = re.compile(r"\b(?=[a-f]{0,39}\d)(?=\d{0,39}[a-f])[0-9a-f]{7,40}\b")
-NAME_STAND_INS = {"", "id", "label", "description"}
+NAME_SYNONYMS = {"", "id", "label", "description"}
 IF_TEXT = {"result": "status", "error": "error"}
 RUN_ROLES = ("suite", "environment", "branch", "machine", "commit", "date", "commit_date")
 REVISION = re.compile(
@@ -47,8 +47,8 @@ def assign_columns(sheet: Sheet) -> Columns:
             values.append(at)
         elif filled[at]:
             undecided.append(at)
-    if len(params) + len(undecided) > MOST_LABELS:
-        raise InvalidInput(f"more than {MOST_LABELS} columns hold no values", "header")
+    if len(params) + len(undecided) > MAX_LABELS:
+        raise InvalidInput(f"more than {MAX_LABELS} columns hold no values", "header")
     if "name" not in roles and "value" not in roles:
         # With one row a run, a number that moves, such as a size, is a measurement.
         moving = [at for at in params if _is_numeric(filled[at]) and len(set(filled[at])) > 1]
@@ -59,10 +59,10 @@ def assign_columns(sheet: Sheet) -> Columns:
             "no column holds measurements; give one the header value, or a unit as in time (ms)"
         )
         raise InvalidInput(reason, f"line {sheet.rows[0].line}")
-    telling = [at for at in undecided if _tells_rows_apart(sheet, roles, params, at)]
-    notes += [at for at in undecided if at not in telling]
+    distinguishing = [at for at in undecided if _tells_rows_apart(sheet, roles, params, at)]
+    notes += [at for at in undecided if at not in distinguishing]
     runs = _values_are_runs(sheet, roles, values, filled)
-    return Columns(roles, values, params + telling, notes, runs)
+    return Columns(roles, values, params + distinguishing, notes, runs)
 
 
 def _kinds(sheet: Sheet, filled: list[list[str]]) -> list[str | None]:
@@ -73,7 +73,7 @@ def _kinds(sheet: Sheet, filled: list[list[str]]) -> list[str | None]:
             kinds[kinds.index(stand_in)] = role
     if "name" not in kinds and ("value" in kinds or not {"commit", "date"} & set(kinds)):
         texts = [at for at, cells in enumerate(filled) if cells and not _is_numeric(cells)]
-        nameless = [at for at in texts if sheet.headers[at].label.lower() in NAME_STAND_INS]
+        nameless = [at for at in texts if sheet.headers[at].label.lower() in NAME_SYNONYMS]
         for at in (nameless + [at for at in texts if kinds[at] is None])[:1]:
             kinds[at] = "name"
     return kinds

@@ -39,7 +39,7 @@ ROLES = {
     for spelling in spellings.split(",")
 }
 # A row with one of these is a header.
-TELLING = {"name", "metric", "value", "unit", "commit", "release", "date", "commit_date"}
+HEADER_ROLES = {"name", "metric", "value", "unit", "commit", "release", "date", "commit_date"}
 MEASURES = re.compile(
     r"\b(time|mean|median|average|avg|duration|latency|elapsed|memory|throughput|rate|p\d\d)\b"
 )

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from perfdb.formats.fields import facts
+from perfdb.formats.fields import non_empty
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.table.cells import BLANK, FAILED, Dates, Numbers, is_amount, is_date
 from perfdb.formats.table.columns import COMMIT_IN_TEXT, assign_columns
@@ -34,13 +34,13 @@ class Table:
         self.numbers = Numbers(amounts, sheet.separator, options)
         dates = [self._cell(row, role) for row in sheet.rows for role in ("date", "commit_date")]
         self.dates = Dates(dates + [header.label for header in sheet.headers], options)
-        self.placed = any(any(self._placing(row)) for row in sheet.rows)
+        self.placed = any(any(self._run_cells(row)) for row in sheet.rows)
         self.runs: dict[tuple[object, ...], RunDocument] = {}
 
     def read(self) -> list[RunDocument]:
         count = 0
         for row in self.sheet.rows:
-            if self._is_aside(row):
+            if self._is_totals_row(row):
                 continue
             for column in self.columns.values:
                 if entry := self._entry(row, column):
@@ -59,16 +59,16 @@ class Table:
         at = self.columns.roles.get(role)
         return "" if at is None or BLANK.fullmatch(row.cells[at]) else row.cells[at]
 
-    def _placing(self, row: Row) -> list[str]:
+    def _run_cells(self, row: Row) -> list[str]:
         """The cells that say which run a row is of."""
         return [self._cell(row, role) for role in ("commit", "date") if role in self.columns.roles]
 
-    def _is_aside(self, row: Row) -> bool:
+    def _is_totals_row(self, row: Row) -> bool:
         """A spreadsheet's line of totals. A benchmark, suite or metric may be called "sum" too."""
         first = next(filter(None, row.cells))
         if not SUMMARY_ROW.fullmatch(first):
             return False
-        placing = self._placing(row)
+        placing = self._run_cells(row)
         return first in placing or not any(placing or [self._cell(row, "name")])
 
     def _entry(self, row: Row, column: int) -> Entry | None:
@@ -83,7 +83,7 @@ class Table:
         name, metric, unit = self._describe(row, column)
         if not name:
             raise InvalidInput("this value has no benchmark name", place)
-        entry = Entry(name, facts(**self._labelled(row, self.columns.params)))
+        entry = Entry(name, non_empty(**self._labelled(row, self.columns.params)))
         if error or (FAILED.fullmatch(cell) and metric == "value"):
             entry.error = error or cell
         elif FAILED.fullmatch(cell):
@@ -92,7 +92,7 @@ class Table:
             value, own_unit = self.numbers.read(cell, place)
             unit = own_unit or header.unit or self._cell(row, "unit") or unit
             entry.metrics = [Metric(metric, value, unit, self._direction(row))]
-            entry.extras = facts(**self._labelled(row, self.columns.notes))
+            entry.extras = non_empty(**self._labelled(row, self.columns.notes))
         return entry
 
     def _describe(self, row: Row, column: int) -> tuple[str, str, str]:
@@ -149,12 +149,12 @@ class Table:
         when = commit or (self._cell(row, "date"), self._cell(row, "clock"))
         key = (f"{column:09}" if by_column else "", when, suite, environment, branch, machine)
         if key not in self.runs:
-            if self.placed and not any(self._placing(row)):
+            if self.placed and not any(self._run_cells(row)):
                 reason = "has no commit or date, though other rows do; fill it in on every row"
                 raise InvalidInput(reason, f"line {row.line}")
             started = self.dates.read(label, "header") if dated_column else self._date(row, "date")
             revision = Commit(commit, time=self._date(row, "commit_date")) if commit else None
             run = RunDocument([], suite, environment, branch, revision, started_at=started)
-            run.system = facts(hostname=machine)
+            run.system = non_empty(hostname=machine)
             self.runs[key] = run
         return self.runs[key]

@@ -9,7 +9,7 @@ from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from perfdb.formats.table.cells import is_amount
-from perfdb.formats.table.headers import TELLING, Header, read_header
+from perfdb.formats.table.headers import HEADER_ROLES, Header, read_header
 from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput, TooLarge
 
@@ -130,7 +130,7 @@ def _header_score(row: Row, below: Row | None) -> tuple[int, int]:
     if not 2 <= len(row.cells) <= COLUMNS:
         return 0, 0
     headers = [read_header(cell.lstrip("# ")) for cell in row.cells if cell]
-    roles = len({header.role for header in headers} & TELLING)
+    roles = len({header.role for header in headers} & HEADER_ROLES)
     fits = below is not None and len(below.cells) == len(row.cells)
     if roles and len(headers) > 1 and (fits or not COMMENT.match(row.cells[0])):
         return 2, len(headers) + fits

@@ -8,8 +8,8 @@ from google.protobuf import json_format
 
 from perfdb.formats.tensorflow.schema import CPU_FIELDS, POOL, new_message
 from perfdb.measure.document import Entry, RunDocument
+from perfdb.measure.env_vars import recorded_variables
 from perfdb.measure.measurements import canonical_params, flatten
-from perfdb.measure.variables import recorded_variables
 
 # Metric and base unit -> the divisor for the BenchmarkEntry field of that name.
 OWN_FIELDS = {("wall_time", "s"): 1.0, ("cpu_time", "s"): 1.0, ("throughput", "B/s"): 1e6}

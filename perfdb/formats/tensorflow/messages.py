@@ -13,14 +13,14 @@ from typing import Any
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
-from perfdb.formats.fields import facts, moment
+from perfdb.formats.fields import non_empty, to_datetime
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.tensorflow.schema import POOL, new_message
 from perfdb.formats.tensorflow.system import describe_system
 from perfdb.measure import limits
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput, TooLarge
-from perfdb.measure.sizes import check_entry_count
+from perfdb.measure.limit_checks import check_entry_count
 
 GPU_SUFFIX = re.compile(r"\|((?:Tesla|NVIDIA)_\w+)$")
 RESULTS_FIELD = re.compile(r"^[ \t]*(?:entries *:?\s?[{<]|target:)", re.MULTILINE)
@@ -57,7 +57,7 @@ def read_json(data: Any, options: ReadOptions) -> list[RunDocument]:
     try:
         _parse_json(data, message)
     except json_format.ParseError:
-        place = _first_fault(data, message.DESCRIPTOR.name)
+        place = _first_bad_field(data, message.DESCRIPTOR.name)
         raise InvalidInput("the value does not fit TensorFlow's schema", place) from None
     return _to_runs(message, options)
 
@@ -97,7 +97,7 @@ def _parse_json(data: Any, message: Any) -> None:
         raise json_format.ParseError from None
 
 
-def _first_fault(data: dict[str, Any], name: str) -> str:
+def _first_bad_field(data: dict[str, Any], name: str) -> str:
     """The field that protobuf refuses, found by giving it one at a time."""
 
     def refused(part: Any, name: str) -> bool:
@@ -110,13 +110,13 @@ def _first_fault(data: dict[str, Any], name: str) -> str:
     key = next((key for key in data if refused({key: data[key]}, name)), "")
     value = data.get(key)
     if key == "entries" and isinstance(value, dict):
-        return f"entries.{_first_fault(value, 'BenchmarkEntries')}"
+        return f"entries.{_first_bad_field(value, 'BenchmarkEntries')}"
     if key == "entry" and isinstance(value, list):
         for index, entry in enumerate(value):
             if not isinstance(entry, dict):
                 return f"entry[{index}]"
             if refused(entry, "BenchmarkEntry"):
-                return f"entry[{index}].{_first_fault(entry, 'BenchmarkEntry')}"
+                return f"entry[{index}].{_first_bad_field(entry, 'BenchmarkEntry')}"
     return key
 
 
@@ -161,7 +161,7 @@ def _to_runs(message: Any, options: ReadOptions) -> list[RunDocument]:
         environment=gpu[1] if gpu else None,
         commit=Commit(revision) if revision else None,
         pull_request=results.commit_id.pending_changelist or presubmit,
-        started_at=moment(results.start_time, "start_time"),
+        started_at=to_datetime(results.start_time, "start_time"),
         system=describe_system(results),
     )
     return [run]
@@ -176,7 +176,7 @@ def _to_entry(message: Any, options: ReadOptions) -> Entry:
         wall_time=_measured(message.wall_time / divisor),
         cpu_time=_measured(message.cpu_time / divisor),
         throughput=_measured(message.throughput),
-        extras=facts(**{key: _extra(message.extras[key]) for key in sorted(message.extras)}),
+        extras=non_empty(**{key: _extra(message.extras[key]) for key in sorted(message.extras)}),
         metrics=[_to_metric(metric) for metric in message.metrics],
     )
     if options.times == "total" and not iters:

@@ -8,15 +8,15 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from perfdb.formats.fields import facts
+from perfdb.formats.fields import non_empty
 from perfdb.formats.tensorflow.schema import BENCHMARK_TYPES, CPU_FIELDS, new_message
-from perfdb.measure.variables import RECORDED, recorded_variables
+from perfdb.measure.env_vars import RECORDED, recorded_variables
 
 HIDDEN = "[hidden]"
 SECRET_NAME = re.compile(r"token|secret|passw|credential|auth|key(?![a-z])", re.IGNORECASE)
 URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
-SHORTEST_SECRET = 8
-MOST_VARIABLES = 1_000
+MIN_SECRET_CHARS = 8
+MAX_VARIABLES = 1_000
 
 
 def describe_system(results: Any) -> dict[str, Any]:
@@ -27,24 +27,24 @@ def describe_system(results: Any) -> dict[str, Any]:
     for flags in build.keys() & {"cc_flags", "opts"}:
         build[flags] = _hide_secrets(build[flags], variables)
     kind = results.benchmark_type
-    return facts(
+    return non_empty(
         hostname=machine.hostname,
         platform=_set_fields(machine.platform_info),
         cpu={key: cpu[field] for key, field in CPU_FIELDS.items() if field in cpu},
-        memory=facts(total=machine.memory_info.total or None),
+        memory=non_empty(total=machine.memory_info.total or None),
         gpus=list(_gpus(machine)),
         devices=[_set_fields(device) for device in machine.available_device_info],
-        software=facts(tensorflow=results.tf_version),
+        software=non_empty(tensorflow=results.tf_version),
         build=build,
         variables=recorded_variables(variables),
-        run=facts(
+        run=non_empty(
             target=results.target,
             arguments=_hide_secrets(list(configuration.argument), variables),
             benchmark_type=BENCHMARK_TYPES[kind] if 0 < kind < len(BENCHMARK_TYPES) else None,
             run_mode=results.run_mode,
             snapshot=results.commit_id.snapshot,
         ),
-        readings=facts(
+        readings=non_empty(
             memory_available=machine.memory_info.available or None,
             run_time=results.run_time if 0 < results.run_time < math.inf else None,
         ),
@@ -72,11 +72,11 @@ def _hide_secrets(words: list[str], variables: dict[str, str]) -> list[str]:
     """Hide logins in URLs, the values of flags named like secrets, and unrecorded variables."""
     private = [
         value
-        for name, value in list(variables.items())[:MOST_VARIABLES]
-        if name not in RECORDED and len(value) >= SHORTEST_SECRET and not value.startswith("/")
+        for name, value in list(variables.items())[:MAX_VARIABLES]
+        if name not in RECORDED and len(value) >= MIN_SECRET_CHARS and not value.startswith("/")
     ]
     shown, value_is_next = [], False
-    for word in words[:MOST_VARIABLES]:
+    for word in words[:MAX_VARIABLES]:
         flag, equals, _ = word.partition("=")
         named_secret = bool(SECRET_NAME.search(flag))
         if value_is_next and not word.startswith("-"):

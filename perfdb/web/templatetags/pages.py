@@ -30,7 +30,7 @@ register = template.Library()
 register.filter("short", display.short_commit)
 register.filter("describe_host", describe_host)
 
-NOTHING = "–"
+NO_VALUE = "–"
 SPANS = [(365 * 86_400, "yr"), (30 * 86_400, "mo"), (86_400, "d"), (3_600, "h"), (60, "min")]
 TONES = {True: "worse", False: "better", None: "neutral"}
 PROOF_TONES: dict[str | None, str] = {
@@ -42,19 +42,19 @@ PROOF_TONES: dict[str | None, str] = {
 
 @register.filter
 def value(number: float | None, unit: str) -> str:
-    return display.format_value(number, unit) if isinstance(number, int | float) else NOTHING
+    return display.format_value(number, unit) if isinstance(number, int | float) else NO_VALUE
 
 
 @register.filter
 def percent(fraction: float | None, sign: str = "") -> str:
-    return f"{fraction:{sign}.1%}".replace("-", "−") if isinstance(fraction, float) else NOTHING
+    return f"{fraction:{sign}.1%}".replace("-", "−") if isinstance(fraction, float) else NO_VALUE
 
 
 @register.filter
 def of_level(amount: float | None, series: Series) -> str:
     """An amount in the series' unit, such as its noise, as a share of its level."""
     if not isinstance(amount, float):
-        return NOTHING
+        return NO_VALUE
     level = series.summary.level
     return percent(amount / abs(level)) if level else value(amount, series.unit)
 
@@ -76,7 +76,7 @@ def apart_from(other: Series, main: Series) -> str:
         words += [param(*pair) for pair in pairs(other.params) if pair not in main.params.items()]
         words += [f"no {key}" for key in sorted(main.params.keys() - other.params.keys())]
     if other.version != main.version:
-        words.append(f"version {other.version or NOTHING}")
+        words.append(f"version {other.version or NO_VALUE}")
     return " · ".join(Truncator(word).chars(80) for word in words)
 
 
@@ -93,24 +93,24 @@ def first_line(text: str) -> str:
 @register.filter
 def when(moment: datetime | None, zone: str = "") -> str:
     if not moment:
-        return NOTHING
+        return NO_VALUE
     local = moment.astimezone(ZoneInfo(zone) if zone else UTC)
-    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), _written(local))
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), _format_time(local))
 
 
 @register.filter
 def ago(moment: datetime | None) -> str:
     if not moment:
-        return NOTHING
+        return NO_VALUE
     seconds = (timezone.now() - moment).total_seconds()
     spans = (f"{abs(seconds) // size:.0f} {name}" for size, name in SPANS if abs(seconds) >= size)
     span = next(spans, "")
     words = (f"{span} ago" if seconds > 0 else f"in {span}") if span else "just now"
-    exact = _written(moment.astimezone(UTC))
+    exact = _format_time(moment.astimezone(UTC))
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
 
 
-def _written(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y, %H:%M %Z}"
 
 
@@ -158,7 +158,7 @@ def ratio(axis: RatioAxis, row: Any = None) -> str:
 def commit(context: Context, commit_id: str | None) -> str:
     """A short id, linked to the repository if the project names one."""
     if not commit_id:
-        return NOTHING
+        return NO_VALUE
     code = format_html("<code>{}</code>", display.short_commit(commit_id))
     url = commit_url(context["project"], commit_id)
     return format_html('<a href="{}" rel="noreferrer">{}</a>', url, code) if url else code
@@ -249,6 +249,6 @@ def pill(
 @register.filter
 def took(job: Job) -> str:
     if not (job.started_at and job.ended_at):
-        return NOTHING
+        return NO_VALUE
     minutes, seconds = divmod(round((job.ended_at - job.started_at).total_seconds()), 60)
     return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"

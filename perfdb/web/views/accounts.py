@@ -10,10 +10,10 @@ from django.http import HttpResponse
 from django.urls import reverse_lazy
 
 from perfdb.notify.passwords import queue_password_email
-from perfdb.web import attempts
+from perfdb.web import sign_in_limits
 
-TOO_MANY = f"Too many attempts. Try again in {attempts.MINUTES} minutes."
-RETRY_AFTER = str(attempts.MINUTES * 60)
+TOO_MANY = f"Too many attempts. Try again in {sign_in_limits.WINDOW_MINUTES} minutes."
+RETRY_AFTER = str(sign_in_limits.WINDOW_MINUTES * 60)
 
 
 class SignInForm(forms.AuthenticationForm):
@@ -36,15 +36,15 @@ class SignInForm(forms.AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         assert self.request
         name = self.cleaned_data.get("username", "")
-        if not attempts.admit(self.request, name):
+        if not sign_in_limits.allow_attempt(self.request, name):
             raise ValidationError(TOO_MANY, "too_many")
         cleaned = super().clean()
         if self.user_cache:
-            attempts.forget(self.request, name)
+            sign_in_limits.clear_attempts(self.request, name)
         return cleaned
 
 
-class Limited:
+class TooManyAttemptsMixin:
     """Gives a refusal for too many attempts its own status."""
 
     def form_invalid(self, form: Any) -> HttpResponse:
@@ -54,7 +54,7 @@ class Limited:
         return response
 
 
-class SignIn(Limited, views.LoginView):
+class SignIn(TooManyAttemptsMixin, views.LoginView):
     form_class = SignInForm
     template_name = "web/accounts/sign_in.html"
 
@@ -64,13 +64,13 @@ class ResetForm(forms.PasswordResetForm):
         queue_password_email(context["user"])
 
 
-class ResetPassword(Limited, views.PasswordResetView):
+class ResetPassword(TooManyAttemptsMixin, views.PasswordResetView):
     form_class = ResetForm
     template_name = "web/accounts/reset.html"
     success_url = reverse_lazy("web:sign-in")
 
     def form_valid(self, form: Any) -> HttpResponse:
-        if not attempts.admit(self.request, f"reset {form.cleaned_data['email']}"):
+        if not sign_in_limits.allow_attempt(self.request, f"reset {form.cleaned_data['email']}"):
             form.add_error(None, ValidationError(TOO_MANY, "too_many"))
             return self.form_invalid(form)
         messages.success(self.request, "If an account has that address, a link is on its way.")

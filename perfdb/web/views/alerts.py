@@ -5,7 +5,6 @@ from typing import Any, cast
 from urllib.parse import urlencode
 
 from django import forms
-from django.contrib import messages
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Case, Count, Q, QuerySet, When
@@ -19,18 +18,18 @@ from perfdb.alerts.proof.reading import culprits
 from perfdb.alerts.sizes import log_ratio_in_sql
 from perfdb.alerts.triage import Triage, assignable, triage
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import PRIVATE, Access, Can
+from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.projects.links import range_url
 from perfdb.projects.models import Project
 from perfdb.results.adjusted import NearbyValues, values_around
-from perfdb.web import downloads, query
-from perfdb.web.access import go_back, project_page, show
-from perfdb.web.forms import EditForm, WebAddress, valid
+from perfdb.web import downloads, query_params
+from perfdb.web.forms import EditForm, UrlField, require_valid
+from perfdb.web.project_pages import project_page, redirect_done, render_page
 from perfdb.web.views.experiments import alert_proof
 
-ALERTS_A_PAGE = 25
-CHANGES_A_PAGE = 12
-REACH = 20
+ALERTS_PER_PAGE = 25
+CHANGES_PER_PAGE = 12
+NEARBY_RUNS = 20
 NOBODY = "(nobody)"
 
 VIEWS: dict[str, tuple[str, Q]] = {
@@ -43,14 +42,14 @@ ORDERS = {"rank": ("-rank", "-pk"), "newest": ("-first_bad__position", "-pk")}
 ALERT_COLUMNS: downloads.Columns = {
     "id": "pk",
     "title": reading.title,
-    **downloads.plain("kind", "state", "proof", "size", "breadth", "recovered"),
+    **downloads.named_columns("kind", "state", "proof", "size", "breadth", "recovered"),
     "last_good": lambda alert: alert.last_good and alert.last_good.commit,
     "first_bad": "first_bad.commit",
     "assignee": lambda alert: alert.assignee and alert.assignee.username,
-    **downloads.plain("link", "created_at"),
+    **downloads.named_columns("link", "created_at"),
     "present_size": reading.present_size,
 }
-CHANGE_COLUMNS = downloads.plain(
+CHANGE_COLUMNS = downloads.named_columns(
     *("series_id", "series.track.suite", "series.track.environment", "series.name"),
     *("series.params", "series.metric", "series.unit", "kind", "before", "after", "worse"),
     *("run_id", "recovered", "reason", "present"),
@@ -60,7 +59,7 @@ CHANGE_COLUMNS = downloads.plain(
 class TriageForm(EditForm, forms.Form):
     state = forms.ChoiceField(choices=Alert.State.choices, required=False)
     assignee = forms.CharField(max_length=150, required=False)
-    link = WebAddress(max_length=500, required=False)
+    link = UrlField(max_length=500, required=False)
     comment = forms.CharField(max_length=10_000, required=False)
 
     def steps(self) -> Triage:
@@ -92,11 +91,14 @@ def inbox_rows(access: Access, alerts: Iterable[Alert]) -> dict[str, Any]:
 @project_page(Can.VIEW)
 def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
-    view, order = query.choice(request, "state", VIEWS), query.choice(request, "sort", ORDERS)
+    view, order = (
+        query_params.choice(request, "state", VIEWS),
+        query_params.choice(request, "sort", ORDERS),
+    )
     alerts = listed_alerts(project).order_by(*ORDERS[order])
-    if assignee := query.text(request, "assignee"):
+    if assignee := query_params.text(request, "assignee"):
         alerts = alerts.filter(assignee__username=None if assignee == NOBODY else assignee)
-    for word in query.text(request, "q").lower().split()[:20]:
+    for word in query_params.text(request, "q").lower().split()[:20]:
         held = Change.objects.filter(alert__project=project, series__label__contains=word)
         bisected = project.experiments.filter(
             job__output__finding__bisection__commits__0__id__istartswith=word
@@ -108,13 +110,15 @@ def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
             | Q(first_bad__track__suite__icontains=word)
         )
     chosen = alerts.filter(VIEWS[view][1])
-    if downloads.wanted(request):
+    if downloads.requested_format(request):
         return downloads.download(request, access, "alerts", chosen, ALERT_COLUMNS)
     counts = alerts.aggregate(**{name: Count("pk", filter=q) for name, (_, q) in VIEWS.items()})
-    page = query.paged(request, chosen, ALERTS_A_PAGE)
+    page = query_params.paginate(request, chosen, ALERTS_PER_PAGE)
     views = [(name, label, counts[name]) for name, (label, _) in VIEWS.items()]
     rows = inbox_rows(access, page)
-    return show(request, access, "alerts", page=page, views=views, view=view, order=order, **rows)
+    return render_page(
+        request, access, "alerts", page=page, views=views, view=view, order=order, **rows
+    )
 
 
 @project_page(Can.VIEW)
@@ -131,9 +135,9 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         "pk",
     )
     changes = changes.select_related("series__track", "series__summary")
-    if downloads.wanted(request):
+    if downloads.requested_format(request):
         return downloads.download(request, access, f"alert-{pk}", changes, CHANGE_COLUMNS)
-    page = query.paged(request, changes, CHANGES_A_PAGE)
+    page = query_params.paginate(request, changes, CHANGES_PER_PAGE)
     charts = _charts(list(page))
     good, bad = found.last_good, found.first_bad
     spans = good and good.commit and bad.commit and not found.same_revision
@@ -141,7 +145,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     known = {good.commit if good else "", *(revision.commit for revision in suspects)}
     step = found.worst or found
     sides = (f"run:{step.last_good_id or found.last_good_id}", f"run:{step.first_bad_id}")
-    return show(
+    return render_page(
         request,
         access,
         "alert",
@@ -164,21 +168,22 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
 @project_page(post=Can.MAINTAIN)
 def apply_triage(request: HttpRequest, access: Access) -> HttpResponseBase:
     """Applies the same steps to every `alert` that is posted."""
-    steps = valid(TriageForm(request.POST)).steps()
-    alerts = list(access.project.alerts.filter(pk__in=query.numbers(request.POST, "alert")))
+    steps = require_valid(TriageForm(request.POST)).steps()
+    alerts = list(access.project.alerts.filter(pk__in=query_params.numbers(request.POST, "alert")))
     if not alerts or not steps:
         raise InvalidInput("choose what to change" if alerts else "select at least one alert")
     with transaction.atomic():
         for each in alerts:
             triage(each, access.actor, steps)
-    messages.success(request, f"Updated {len(alerts)} alert{pluralize(len(alerts))}.")
-    return go_back(request, "web:alerts", access.project.slug)
+    return redirect_done(
+        request, access, f"Updated {len(alerts)} alert{pluralize(len(alerts))}.", "alerts"
+    )
 
 
 def _charts(changes: list[Change]) -> list[NearbyValues]:
-    return values_around([(c.series_id, c.series.track_id, c.run_id) for c in changes], REACH)
+    return values_around([(c.series_id, c.series.track_id, c.run_id) for c in changes], NEARBY_RUNS)
 
 
 def _people(access: Access) -> dict[str, Any]:
-    people = assignable(access.project) if access.can(PRIVATE) else User.objects.none()
+    people = assignable(access.project) if access.can(VIEW_PRIVATE) else User.objects.none()
     return {"people": people.values_list("username", flat=True), "nobody": NOBODY}

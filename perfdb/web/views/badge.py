@@ -7,7 +7,7 @@ from django.template.defaultfilters import pluralize
 from perfdb.alerts.models import Alert
 from perfdb.alerts.reading import standing_alerts
 from perfdb.projects.access import Access, Can
-from perfdb.web.access import project_page
+from perfdb.web.project_pages import project_page
 
 LABEL_WIDTH = 50
 LETTER_WIDTH = 6

@@ -13,8 +13,8 @@ from perfdb.projects.access import Access, Can
 from perfdb.projects.models import Project
 from perfdb.results.history import search, tracked_series
 from perfdb.results.models import BY_NAME, Series
-from perfdb.web import downloads, query
-from perfdb.web.access import project_page, show
+from perfdb.web import downloads, query_params
+from perfdb.web.project_pages import project_page, render_page
 
 BY_TRACK = {name: f"track__{name}" for name in ("suite", "environment", "branch")}
 SHOWN = {"": "Active", "regressed": "Regressed", "archived": "Archived"}
@@ -30,15 +30,18 @@ ORDERS: dict[str, list[Any]] = {
 }
 
 
-def _summarized(field: str) -> Callable[[Series], object]:
+def _summary_field(field: str) -> Callable[[Series], object]:
     return lambda series: getattr(series.summary, field) if hasattr(series, "summary") else None
 
 
 COLUMNS: downloads.Columns = {
-    **downloads.plain("id", "track.suite", "track.environment", "track.branch", "name", "params"),
-    **downloads.plain("metric", "unit", "better"),
+    **downloads.named_columns(
+        "id", "track.suite", "track.environment", "track.branch", "name", "params"
+    ),
+    **downloads.named_columns("metric", "unit", "better"),
     **{
-        f: _summarized(f) for f in ("points", "latest", "latest_at", "level", "noise", "detectable")
+        f: _summary_field(f)
+        for f in ("points", "latest", "latest_at", "level", "noise", "detectable")
     },
 }
 
@@ -52,30 +55,33 @@ def track_choices(project: Project) -> dict[str, list[str]]:
 @project_page(Can.VIEW)
 def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
-    shown, order = query.choice(request, "show", SHOWN), query.choice(request, "sort", ORDERS)
+    shown, order = (
+        query_params.choice(request, "show", SHOWN),
+        query_params.choice(request, "sort", ORDERS),
+    )
     series = tracked_series(project).filter(archived=shown == "archived")
     if shown == "regressed":
         standing = Change.objects.filter(
             alert__project=project, is_regression=True, recovered=False
         )
         series = series.filter(pk__in=standing.values("series"))
-    series = query.narrowed(request, series, **BY_TRACK)
+    series = query_params.filter_by(request, series, **BY_TRACK)
     params = [param for param in request.GET.getlist("param") if param][:20]
-    words = query.text(request, "q")
+    words = query_params.text(request, "q")
     series = search(_with_params(series, params), words)
     # Few rows match a search, and scanning for them is quicker than walking the index of names.
     by_name = "sort_key" if words or params else BY_NAME
     series = series.order_by(*ORDERS[order], by_name, "pk")
-    if downloads.wanted(request):
+    if downloads.requested_format(request):
         return downloads.download(request, access, "benchmarks", series, COLUMNS)
 
     # Sorting ids alone keeps the summaries of the other pages out of the sort.
-    page = query.uncounted(request, series.values_list("pk", flat=True))
-    ids = page.rows
+    page = query_params.uncounted_page(request, series.values_list("pk", flat=True))
+    ids = list(page)
     found = Series.objects.select_related("track", "summary").in_bulk(ids)
     shifts = SHIFTS.filter(series__in=ids).select_related("series").order_by(*LATEST_FIRST)
     last = {change.series_id: change for change in shifts.reverse()}
-    return show(
+    return render_page(
         request,
         access,
         "benchmarks",

@@ -3,9 +3,8 @@
 from typing import Any
 
 from django import forms
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404
 
 from perfdb.charts.ratios import RatioAxis
 from perfdb.measure.display import format_case, short_commit
@@ -16,9 +15,9 @@ from perfdb.results.gate.compare import compare_chosen
 from perfdb.results.gate.report import Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.results.gate.verdict import RANKS
-from perfdb.web import downloads, query
-from perfdb.web.access import project_page, show
-from perfdb.web.forms import valid
+from perfdb.web import downloads, query_params
+from perfdb.web.forms import require_valid
+from perfdb.web.project_pages import project_page, redirect_done, render_page
 from perfdb.web.views.benchmarks import track_choices
 from perfdb.web.views.experiments import run_proof
 
@@ -37,22 +36,27 @@ def of_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     comparison = judge_run(run)
     acceptable = comparison.verdict == "regression" and access.can(Can.MAINTAIN)
     context = {"run": run, "acceptable": acceptable, **run_proof(access, run, comparison)}
-    return _present(request, access, comparison, "comparison", **context)
+    return _render_comparison(request, access, comparison, "comparison", **context)
 
 
 @project_page(post=Can.MAINTAIN, form_page="../comparison/")
 def accept_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     run = get_object_or_404(access.project.runs, pk=pk)
-    reason = valid(AcceptForm(request.POST)).cleaned_data["reason"]
-    accept(run, judge_run(run), access.actor, reason, query.numbers(request.POST, "series"))
-    messages.success(request, "Accepted. That holds for later pushes, and after the merge.")
-    return redirect("web:comparison", access.project.slug, pk)
+    reason = require_valid(AcceptForm(request.POST)).cleaned_data["reason"]
+    accept(run, judge_run(run), access.actor, reason, query_params.numbers(request.POST, "series"))
+    return redirect_done(
+        request,
+        access,
+        "Accepted, also for later pushes and the merge.",
+        "comparison",
+        pk,
+    )
 
 
 @project_page(Can.VIEW_RUNS)
 def chosen(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
-    asked = {n: query.text(request, n) for n in ("before", "after", "suite", "environment")}
+    asked = {n: query_params.text(request, n) for n in ("before", "after", "suite", "environment")}
     choices = track_choices(project)
     commits = project.runs.order_by("-pk").values_list("commit", flat=True)[:SUGGESTED_RUNS]
     suggestions = [
@@ -61,31 +65,33 @@ def chosen(request: HttpRequest, access: Access) -> HttpResponseBase:
     ]
     form: dict[str, Any] = {"asked": asked, "choices": choices, "suggestions": suggestions}
     if not (asked["before"] and asked["after"]):
-        return show(request, access, "compare", **form)
+        return render_page(request, access, "compare", **form)
     try:
         comparison = compare_chosen(project, **asked)
     except InvalidInput as error:
-        return show(request, access, "compare", status=400, problem=error, **form)
-    return _present(request, access, comparison, "compare", **form)
+        return render_page(request, access, "compare", status=400, problem=error, **form)
+    return _render_comparison(request, access, comparison, "compare", **form)
 
 
-def _present(
+def _render_comparison(
     request: HttpRequest, access: Access, comparison: Comparison, template: str, **context: Any
 ) -> HttpResponseBase:
-    verdict = query.choice(request, "verdict", ("", *RANKS))
+    verdict = query_params.choice(request, "verdict", ("", *RANKS))
     rows = [row for row in comparison.rows if verdict in ("", row.verdict)]
-    for word in query.text(request, "q").lower().split()[:20]:
+    for word in query_params.text(request, "q").lower().split()[:20]:
         rows = [row for row in rows if word in _label(row)]
     tables = {name: getattr(comparison, name) for name in TABLES} | {"rows": rows}
-    if downloads.wanted(request):
-        table = query.choice(request, "table", TABLES)
-        columns = downloads.plain(*TABLES[table].__struct_fields__)
+    if downloads.requested_format(request):
+        table = query_params.choice(request, "table", TABLES)
+        columns = downloads.named_columns(*TABLES[table].__struct_fields__)
         name = f"comparison-{table}"
         return downloads.download(request, access, name, tables[table], columns)
-    page = query.paged(request, tables.pop("rows"))
+    page = query_params.paginate(request, tables.pop("rows"))
     comparison.failed.sort(key=lambda failed: not failed.newly)
-    context |= {name: query.paged(request, cases, 20, name) for name, cases in tables.items()}
-    return show(
+    context |= {
+        name: query_params.paginate(request, cases, 20, name) for name, cases in tables.items()
+    }
+    return render_page(
         request,
         access,
         template,

@@ -1,17 +1,16 @@
 """Workers, schedules and jobs. The public sees states and times, and no names of hosts."""
 
-from django.contrib import messages
 from django.db.models import Count, Prefetch
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404
 
-from perfdb.jobs.coverage import schedule_warnings
-from perfdb.jobs.expected import expected_runs
+from perfdb.jobs.expected_runs import expected_runs
 from perfdb.jobs.leases import cancel
 from perfdb.jobs.models import Job
-from perfdb.projects.access import PRIVATE, Access, Can
-from perfdb.web import downloads, query
-from perfdb.web.access import go_back, project_page, show
+from perfdb.jobs.schedule_warnings import schedule_warnings
+from perfdb.projects.access import VIEW_PRIVATE, Access, Can
+from perfdb.web import downloads, query_params
+from perfdb.web.project_pages import project_page, redirect_done, render_page
 
 COLUMNS = {
     "jobs": "id kind suite device environment state attempts created_at started_at ended_at "
@@ -24,13 +23,13 @@ COLUMNS = {
 @project_page(Can.VIEW)
 def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
-    state = query.choice(request, "state", ("", *Job.State.values))
+    state = query_params.choice(request, "state", ("", *Job.State.values))
     jobs = project.jobs.select_related("worker", "slot__schedule")
     jobs = jobs.filter(state=state) if state else jobs
     workers = project.workers.order_by("environment", "pk")
-    if downloads.wanted(request):
-        table = query.choice(request, "table", COLUMNS)
-        columns = downloads.plain(*COLUMNS[table].split())
+    if downloads.requested_format(request):
+        table = query_params.choice(request, "table", COLUMNS)
+        columns = downloads.named_columns(*COLUMNS[table].split())
         rows = jobs if table == "jobs" else getattr(project, table)
         return downloads.download(request, access, table, rows.order_by("-pk"), columns)
     running = Prefetch("jobs", Job.objects.filter(state=Job.State.RUNNING), "running")
@@ -38,35 +37,35 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
     counts = dict(live)
     expected = expected_runs(project)
     warnings = schedule_warnings(project, [each.schedule for each in expected])
-    return show(
+    return render_page(
         request,
         access,
         "fleet",
         workers=workers.prefetch_related(running),
         schedules=[(each, warnings.get(each.schedule.pk)) for each in expected],
-        page=query.newest(request, jobs, 25),
+        page=query_params.newest(request, jobs, 25),
         busy=bool(counts),
         state=state,
         states=[(name, label, counts.get(name)) for name, label in Job.State.choices],
     )
 
 
-@project_page(PRIVATE)
+@project_page(VIEW_PRIVATE)
 def job(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     jobs = access.project.jobs.select_related("worker", "slot__schedule", "output", "experiment")
     found = get_object_or_404(jobs, pk=pk)
-    return show(request, access, "job", job=found, runs=found.runs.order_by("pk")[:100])
+    return render_page(request, access, "job", job=found, runs=found.runs.order_by("pk")[:100])
 
 
 @project_page(post=Can.MAINTAIN)
 def cancel_job(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     cancel(get_object_or_404(access.project.jobs, pk=pk))
-    messages.success(request, f"Job {pk} is cancelled.")
-    return go_back(request, "web:fleet", access.project.slug)
+    return redirect_done(request, access, f"Job {pk} is cancelled.", "fleet")
 
 
 @project_page(post=Can.ADMINISTER)
 def remove_worker(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     get_object_or_404(access.project.workers, pk=pk).delete()
-    messages.success(request, "The worker is removed. It comes back if it registers again.")
-    return redirect("web:fleet", access.project.slug)
+    return redirect_done(
+        request, access, "The worker is removed, until it registers again.", "fleet"
+    )

@@ -6,28 +6,28 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from perfdb.alerts.models import Alert
-from perfdb.jobs.expected import expected_runs
+from perfdb.jobs.expected_runs import expected_runs
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.outbox import failing_deliveries
 from perfdb.projects.access import Access, Can, visible_projects
 from perfdb.results.models import Track
 from perfdb.results.trends import biggest_movers, read_trends
-from perfdb.web import downloads, query
-from perfdb.web.access import project_page, show, visitor
+from perfdb.web import downloads, query_params
+from perfdb.web.project_pages import project_page, render_page, visitor
 from perfdb.web.views.alerts import inbox_rows, listed_alerts
 
-INBOX = 8
-MOVERS = 10
-TRACKS = 24
+MAX_INBOX_ALERTS = 8
+MAX_MOVERS = 10
+TRACKS_PER_PAGE = 24
 
 TREND_COLUMNS: downloads.Columns = {
-    **downloads.plain("track.suite", "track.environment", "track.branch"),
+    **downloads.named_columns("track.suite", "track.environment", "track.branch"),
     "series": "track.series_count",
     "latest_at": lambda trend: trend.latest and trend.latest.started_at,
     "overdue": "overdue",
-    **downloads.plain("index", "verdict", "change", "adjusted"),
+    **downloads.named_columns("index", "verdict", "change", "adjusted"),
 }
-MOVER_COLUMNS = downloads.plain(
+MOVER_COLUMNS = downloads.named_columns(
     *("series.track.suite", "series.track.environment", "series.name", "series.params"),
     *("series.metric", "series.unit", "before", "after"),
 )
@@ -46,14 +46,17 @@ def projects(request: HttpRequest) -> HttpResponse:
 def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
     tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
-    if downloads.wanted(request):
+    if downloads.requested_format(request):
         return _download(request, access, list(tracked))
-    tracks = query.paged(request, tracked, TRACKS)
+    tracks = query_params.paginate(request, tracked, TRACKS_PER_PAGE)
     try:
-        trends, problem = read_trends(project, list(tracks), query.text(request, "since")), None
+        trends, problem = (
+            read_trends(project, list(tracks), query_params.text(request, "since")),
+            None,
+        )
     except InvalidInput as error:
         trends, problem = read_trends(project, list(tracks)), error
-    movers = [] if problem else biggest_movers(trends, MOVERS)
+    movers = [] if problem else biggest_movers(trends, MAX_MOVERS)
 
     unresolved = listed_alerts(project).filter(state__in=Alert.UNRESOLVED)
     expected = expected_runs(project)
@@ -61,12 +64,12 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
     newest_first = sorted(
         (run for trend in trends for run in trend.runs), key=lambda r: r.started_at, reverse=True
     )
-    return show(
+    return render_page(
         request,
         access,
         "overview",
         status=400 if problem else 200,
-        **inbox_rows(access, unresolved[:INBOX]),
+        **inbox_rows(access, unresolved[:MAX_INBOX_ALERTS]),
         counts=unresolved.aggregate(
             all=Count("pk"),
             open=Count("pk", filter=Q(state=Alert.State.OPEN)),
@@ -93,13 +96,13 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
 
 
 def _download(request: HttpRequest, access: Access, tracks: list[Track]) -> HttpResponseBase:
-    since = query.text(request, "since")
+    since = query_params.text(request, "since")
     trends = [
         trend
-        for start in range(0, len(tracks), TRACKS)
-        for trend in read_trends(access.project, tracks[start : start + TRACKS], since)
+        for start in range(0, len(tracks), TRACKS_PER_PAGE)
+        for trend in read_trends(access.project, tracks[start : start + TRACKS_PER_PAGE], since)
     ]
-    if query.choice(request, "table", ("trends", "movers")) == "movers":
-        movers = biggest_movers(trends, MOVERS)
+    if query_params.choice(request, "table", ("trends", "movers")) == "movers":
+        movers = biggest_movers(trends, MAX_MOVERS)
         return downloads.download(request, access, "movers", movers, MOVER_COLUMNS)
     return downloads.download(request, access, "trends", trends, TREND_COLUMNS)

@@ -11,32 +11,33 @@ from django.shortcuts import get_object_or_404
 from perfdb.jobs.models import JobOutput
 from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
-from perfdb.projects.access import PRIVATE, Access, Can
+from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.results.bulk import among
 from perfdb.results.gate.bases import revisions_named
 from perfdb.results.history import search
 from perfdb.results.models import Result, Run, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
 from perfdb.results.public import visible
-from perfdb.web import downloads, query
-from perfdb.web.access import project_page, show
+from perfdb.results.system_info import flatten
+from perfdb.web import downloads, query_params
+from perfdb.web.project_pages import project_page, render_page
 from perfdb.web.views.benchmarks import track_choices
 
-MOST_FACTS = 200
-MOST_SECTIONS = 30
+MAX_FACTS = 200
+MAX_SECTIONS = 30
 OPEN_SECTIONS = ("", "cpu", "gpus", "software", "platform")
 
-RUN_COLUMNS = downloads.plain(
+RUN_COLUMNS = downloads.named_columns(
     *("id", "kind", "track.suite", "track.environment", "branch", "commit", "base"),
     *("pull_request", "started_at", "hardware", "result_count", "failure_count"),
     *("host_factor", "hostname"),
 )
-RESULT_COLUMNS = downloads.plain(
+RESULT_COLUMNS = downloads.named_columns(
     *("series_id", "series.name", "series.params", "series.metric", "series.unit", "value")
 )
 
 
-class Measured(NamedTuple):
+class ResultRow(NamedTuple):
     result: Result
     samples: list[float]
     note: Entry | None
@@ -50,23 +51,25 @@ class Measured(NamedTuple):
 @project_page(Can.VIEW_RUNS)
 def runs(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
-    found = query.narrowed(
+    found = query_params.filter_by(
         request,
         project.runs.select_related("track", "revision"),
         suite="track__suite",
         environment="track__environment",
     )
-    if kind := query.choice(request, "kind", ("", "history", "candidate")):
+    if kind := query_params.choice(request, "kind", ("", "history", "candidate")):
         found = (found.exclude if kind == "history" else found.filter)(track__branch="")
-    if name := query.text(request, "q"):
+    if name := query_params.text(request, "q"):
         # Not one OR, which would keep the search for a commit from using its index.
         revisions = list(revisions_named(project, name))
         work = Q(branch=name) | Q(pull_request=name.removeprefix("#") or name)
         found = found.filter(Q(revision__in=revisions) if revisions else work)
-    if downloads.wanted(request):
+    if downloads.requested_format(request):
         return downloads.download(request, access, "runs", found.order_by("-pk"), RUN_COLUMNS)
-    page = query.newest(request, found)
-    return show(request, access, "runs", page=page, kind=kind, choices=track_choices(project))
+    page = query_params.newest(request, found)
+    return render_page(
+        request, access, "runs", page=page, kind=kind, choices=track_choices(project)
+    )
 
 
 @project_page(Can.VIEW_RUNS)
@@ -74,27 +77,29 @@ def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     related = ("track", "revision", "detail", "packed", "exclusion")
     found = get_object_or_404(access.project.runs.select_related(*related), pk=pk)
     ids = unpack_ids(found.packed.series_ids).tolist()
-    series = search(Series.objects.filter(among("id", ids)), query.text(request, "q"))
+    series = search(Series.objects.filter(among("id", ids)), query_params.text(request, "q"))
     failures = found.failures.order_by("kind", "name", "pk")
-    if downloads.wanted(request):
+    if downloads.requested_format(request):
         name = f"run-{pk}"
-        if query.choice(request, "table", ("results", "failures")) == "results":
+        if query_params.choice(request, "table", ("results", "failures")) == "results":
             return downloads.download(
                 request, access, name, _results(found, series), RESULT_COLUMNS
             )
-        columns = downloads.plain("kind", "name", "params", "metric", "reason")
+        columns = downloads.named_columns("kind", "name", "params", "metric", "reason")
         return downloads.download(request, access, f"{name}-failures", failures, columns)
 
-    page = query.paged(request, series.order_by("sort_key", "pk").values_list("pk", flat=True), 100)
-    job = found.jobs.first() if access.can(PRIVATE) else None
-    return show(
+    page = query_params.paginate(
+        request, series.order_by("sort_key", "pk").values_list("pk", flat=True), 100
+    )
+    job = found.jobs.first() if access.can(VIEW_PRIVATE) else None
+    return render_page(
         request,
         access,
         "run",
         run=found,
         page=page,
-        rows=list(_measured(found, Series.objects.filter(pk__in=list(page)))),
-        failures=query.paged(request, failures, 20, "failures"),
+        rows=list(_result_rows(found, Series.objects.filter(pk__in=list(page)))),
+        failures=query_params.paginate(request, failures, 20, "failures"),
         system=_sections(visible(access, found.detail.system, "system")),
         job=job,
         traced=job and JobOutput.objects.filter(job=job, trace__isnull=False).exists(),
@@ -106,7 +111,7 @@ def _results(run: Run, series: QuerySet[Series]) -> QuerySet[Result]:
     return results.order_by("series__sort_key", "series")
 
 
-def _measured(run: Run, series: QuerySet[Series]) -> Iterator[Measured]:
+def _result_rows(run: Run, series: QuerySet[Series]) -> Iterator[ResultRow]:
     results = list(_results(run, series))
     names = {result.series.name for result in results}
     notes = {
@@ -116,7 +121,7 @@ def _measured(run: Run, series: QuerySet[Series]) -> Iterator[Measured]:
     }
     for result in results:
         samples = unpack_floats(result.samples).tolist()
-        yield Measured(result, sorted(samples), notes.pop(result.series.case_key, None))
+        yield ResultRow(result, sorted(samples), notes.pop(result.series.case_key, None))
 
 
 def _sections(system: dict[str, Any]) -> list[tuple[str, list[tuple[str, str]], bool]]:
@@ -124,23 +129,12 @@ def _sections(system: dict[str, Any]) -> list[tuple[str, list[tuple[str, str]], 
     nested = {name: part for name, part in system.items() if name and isinstance(part, dict | list)}
     parts = nested | {"": {name: part for name, part in system.items() if name not in nested}}
     names = [name for name in OPEN_SECTIONS if name in parts]
-    names += sorted(parts.keys() - set(names))[:MOST_SECTIONS]
+    names += sorted(parts.keys() - set(names))[:MAX_SECTIONS]
     return [
         (name, facts, name in OPEN_SECTIONS) for name in names if (facts := _facts(parts[name]))
     ]
 
 
 def _facts(tree: object) -> list[tuple[str, str]]:
-    """Nested values by their dotted paths."""
-    return list(islice(_leaves(tree, ""), MOST_FACTS))
-
-
-def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key in sorted(value):
-            yield from _leaves(value[key], f"{path}.{key}" if path else key)
-    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        for index, item in enumerate(value):
-            yield from _leaves(item, f"{path}[{index}]")
-    elif value not in (None, []):
-        yield path, ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    facts = islice((fact for fact in flatten(tree) if fact[1] != []), MAX_FACTS)
+    return [(path, ", ".join(map(str, v if isinstance(v, list) else [v]))) for path, v in facts]

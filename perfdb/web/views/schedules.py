@@ -5,16 +5,16 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 
-from perfdb.jobs.coverage import schedule_warnings
 from perfdb.jobs.models import Schedule
+from perfdb.jobs.schedule_warnings import schedule_warnings
 from perfdb.jobs.schedules import run_now, save_schedule
-from perfdb.measure.orders import BUILT_IN_SUITES, Subject
+from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
 from perfdb.projects.access import Access, Can
-from perfdb.web.access import project_page, show
-from perfdb.web.forms import EditForm, Names, posted, saved
+from perfdb.web.forms import EditForm, NameListField, post_data, save_form
+from perfdb.web.project_pages import project_page, redirect_done, render_page
 
 SUBJECTS = {
     "installed": "The worker's own torch",
@@ -24,9 +24,13 @@ SUBJECTS = {
 
 
 class ScheduleForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
-    suites = Names(help_text=f"Separated by commas. Built in: {', '.join(BUILT_IN_SUITES)}.")
-    environments = Names(required=False, help_text="One job for each. With none, any worker.")
-    tags = Names(required=False, help_text="A worker must have all of them.")
+    suites = NameListField(
+        help_text=f"Separated by commas. Built in: {', '.join(BUILT_IN_SUITES)}."
+    )
+    environments = NameListField(
+        required=False, help_text="One job for each. With none, any worker."
+    )
+    tags = NameListField(required=False, help_text="A worker must have all of them.")
     subject_kind = forms.ChoiceField(label="Under test", choices=SUBJECTS)
     subject_location = forms.CharField(
         label="Requirement or repository", required=False, max_length=500
@@ -73,25 +77,22 @@ class ScheduleForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
 def edit(request: HttpRequest, access: Access, pk: int | None = None) -> HttpResponseBase:
     project = access.project
     schedule = get_object_or_404(project.schedules, pk=pk) if pk else Schedule(project=project)
-    form = ScheduleForm(posted(request), schedule)
-    if saved(form, form.store):
+    form = ScheduleForm(post_data(request), schedule)
+    if save_form(form, form.store):
         if warning := schedule_warnings(project, [schedule]).get(schedule.pk):
             messages.warning(request, f"Saved. {warning}")
         else:
-            messages.success(request, "The schedule is saved.")
-        return redirect("web:fleet", project.slug)
-    return show(request, access, "schedule", form=form, schedule=schedule)
+            return redirect_done(request, access, "The schedule is saved.", "fleet")
+    return render_page(request, access, "schedule", form=form, schedule=schedule)
 
 
 @project_page(post=Can.MAINTAIN)
 def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     count = run_now(get_object_or_404(access.project.schedules, pk=pk)).jobs.count()
-    messages.success(request, f"Queued {count} job{pluralize(count)}.")
-    return redirect("web:fleet", access.project.slug)
+    return redirect_done(request, access, f"Queued {count} job{pluralize(count)}.", "fleet")
 
 
 @project_page(post=Can.ADMINISTER)
 def remove(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     get_object_or_404(access.project.schedules, pk=pk).delete()
-    messages.success(request, "The schedule is deleted. Its runs stay.")
-    return redirect("web:fleet", access.project.slug)
+    return redirect_done(request, access, "The schedule is deleted. Its runs stay.", "fleet")

@@ -3,7 +3,6 @@
 from urllib.parse import urlencode
 
 from csp.decorators import csp_update
-from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
@@ -20,17 +19,17 @@ from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.public import PublicFilter
 from perfdb.results.stretches import Stretch, read_stretches
-from perfdb.web import downloads, plot, query
-from perfdb.web.access import project_page, show
+from perfdb.web import chart_data, downloads, query_params
+from perfdb.web.project_pages import project_page, redirect_done, render_page
 from perfdb.web.views.alerts import CHANGE_COLUMNS
 
-MOST_OVERLAYS = 5
-MOST_RELATIVES = 40
+MAX_OVERLAYS = 5
+MAX_RELATED = 40
 RECENT_RUNS = 10
 
 POINT_COLUMNS: downloads.Columns = {
     "run": "run_id",
-    **downloads.plain("run.commit", "run.started_at", "value", "series.unit"),
+    **downloads.named_columns("run.commit", "run.started_at", "value", "series.unit"),
 }
 
 
@@ -39,14 +38,16 @@ POINT_COLUMNS: downloads.Columns = {
 def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     project = access.project
     found = get_object_or_404(_all_series(access), pk=pk)
-    if successor := found.merged_into or (not found.track.has_history and _history_of(found)):
+    if successor := found.merged_into or (
+        not found.track.has_history and _tracked_equivalent(found)
+    ):
         return redirect("web:series", project.slug, successor.pk)
     if not found.track.has_history:
-        return show(request, access, "series_untracked", series=found)
+        return render_page(request, access, "series_untracked", series=found)
     changes = standing_changes(found).select_related("series__track", "run").reverse()
-    if downloads.wanted(request):
+    if downloads.requested_format(request):
         name = f"series-{pk}"
-        if query.choice(request, "table", ("history", "changes")) == "changes":
+        if query_params.choice(request, "table", ("history", "changes")) == "changes":
             return downloads.download(request, access, f"{name}-changes", changes, CHANGE_COLUMNS)
         points = included_results(found).select_related("run", "series").defer("samples")
         return downloads.download(request, access, name, points, POINT_COLUMNS)
@@ -54,14 +55,14 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     overlays = _overlays(request, access, found)
     (runs,) = read_stretches([Stretch(found.track_id, RECENT_RUNS)]).values()
     recent = Result.objects.filter(series=found, run__in=runs).select_related("run__revision")
-    relatives = _relatives(access, found).exclude(pk__in=[each.pk for each in overlays])
+    relatives = _related_series(access, found).exclude(pk__in=[each.pk for each in overlays])
     image = absolute(reverse("api:chart-svg", args=[project.slug, pk]))
-    log = query.choice(request, "scale", ("linear", "log")) == "log"
+    log = query_params.choice(request, "scale", ("linear", "log")) == "log"
     own_adjustment = has_adjustment(found)
     adjustable = own_adjustment or any(map(has_adjustment, overlays))
     adjusted = _wants_adjusted(request) and adjustable
     image_options = [("scale", "log")] * log + [("values", "adjusted")] * adjusted
-    return show(
+    return render_page(
         request,
         access,
         "series",
@@ -72,8 +73,8 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         adjusted=adjusted,
         image_query=f"?{urlencode(image_options)}" if image_options else "",
         overlays=overlays,
-        relatives=relatives[: MOST_RELATIVES if len(overlays) < MOST_OVERLAYS else 0],
-        changes=query.paged(request, changes, 10),
+        relatives=relatives[: MAX_RELATED if len(overlays) < MAX_OVERLAYS else 0],
+        changes=query_params.paginate(request, changes, 10),
         recent=list(recent.order_by(*(f"-run__{field}" for field in HISTORY_ORDER))),
         modes=unpack_floats(found.summary.modes).tolist() if hasattr(found, "summary") else [],
         embed=f"![History]({image})",
@@ -81,10 +82,10 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
 
 
 @project_page(Can.VIEW)
-def chart_data(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+def chart_json(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     found = get_object_or_404(tracked_series(access.project), pk=pk)
     overlays, adjusted = _overlays(request, access, found), _wants_adjusted(request)
-    data = plot.encode(found, overlays, public=PublicFilter(access), adjusted=adjusted)
+    data = chart_data.encode(found, overlays, public=PublicFilter(access), adjusted=adjusted)
     return HttpResponse(data, "application/json")
 
 
@@ -92,8 +93,8 @@ def chart_data(request: HttpRequest, access: Access, pk: int) -> HttpResponseBas
 def archive(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     found = get_object_or_404(tracked_series(access.project), pk=pk)
     set_archived(found, request.POST.get("archived") == "true", access.actor)
-    messages.success(request, f"The series is {'archived' if found.archived else 'active again'}.")
-    return redirect("web:series", access.project.slug, pk)
+    state = "archived" if found.archived else "active again"
+    return redirect_done(request, access, f"The series is {state}.", "series", pk)
 
 
 @project_page(Can.MAINTAIN, post=Can.MAINTAIN)
@@ -101,26 +102,27 @@ def merge(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     tracked = tracked_series(access.project)
     old = get_object_or_404(tracked, pk=pk)
     if request.method == "POST":
-        if not (new := tracked.filter(pk__in=query.numbers(request.POST, "into")).first()):
+        if not (new := tracked.filter(pk__in=query_params.numbers(request.POST, "into")).first()):
             raise InvalidInput("choose the series that has the new name", "into")
         merge_series(old, new)
-        messages.success(request, "The two histories are one now, and will be analysed again.")
-        return redirect("web:series", access.project.slug, new.pk)
+        return redirect_done(request, access, "The two histories are merged.", "series", new.pk)
     others = tracked.filter(track=old.track_id, unit=old.unit).exclude(pk=pk)
     # The new name is usually among the newest series.
-    page = query.paged(request, search(others, query.text(request, "q")).order_by("-pk"), 20)
-    return show(request, access, "merge", series=old, page=page)
+    page = query_params.paginate(
+        request, search(others, query_params.text(request, "q")).order_by("-pk"), 20
+    )
+    return render_page(request, access, "merge", series=old, page=page)
 
 
 def _wants_adjusted(request: HttpRequest) -> bool:
-    return query.choice(request, "values", ("measured", "adjusted")) == "adjusted"
+    return query_params.choice(request, "values", ("measured", "adjusted")) == "adjusted"
 
 
 def _all_series(access: Access) -> QuerySet[Series]:
     return Series.objects.filter(track__project=access.project).select_related("track", "summary")
 
 
-def _history_of(candidate: Series) -> Series | None:
+def _tracked_equivalent(candidate: Series) -> Series | None:
     track = candidate.track
     tracks = track.project.tracks.filter(suite=track.suite, environment=track.environment)
     same = Series.objects.filter(key=candidate.key, unit=candidate.unit)
@@ -128,16 +130,16 @@ def _history_of(candidate: Series) -> Series | None:
 
 
 def _overlays(request: HttpRequest, access: Access, main: Series) -> list[Series]:
-    ids = [pk for pk in query.numbers(request.GET, "overlay") if pk != main.pk]
-    if len(ids) > MOST_OVERLAYS:
-        raise InvalidInput(f"a chart takes at most {MOST_OVERLAYS} other series", "overlay")
+    ids = [pk for pk in query_params.numbers(request.GET, "overlay") if pk != main.pk]
+    if len(ids) > MAX_OVERLAYS:
+        raise InvalidInput(f"a chart takes at most {MAX_OVERLAYS} other series", "overlay")
     found = tracked_series(access.project).filter(unit=main.unit).in_bulk(ids)
     if missing := [pk for pk in ids if pk not in found]:
         raise InvalidInput(f"the project has no series {missing[0]} in the same unit", "overlay")
     return [found[pk] for pk in ids]
 
 
-def _relatives(access: Access, main: Series) -> QuerySet[Series]:
+def _related_series(access: Access, main: Series) -> QuerySet[Series]:
     """The same case elsewhere, and then the same benchmark with other params."""
     same = tracked_series(access.project).filter(
         Q(key=main.key) | Q(track=main.track_id, name=main.name, metric=main.metric),

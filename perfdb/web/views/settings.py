@@ -1,38 +1,30 @@
 """Creating a project, and its own settings."""
 
 from copy import copy
-from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
-from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from perfdb.alerts.tracking import save_settings
 from perfdb.notify.subscribing import subscribe_creator
-from perfdb.projects.access import PRIVATE, Access, Can
+from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.tracks import lacks_default_branch
-from perfdb.web.access import project_page, show
-from perfdb.web.forms import EditForm, Names, WebAddress, posted, saved
+from perfdb.web.forms import EditForm, NameListField, UrlField, post_data, save_form
+from perfdb.web.project_pages import project_page, render_page
 
 NO_DEFAULT_BRANCH = "There is no default branch now, so runs that name no branch are candidates."
-
-
-def _form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
-    if isinstance(field, models.URLField):
-        options["form_class"] = WebAddress
-    return field.formfield(**options)
 
 
 class ProjectForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     """Every editable field, so that a new one appears here with no more work."""
 
-    tracked_branches = Names(
+    tracked_branches = NameListField(
         help_text="Names or glob patterns, separated by commas. Other branches are candidates. "
         "A branch that you add takes its earlier runs into its history. One that you remove keeps "
         "its history, and its open alerts are withdrawn."
@@ -41,7 +33,7 @@ class ProjectForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = Project
         exclude = ["slug", "created_at"]
-        formfield_callback = _form_field
+        field_classes = {"repository_url": UrlField}
         labels = {
             "repository_url": "Repository page",
             "experiment_minutes": "Minutes of experiments a day",
@@ -74,23 +66,23 @@ class NewProjectForm(forms.ModelForm):  # type: ignore[type-arg]
 def new_project(request: HttpRequest) -> HttpResponse:
     if not request.user.is_superuser:
         raise PermissionDenied("Only a superuser can create a project.")
-    form = NewProjectForm(posted(request))
-    if saved(form, form.save):
+    form = NewProjectForm(post_data(request))
+    if save_form(form, form.save):
         subscribe_creator(form.instance, request.user)
         return redirect("web:overview", form.instance.slug)
     return render(request, "web/new_project.html", {"form": form})
 
 
-@project_page(PRIVATE, post=Can.ADMINISTER)
+@project_page(VIEW_PRIVATE, post=Can.ADMINISTER)
 def general(request: HttpRequest, access: Access) -> HttpResponseBase:
     slug = access.project.slug
     # A form writes to its instance even when it is refused, and the page's frame shows the project.
-    form = ProjectForm(posted(request), instance=copy(access.project))
-    if saved(form, form.store):
+    form = ProjectForm(post_data(request), instance=copy(access.project))
+    if save_form(form, form.store):
         messages.success(request, "The settings are saved.")
         access.project.refresh_from_db()
         if lacks_default_branch(access.project):
             messages.warning(request, NO_DEFAULT_BRANCH)
         return redirect("web:settings", slug)
     badge = f"[![perfdb]({page_url('badge', slug)})]({page_url('overview', slug)})"
-    return show(request, access, "settings/general", form=form, badge=badge)
+    return render_page(request, access, "settings/general", form=form, badge=badge)

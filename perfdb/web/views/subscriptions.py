@@ -1,26 +1,25 @@
 """Who is emailed. Members subscribe themselves, and admins any address."""
 
 from django import forms
-from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from perfdb.notify.models import Subscription
 from perfdb.notify.outbox import failing_deliveries
 from perfdb.notify.subscribing import subscribe
-from perfdb.projects.access import PRIVATE, Access, Can
-from perfdb.web import query
-from perfdb.web.access import project_page, show
-from perfdb.web.forms import Percent, posted, saved
+from perfdb.projects.access import VIEW_PRIVATE, Access, Can
+from perfdb.web import query_params
+from perfdb.web.forms import PercentField, post_data, save_form
+from perfdb.web.project_pages import project_page, redirect_done, render_page
 
 MAX_FAILING = 20
 
 
 class SubscriptionForm(forms.ModelForm):  # type: ignore[type-arg]
-    min_size = Percent(label="Smallest change, in percent")
+    min_size = PercentField(label="Smallest change, in percent")
 
     class Meta:
         model = Subscription
@@ -28,28 +27,28 @@ class SubscriptionForm(forms.ModelForm):  # type: ignore[type-arg]
         labels = {"digest": "Daily digest", "notices": "Missed runs"}
 
 
-@project_page(PRIVATE, post=PRIVATE)
+@project_page(VIEW_PRIVATE, post=VIEW_PRIVATE)
 def subscriptions(request: HttpRequest, access: Access) -> HttpResponseBase:
     project = access.project
     own_address = getattr(request.user, "email", "")
     form = SubscriptionForm(
-        posted(request), instance=Subscription(project=project), initial={"email": own_address}
+        post_data(request), instance=Subscription(project=project), initial={"email": own_address}
     )
     form.fields["email"].disabled = not access.can(Can.ADMINISTER)
-    if saved(form, lambda: subscribe(form.instance, request.user)):
-        messages.success(request, f"{form.instance.email} is subscribed.")
-        return redirect("web:subscriptions", project.slug)
-    page = query.paged(request, _within_reach(request, access).order_by("email", "pk"))
-    failing = failing_deliveries(project).filter(subscription__in=_within_reach(request, access))
+    if save_form(form, lambda: subscribe(form.instance, request.user)):
+        return redirect_done(
+            request, access, f"{form.instance.email} is subscribed.", "subscriptions"
+        )
+    page = query_params.paginate(request, _manageable(request, access).order_by("email", "pk"))
+    failing = failing_deliveries(project).filter(subscription__in=_manageable(request, access))
     shown = {"failing": failing.order_by("-id")[:MAX_FAILING], "failing_count": failing.count()}
-    return show(request, access, "settings/subscriptions", form=form, page=page, **shown)
+    return render_page(request, access, "settings/subscriptions", form=form, page=page, **shown)
 
 
-@project_page(post=PRIVATE)
+@project_page(post=VIEW_PRIVATE)
 def remove(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    get_object_or_404(_within_reach(request, access), pk=pk).delete()
-    messages.success(request, "The subscription has ended.")
-    return redirect("web:subscriptions", access.project.slug)
+    get_object_or_404(_manageable(request, access), pk=pk).delete()
+    return redirect_done(request, access, "The subscription has ended.", "subscriptions")
 
 
 # Mail programs post here with no cookie (RFC 8058), so the secret stands in for a CSRF token.
@@ -63,6 +62,6 @@ def unsubscribe(request: HttpRequest, secret: str) -> HttpResponse:
     return render(request, "web/accounts/unsubscribe.html", {"subscription": found.first()})
 
 
-def _within_reach(request: HttpRequest, access: Access) -> QuerySet[Subscription]:
+def _manageable(request: HttpRequest, access: Access) -> QuerySet[Subscription]:
     every = access.project.subscriptions.all()
     return every if access.can(Can.ADMINISTER) else every.filter(member__user=request.user.pk or 0)

@@ -4,12 +4,12 @@ from django.core import mail
 
 from perfdb.alerts.proof import flow
 from perfdb.measure.codec import convert
-from perfdb.measure.experiments import ExperimentOrder
-from perfdb.measure.protocol import Lease
+from perfdb.measure.experiments import ExperimentSpec
+from perfdb.measure.worker_protocol import Lease
 from perfdb.notify import outbox
 from tests.support.experiments import CostRepo
 from tests.support.runs import analyze
-from workers.experiments.orders import conduct
+from workers.experiments.experiment_job import conduct
 
 
 class Lab:
@@ -55,7 +55,7 @@ class Lab:
         """Carry out the one queued experiment."""
         (experiment,) = self.queued()
         lease = convert(self.claim(experiment["job"], worker).json(), Lease)
-        order = convert(lease.order, ExperimentOrder)
+        order = convert(lease.order, ExperimentSpec)
         finding, log = conduct(order, cache=self.cache, steps=lease.steps)
         self.report(lease.job, worker, finding=msgspec.to_builtins(finding), log=log)
         flow.sweep()

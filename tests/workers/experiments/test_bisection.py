@@ -1,14 +1,14 @@
 import pytest
 
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.experiments import FAILS, Focus, Harm, Row, Step
+from perfdb.measure.experiments import FAILS, BisectionStep, Row, SlowdownInterval, TargetSeries
 from tests.support.experiments import CostRepo
 from workers.experiments.bisection import Bisector
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import OutOfTime, Supervisor
 from workers.subjects.ancestry import Ancestry
 from workers.subjects.repository import Repository
-from workers.subjects.target import Placement
+from workers.subjects.target import RunOptions
 
 
 @pytest.fixture
@@ -22,9 +22,11 @@ def bisect(costs, tmp_path):
         with Supervisor() as supervisor:
             repository = Repository(str(costs.path), tmp_path / "cache", supervisor)
             repository.fetch()
-            revisions = Revisions.of_repository(repository, "costs", Placement(), supervisor)
-            focus = Focus("work", {}, metric)
-            found = Bisector(revisions, Ancestry(repository), focus, 60, steps).run(good, bad)
+            revisions = Revisions.of_repository(repository, "costs", RunOptions(), supervisor)
+            target_series = TargetSeries("work", {}, metric)
+            found = Bisector(revisions, Ancestry(repository), target_series, 60, steps).run(
+                good, bad
+            )
         return found.outcome, [commit.id for commit in found.commits]
 
     return run
@@ -47,8 +49,8 @@ def test_a_gradual_slowdown_blames_no_one_commit(costs, bisect):
 
 def test_a_wrong_turn_is_caught_by_the_comparison_with_the_parent(costs, bisect):
     commits = costs.add(100, 100, 100, 120)
-    fluke = Row("work", {}, "wall_time", "worse", "", harm=Harm(0.2, 0.15, 0.25))
-    steps = [Step(commits[0], commits[2], "place", fluke)]
+    fluke = Row("work", {}, "wall_time", "worse", "", slowdown=SlowdownInterval(0.2, 0.15, 0.25))
+    steps = [BisectionStep(commits[0], commits[2], "place", fluke)]
     assert bisect(commits[0], commits[-1], steps=steps) == ("commit", [commits[3]])
 
 

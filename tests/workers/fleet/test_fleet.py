@@ -126,8 +126,8 @@ def test_a_run_measured_while_the_api_is_down_outlasts_the_worker_and_is_posted(
     job_id, _ = fleet.start_held()
     fleet.service.kill("web")
     fleet.release()
-    spool = fleet.service.folder / "data" / "spool"
-    wait_for(lambda: list(spool.glob("*/*.json")), "the report to be kept")
+    pending = fleet.service.folder / "data" / "spool"
+    wait_for(lambda: list(pending.glob("*/*.json")), "the report to be kept")
     fleet.service.kill("only")
     fleet.service.start("only")
     fleet.service.start("web")

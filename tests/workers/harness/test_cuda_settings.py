@@ -16,18 +16,18 @@ def test_tf32_is_recorded_however_it_is_turned_on_and_ends_with_its_case(measure
     outcome = measure(f"""
         import torch
         from torch import backends
-        from perfdb.harness import runtime
+        from perfdb.harness import torch_state
 
         def tf32():
-            found = runtime.settings("cuda")
+            found = torch_state.settings("cuda")
             return [found.get("tf32_matmul"), found.get("tf32_cudnn")]
 
         @case(grid={{"switch": {list(SWITCHES)}}})
         def follow(switch):
-            runtime.reset(1, "cuda", runtime.Modes())
+            torch_state.reset(1, "cuda", torch_state.ModuleDefaults())
             exec(switch)
             during = tf32()
-            runtime.reset(1, "cuda", runtime.Modes())
+            torch_state.reset(1, "cuda", torch_state.ModuleDefaults())
             # The older getters raise if the two kinds of setting disagree.
             older = [torch.get_float32_matmul_precision(), backends.cudnn.allow_tf32]
             return Work(int, extras={{"seen": str([during, tf32(), older])}})

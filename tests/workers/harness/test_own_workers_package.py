@@ -9,21 +9,21 @@ from pathlib import Path
 
 import pytest
 
-from perfdb.measure.experiments import ExperimentOrder, Focus
-from perfdb.measure.orders import Subject, SuiteOrder
-from workers.execute import BuildFailed, execute
-from workers.experiments.orders import conduct
+from perfdb.measure.experiments import ExperimentSpec, TargetSeries
+from perfdb.measure.job_specs import Subject, SuiteSpec
+from workers.experiments.experiment_job import run_experiment
 from workers.processes.supervisor import Supervisor
-from workers.running.child import Child
+from workers.running.harness_process import HarnessProcess
 from workers.subjects.prepare import built_in
-from workers.subjects.target import Placement
+from workers.subjects.target import RunOptions
+from workers.suite_job import BuildFailed, run_suite_job
 
 FILES = {
     "perfdb.toml": '[suites.own]\nmodule = "workers.bench"\n',
-    "workers/execute.py": "def work():\n    return sum(range(100))\n",
+    "workers/suite_job.py": "def work():\n    return sum(range(100))\n",
     "workers/bench.py": """
         from perfdb.harness import case
-        from workers.execute import work
+        from workers.suite_job import work
 
         @case
         def own():
@@ -40,8 +40,8 @@ def bare_python(tmp_path):
 
 
 def run_on_worker(repo, tmp_path):
-    order = SuiteOrder("own", Subject(**repo.subject))
-    return execute(order, cache=tmp_path / "cache").documents[0].entries
+    spec = SuiteSpec("own", Subject(**repo.subject))
+    return run_suite_job(spec, cache=tmp_path / "cache").documents[0].entries
 
 
 @pytest.mark.parametrize("package", [PACKAGE, {}], ids=["regular", "namespace"])
@@ -68,7 +68,7 @@ def test_a_built_in_suite_loads_in_an_interpreter_without_perfdb(bare_python):
     packages = next(Path(bare_python).parents[1].glob("lib/*/site-packages"))
     (packages / "torch.py").write_text("raise SystemError('the suite got as far as torch')")
     with Supervisor() as supervisor, pytest.raises(BuildFailed, match="as far as torch"):
-        Child(built_in("cast", bare_python), Placement(), supervisor)
+        HarnessProcess(built_in("cast", bare_python), RunOptions(), supervisor)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,6 @@ def test_the_old_import_names_the_upgrade_step(repo, tmp_path, bare_python, line
 def test_an_experiment_across_the_upgrade_says_why_it_measured_nothing(repo, tmp_path):
     old = repo.commit(FILES | PACKAGE | {"workers/bench.py": "from workers.harness import case"})
     new = repo.commit(FILES)
-    focus = [Focus("own", {}, "wall_time")]
-    order = ExperimentOrder("confirm", "own", Subject(**repo.subject), old, new, focus)
-    assert "now perfdb.harness" in conduct(order, cache=tmp_path / "cache")[0].problem
+    target_series = [TargetSeries("own", {}, "wall_time")]
+    spec = ExperimentSpec("confirm", "own", Subject(**repo.subject), old, new, target_series)
+    assert "now perfdb.harness" in run_experiment(spec, cache=tmp_path / "cache")[0].problem

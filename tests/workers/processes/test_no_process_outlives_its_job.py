@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from perfdb.measure.errors import PerfdbError
-from perfdb.measure.orders import Subject, SuiteOrder
-from workers.execute import Stopped, execute
+from perfdb.measure.job_specs import Subject, SuiteSpec
+from workers.suite_job import Stopped, run_suite_job
 
 # Leaves a child, and a grandchild in a session of its own whose parent has gone.
 SPAWN = """
@@ -33,8 +33,8 @@ SPAWN = """
 """
 WORKER = """
 import pathlib, sys
-from perfdb.measure.orders import Subject, SuiteOrder
-from workers.execute import execute
+from perfdb.measure.job_specs import Subject, SuiteOrder
+from workers.suite_job import execute
 execute(SuiteOrder(sys.argv[1], Subject("git", sys.argv[2])), cache=pathlib.Path(sys.argv[3]))
 """
 
@@ -47,7 +47,7 @@ def pids(tmp_path):
 
 
 @pytest.fixture
-def order(repo, pids):
+def spec(repo, pids):
     def make(suite, sleep=600, timeout=60):
         call = f"""python -c 'import spawn; spawn.spawn({sleep})'"""
         repo.commit(
@@ -66,14 +66,14 @@ def order(repo, pids):
                 """,
             }
         )
-        return SuiteOrder(suite, Subject("git", str(repo.path)), timeout=timeout)
+        return SuiteSpec(suite, Subject("git", str(repo.path)), timeout=timeout)
 
     return make
 
 
 @pytest.mark.parametrize("suite", ["module", "command"])
-def test_when_the_worker_is_killed(suite, order, pids, repo, tmp_path, eventually, running):
-    order(suite)
+def test_when_the_worker_is_killed(suite, spec, pids, repo, tmp_path, eventually, running):
+    spec(suite)
     command = [sys.executable, "-c", WORKER, suite, repo.path, tmp_path / "cache"]
     with subprocess.Popen(command, start_new_session=True) as worker:
         try:
@@ -85,10 +85,10 @@ def test_when_the_worker_is_killed(suite, order, pids, repo, tmp_path, eventuall
 
 
 @pytest.mark.parametrize("suite", ["module", "command", "build"])
-def test_when_the_job_is_stopped(suite, order, pids, tmp_path, eventually, running):
+def test_when_the_job_is_stopped(suite, spec, pids, tmp_path, eventually, running):
     stop = threading.Event()
     with ThreadPoolExecutor() as pool:
-        job = pool.submit(execute, order(suite), cache=tmp_path / "cache", stop=stop)
+        job = pool.submit(run_suite_job, spec(suite), cache=tmp_path / "cache", stop=stop)
         eventually(pids.exists)
         stop.set()
         with pytest.raises(Stopped):
@@ -96,13 +96,13 @@ def test_when_the_job_is_stopped(suite, order, pids, tmp_path, eventually, runni
     assert not any(map(running, pids.read_text().split()))
 
 
-def test_when_the_job_ends_well(order, pids, tmp_path, running, brief):
-    outcome = execute(order("module", sleep=0), cache=tmp_path / "cache")
+def test_when_the_job_ends_well(spec, pids, tmp_path, running, brief):
+    outcome = run_suite_job(spec("module", sleep=0), cache=tmp_path / "cache")
     assert outcome.documents[0].entries[0].samples
     assert not any(map(running, pids.read_text().split()))
 
 
-def test_when_a_command_runs_out_of_time(order, pids, tmp_path, running):
+def test_when_a_command_runs_out_of_time(spec, pids, tmp_path, running):
     with pytest.raises(PerfdbError, match="time limit of 5 s"):
-        execute(order("command", timeout=5), cache=tmp_path / "cache")
+        run_suite_job(spec("command", timeout=5), cache=tmp_path / "cache")
     assert not any(map(running, pids.read_text().split()))

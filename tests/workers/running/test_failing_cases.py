@@ -1,7 +1,7 @@
 import pytest
 
 from perfdb.measure.codec import dump_json, load_json, to_document
-from workers.execute import BuildFailed
+from workers.suite_job import BuildFailed
 
 
 def test_each_kind_of_failure_costs_that_case_alone(measure):

@@ -3,10 +3,10 @@ import pytest
 from perfdb.harness.timing import Block
 from perfdb.measure.measurements import flatten
 from workers.processes.supervisor import Supervisor
-from workers.running.child import CaseSkipped, Child, Variant
+from workers.running.case_results import instability
+from workers.running.harness_process import CaseSkipped, HarnessProcess, Variant
 from workers.running.sampling import PLANS, UNTIMED_CALLS, sample
-from workers.running.summary import instability
-from workers.subjects.target import Placement
+from workers.subjects.target import RunOptions
 
 
 class Clock:
@@ -123,8 +123,8 @@ def test_two_children_can_be_driven_in_turn(write_suite):
     target = write_suite('nap = case(name="nap")(lambda: lambda: time.sleep(0.001))')
     with (
         Supervisor() as supervisor,
-        Child(target, Placement(), supervisor) as old,
-        Child(target, Placement(), supervisor) as new,
+        HarnessProcess(target, RunOptions(), supervisor) as old,
+        HarnessProcess(target, RunOptions(), supervisor) as new,
     ):
         for child in (old, new):
             child.set_up(old.variants[0])

@@ -3,13 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from perfdb.measure.errors import InvalidInput, PerfdbError
-from perfdb.measure.orders import Subject, SuiteOrder
+from perfdb.measure.job_specs import Subject, SuiteSpec
 from tests.support.repos import Repo
 from workers import sysinfo
-from workers.execute import BuildFailed, execute
 from workers.processes.supervisor import Supervisor
 from workers.subjects.cache import cached
-from workers.subjects.config import read_suites
+from workers.subjects.perfdb_toml import read_suites
+from workers.suite_job import BuildFailed, run_suite_job
 
 
 def results(**times):
@@ -25,8 +25,8 @@ def suite(command="cp results.json {output}", build=None, **times):
 @pytest.fixture
 def run(repo, tmp_path):
     def execute_at(ref="", location=None, name="main", **options):
-        order = SuiteOrder(name, Subject("git", location or str(repo.path), ref), **options)
-        (document,) = execute(order, cache=tmp_path / "cache").documents
+        spec = SuiteSpec(name, Subject("git", location or str(repo.path), ref), **options)
+        (document,) = run_suite_job(spec, cache=tmp_path / "cache").documents
         return document
 
     return execute_at

@@ -3,12 +3,12 @@ import zipfile
 import pytest
 
 from perfdb.measure.errors import InvalidInput, PerfdbError
-from perfdb.measure.orders import Subject, SuiteOrder
-from workers.execute import execute, torch_revision
+from perfdb.measure.job_specs import Subject, SuiteSpec
 from workers.processes.supervisor import Supervisor
-from workers.running.child import Child
-from workers.subjects import releases
-from workers.subjects.target import Placement, Target
+from workers.running.harness_process import HarnessProcess
+from workers.subjects import pip_releases
+from workers.subjects.target import RunOptions, Target
+from workers.suite_job import run_suite_job, torch_revision
 
 
 @pytest.fixture
@@ -49,8 +49,10 @@ def seen_by_a_case(index, write_suite, tmp_path):
         subject = Subject("pip", requirement, index_url=index.as_uri())
         with (
             Supervisor() as supervisor,
-            releases.installed(subject, tmp_path / "cache", supervisor) as python,
-            Child(Target("a", suite.config, suite.root, python), Placement(), supervisor) as child,
+            pip_releases.installed(subject, tmp_path / "cache", supervisor) as python,
+            HarnessProcess(
+                Target("a", suite.config, suite.root, python), RunOptions(), supervisor
+            ) as child,
         ):
             return child.set_up(child.variants[0]).extras
 
@@ -74,9 +76,9 @@ def test_a_pinned_requirement_is_installed_once_and_alone(index, seen_by_a_case,
 
 def test_a_failed_install_shows_what_pip_said_and_leaves_nothing(index, tmp_path):
     publish(index, "1.0")
-    order = SuiteOrder("cast", Subject("pip", "widget==2", index_url=index.as_uri()))
+    spec = SuiteSpec("cast", Subject("pip", "widget==2", index_url=index.as_uri()))
     with pytest.raises(PerfdbError, match="No matching distribution"):
-        execute(order, cache=tmp_path / "cache")
+        run_suite_job(spec, cache=tmp_path / "cache")
     assert not any(path.is_dir() for path in (tmp_path / "cache" / "environments").iterdir())
 
 
@@ -91,7 +93,7 @@ def test_a_failed_install_shows_what_pip_said_and_leaves_nothing(index, tmp_path
 )
 def test_options_are_not_requirements(subject, tmp_path):
     with pytest.raises(InvalidInput):
-        execute(SuiteOrder("cast", subject), cache=tmp_path)
+        run_suite_job(SuiteSpec("cast", subject), cache=tmp_path)
 
 
 @pytest.mark.parametrize(

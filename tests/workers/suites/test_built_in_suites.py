@@ -4,10 +4,10 @@ import pytest
 
 from perfdb.measure.codec import dump_json, load_json, to_document
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.job_specs import BUILT_IN_SUITES, SuiteSpec
 from perfdb.measure.measurements import flatten
-from perfdb.measure.orders import BUILT_IN_SUITES, SuiteOrder
 from workers import sysinfo
-from workers.execute import execute
+from workers.suite_job import run_suite_job
 
 FAMILIES = {
     "cast": "cast cast_into",
@@ -20,7 +20,7 @@ FAMILIES = {
 
 @pytest.mark.parametrize("suite", BUILT_IN_SUITES)
 def test_smoke_size_measures_every_family(suite, tmp_path, brief):
-    (document,) = execute(SuiteOrder(suite), cache=tmp_path).documents
+    (document,) = run_suite_job(SuiteSpec(suite), cache=tmp_path).documents
     flat = flatten(to_document(load_json(dump_json(document))))
     assert {each.reason for each in flat.omissions} <= {"runs on a GPU only"}
     times = [each for each in flat.measurements if each.metric == "wall_time"]
@@ -34,11 +34,11 @@ def test_smoke_size_measures_every_family(suite, tmp_path, brief):
 
 @pytest.mark.skipif(bool(sysinfo.gpus()), reason="there is a GPU")
 def test_without_a_gpu_nothing_runs_in_its_place(tmp_path):
-    (document,) = execute(SuiteOrder("cast", device="cuda"), cache=tmp_path).documents
+    (document,) = run_suite_job(SuiteSpec("cast", device="cuda"), cache=tmp_path).documents
     assert document.entries
     assert all("no GPU" in entry.skipped and not entry.samples for entry in document.entries)
 
 
 def test_an_unknown_suite_lists_the_known_ones(tmp_path):
     with pytest.raises(InvalidInput, match="unknown suite 'os': choose from cast, rnn"):
-        execute(SuiteOrder("os"), cache=tmp_path)
+        run_suite_job(SuiteSpec("os"), cache=tmp_path)

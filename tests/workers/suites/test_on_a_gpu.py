@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from perfdb.measure.orders import BUILT_IN_SUITES, SuiteOrder
+from perfdb.measure.job_specs import BUILT_IN_SUITES, SuiteSpec
 from workers import sysinfo
-from workers.execute import execute
+from workers.suite_job import run_suite_job
 
 pytestmark = pytest.mark.gpu
 
@@ -17,8 +17,8 @@ def peak(entry):
 @pytest.mark.parametrize("suite", BUILT_IN_SUITES)
 def test_every_suite_runs_on_the_gpu_it_is_given(suite, tmp_path, brief):
     gpu = sysinfo.gpus()[-1]
-    order = SuiteOrder(suite, device="cuda")
-    (document,) = execute(order, cache=tmp_path, gpu_uuid=gpu["uuid"]).documents
+    spec = SuiteSpec(suite, device="cuda")
+    (document,) = run_suite_job(spec, cache=tmp_path, gpu_uuid=gpu["uuid"]).documents
     assert [entry.error for entry in document.entries if entry.error] == []
     measured = [entry for entry in document.entries if entry.skipped != "runs on the CPU only"]
     assert measured

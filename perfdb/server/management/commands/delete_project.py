@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from perfdb.maintenance.deleting import delete_project
+from perfdb.maintenance.delete_project import delete_project
 from perfdb.server.management.arguments import find_project
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from perfdb.maintenance.exporting import export_project
+from perfdb.maintenance.export_project import export_project
 from perfdb.server.management.arguments import find_project
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from perfdb.jobs.models import Schedule
-from perfdb.server.first_start import keep_worker_token, migrate, set_up
+from perfdb.server.first_start import ensure_worker_token, migrate, set_up
 
 
 class Command(BaseCommand):
@@ -18,6 +18,6 @@ class Command(BaseCommand):
     def handle(self, *args: Any, size: str, worker_token_file: Path | None, **options: Any) -> None:
         migrate()
         if welcome := set_up(size):
-            self.stdout.write(str(welcome))
+            self.stdout.write(welcome)
         if worker_token_file:
-            keep_worker_token(worker_token_file)
+            ensure_worker_token(worker_token_file)

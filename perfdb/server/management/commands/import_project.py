@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from perfdb.maintenance.importing import import_project
+from perfdb.maintenance.import_project import import_project
 from perfdb.measure.errors import InvalidInput
 from perfdb.server.first_start import migrate
 

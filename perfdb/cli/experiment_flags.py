@@ -1,0 +1,68 @@
+"""The flags and the output that `perfdb ab` and `perfdb bisect` share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from perfdb.cli.suite_flags import Cases, Device, DeviceFlag, Params, Size, SizeFlag, to_selection
+from perfdb.cli.terminal import one_line, print_table
+from perfdb.measure.display import format_value
+from perfdb.measure.experiments import OpChange
+from workers.experiments.request import ComparisonRequest
+from workers.experiments.revisions import Revisions
+from workers.processes.supervisor import Supervisor
+from workers.subjects.repository import Repository
+from workers.subjects.target import RunOptions
+
+
+@dataclass(frozen=True)
+class ExperimentFlags:
+    """What to compare, where, and for how long."""
+
+    suites: Annotated[list[str] | None, typer.Option("--suite", help="Only this suite.")] = None
+    cases: Cases = None
+    params: Params = None
+    metrics: Annotated[list[str] | None, typer.Option("--metric", help="Only this metric.")] = None
+    size: SizeFlag = Size.smoke
+    device: DeviceFlag = Device.cpu
+    budget: Annotated[
+        float,
+        typer.Option(
+            min=0, metavar="SECONDS", help="Measuring time for each comparison of a suite."
+        ),
+    ] = 60.0
+
+    @property
+    def options(self) -> RunOptions:
+        return RunOptions(self.size.value, self.device.value)
+
+    def request(self) -> ComparisonRequest:
+        return ComparisonRequest(
+            (), to_selection(self.cases, self.params), self.metrics or (), self.budget
+        )
+
+    def suites_at(
+        self, repository: Repository, commit: str, supervisor: Supervisor
+    ) -> dict[str, Revisions]:
+        return {
+            name: Revisions.of_repository(repository, name, self.options, supervisor)
+            for name in self.suites or repository.suites(commit)
+        }
+
+
+def print_ops(label: str, ops: Sequence[OpChange]) -> None:
+    if not ops:
+        return
+    print(f"\nOps that gained time or calls in {one_line(label)}")
+    rows = [
+        (
+            each.op,
+            f"{each.old_count:.4g} → {each.new_count:.4g}",
+            f"{format_value(each.old_time, 's')} → {format_value(each.new_time, 's')}",
+            each.source or "",
+        )
+        for each in ops
+    ]
+    print_table(["op", "calls", "self time", "source"], rows, {"calls", "self time"})

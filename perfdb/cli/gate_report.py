@@ -1,0 +1,73 @@
+"""Reporting comparisons, and exiting with their verdict."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from perfdb.cli.terminal import one_line, print_table
+from perfdb.client import comparison as comparisons
+from perfdb.client.comparison import COLUMNS, Comparison
+from perfdb.client.junit import to_junit
+from perfdb.client.markdown import to_markdown
+from perfdb.measure.errors import PerfdbError
+
+EXIT_CODES = {"pass": 0, "regression": 1, "inconclusive": 3}
+# Up to this many series, the unchanged ones are listed too.
+FEW_ROWS = 30
+MAX_ROWS = 200
+
+
+def _report_flag(form: str) -> Any:
+    told = f"Write {form} to this file, or with - to stdout."
+    return typer.Option(metavar="FILE", help=told, rich_help_panel="Reports")
+
+
+@dataclass(frozen=True)
+class Reports:
+    markdown: Annotated[str | None, _report_flag("a summary in Markdown")] = None
+    junit: Annotated[str | None, _report_flag("JUnit XML")] = None
+
+
+def report(compared: list[Comparison], reports: Reports, as_json: bool) -> typer.Exit:
+    """Print and write the reports. The caller raises the exit that goes with the verdict."""
+    for target, render in ((reports.markdown, to_markdown), (reports.junit, to_junit)):
+        if target == "-":
+            print(render(compared), end="")
+        elif target:
+            _write(Path(target), render(compared))
+    verdict = comparisons.overall(compared)
+    if as_json:
+        print(json.dumps(comparisons.as_json(compared)))
+    elif "-" not in (reports.markdown, reports.junit):
+        for comparison in comparisons.worst_first(compared):
+            _print(comparison, titled=len(compared) > 1)
+        print(f"Verdict: {verdict}")
+    return typer.Exit(EXIT_CODES[verdict])
+
+
+def _print(comparison: Comparison, titled: bool) -> None:
+    if titled:
+        print(one_line(f"Suite {comparison.suites}: {comparison.verdict}"))
+    rows = comparison.rows if len(comparison.rows) <= FEW_ROWS else comparison.notable_rows
+    groups = [
+        [f.without_values(f"{f.outcome}: {f.error[:100]}") for f in comparison.failed],
+        [row.cells() for row in rows],
+        [case.without_values("missing") for case in comparison.missing],
+        [case.without_values(f"skipped: {case.reason[:100]}") for case in comparison.skipped],
+    ]
+    if lines := [line for group in groups for line in group[:MAX_ROWS]]:
+        print_table(COLUMNS, lines, set(COLUMNS[1:-1]))
+    if hidden := sum(map(len, groups)) - len(lines):
+        print(f"{hidden:,} more are on the page.")
+    print(*map(one_line, [*comparison.summary(), comparison.url]), "", sep="\n")
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise PerfdbError(f"cannot write {path}: {error.strerror}") from None

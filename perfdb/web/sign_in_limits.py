@@ -1,0 +1,42 @@
+"""The limit on guessing passwords, and on having reset messages sent."""
+
+from datetime import timedelta
+
+from django.db.models import Count, Q
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from rest_framework.throttling import BaseThrottle
+
+from perfdb.web.models import Attempt
+
+WINDOW_MINUTES = 15
+# The lowest limit is for one account from one address, so a stranger does not lock its owner out.
+MAX_ATTEMPTS = {"both": 5, "address": 50, "account": 100}
+
+
+def allow_attempt(request: HttpRequest, account: str) -> bool:
+    """Count an attempt, and say whether it may go ahead. A refused one is not counted."""
+    Attempt.objects.filter(made_at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
+    keys = _keys(request, account)
+    # Stored before counting, so that attempts made at the same moment see each other.
+    attempt = Attempt.objects.create(**keys)
+    counts = Attempt.objects.aggregate(
+        n_both=Count("pk", filter=Q(**keys)),
+        **{f"n_{name}": Count("pk", filter=Q(**{name: key})) for name, key in keys.items()},
+    )
+    if all(counts[f"n_{name}"] <= limit for name, limit in MAX_ATTEMPTS.items()):
+        return True
+    attempt.delete()
+    return False
+
+
+def clear_attempts(request: HttpRequest, account: str) -> None:
+    Attempt.objects.filter(**_keys(request, account)).delete()
+
+
+def _keys(request: HttpRequest, account: str) -> dict[str, str]:
+    # DRF knows how many proxies stand in front, and so which forwarded address to believe.
+    address = BaseThrottle().get_ident(request)  # type: ignore[arg-type]
+    named = {"account": account.casefold(), "address": address or ""}
+    return {name: salted_hmac("attempt", text).hexdigest() for name, text in named.items()}

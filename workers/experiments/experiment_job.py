@@ -1,0 +1,125 @@
+"""Runs an experiment job on a worker: confirm, bisect or explain."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from perfdb.measure.display import short_commit
+from perfdb.measure.errors import InvalidInput, PerfdbError
+from perfdb.measure.experiments import FAILS, FULL_HASH, BisectionStep, ExperimentSpec, Finding
+from workers.experiments.bisection import Bisector
+from workers.experiments.request import ComparisonRequest
+from workers.experiments.revisions import Revisions
+from workers.processes.supervisor import OutOfTime, Supervisor
+from workers.running.harness_process import HARNESS_MOVED, HarnessProcess
+from workers.subjects.ancestry import Ancestry
+from workers.subjects.prepare import prepare
+from workers.subjects.repository import Repository
+from workers.subjects.target import BuildFailed, RunOptions
+from workers.suite_job import torch_revision
+
+
+class ExperimentRefused(PerfdbError):
+    """The experiment cannot run, and a retry would not help. The message is safe in public."""
+
+
+def run_experiment(
+    spec: ExperimentSpec,
+    *,
+    cache: Path,
+    gpu_uuid: str | None = None,
+    stop: threading.Event | None = None,
+    steps: Sequence[BisectionStep] = (),
+    on_step: Callable[[BisectionStep], None] = lambda step: None,
+) -> tuple[Finding, str]:
+    """The finding and the log. Raises PerfdbError only where another attempt might succeed."""
+    options, finding = RunOptions(spec.size, spec.device, gpu_uuid), Finding()
+    with Supervisor(stop, spec.timeout) as supervisor:
+        try:
+            if spec.subject.kind == "git":
+                _on_commits(spec, options, cache, supervisor, finding, steps, on_step)
+            else:
+                _measure(spec, _releases(spec, options, cache, supervisor), finding)
+        except ExperimentRefused as error:
+            finding.problem = str(error)
+        except (BuildFailed, OutOfTime) as error:
+            supervisor.log.note(str(error))
+            if HARNESS_MOVED in str(error):
+                finding.problem = HARNESS_MOVED
+            elif not finding.rows:
+                late = isinstance(error, OutOfTime)
+                finding.problem = "the time ran out" if late else "a revision does not build or run"
+        return finding, supervisor.log.text()
+
+
+def _measure(spec: ExperimentSpec, revisions: Revisions, finding: Finding) -> None:
+    request = ComparisonRequest(spec.target_series, budget=spec.budget)
+    finding.rows = revisions.compare(spec.old, spec.new, request).rows
+    finding.rows.sort(
+        key=lambda row: (row.verdict != "worse", -row.slowdown.size if row.slowdown else 0)
+    )
+    worst = finding.rows[0]
+    if spec.goal == "explain" or (worst.verdict == "worse" and worst.metric != FAILS):
+        finding.ops = revisions.explain(spec.old, spec.new, worst)
+
+
+def _on_commits(
+    spec: ExperimentSpec,
+    options: RunOptions,
+    cache: Path,
+    supervisor: Supervisor,
+    finding: Finding,
+    steps: Sequence[BisectionStep],
+    on_step: Callable[[BisectionStep], None],
+) -> None:
+    repository = Repository(spec.subject.location, cache, supervisor)
+    ancestry = Ancestry(repository)
+    _check_trust(spec, repository, ancestry)
+    revisions = Revisions.of_repository(repository, spec.suite, options, supervisor)
+    if spec.goal != "bisect":
+        _measure(spec, revisions, finding)
+        worst = finding.rows[0]
+        if worst.verdict != "worse" or ancestry.describe(spec.new).parents != [spec.old]:
+            return
+        # With one suspect, that comparison was the whole of the bisection.
+        steps = [BisectionStep(spec.old, spec.new, "prove", worst)]
+    bisector = Bisector(revisions, ancestry, spec.target_series[0], spec.budget, steps, on_step)
+    try:
+        finding.bisection = found = bisector.run(spec.old, spec.new)
+    except InvalidInput as error:
+        raise ExperimentRefused(str(error)) from None
+    if spec.goal == "bisect" and found.row:
+        finding.rows = [found.row]
+        if found.outcome == "commit" and found.row.metric != FAILS:
+            (culprit,) = found.commits
+            finding.ops = revisions.explain(culprit.parents[0], culprit.id, found.row)
+
+
+def _check_trust(spec: ExperimentSpec, repository: Repository, ancestry: Ancestry) -> None:
+    """The commit ids come from uploads, so check in the repository that they may be built."""
+    if not (FULL_HASH.fullmatch(spec.old) and FULL_HASH.fullmatch(spec.new)):
+        raise ExperimentRefused("the revisions are not full commit ids")
+    tips = [repository.fetch(spec.subject.ref)[0]]
+    if spec.approved:
+        with contextlib.suppress(PerfdbError):
+            tips.append(repository.fetch(spec.new)[0])
+    for commit in (spec.old, spec.new):
+        if repository.find(commit) != commit or not ancestry.is_on(commit, spec.branches, tips):
+            where = "in the repository" if spec.approved else "on a tracked branch"
+            raise ExperimentRefused(f"commit {short_commit(commit)} is not {where}")
+
+
+def _releases(
+    spec: ExperimentSpec, options: RunOptions, cache: Path, supervisor: Supervisor
+) -> Revisions:
+    subjects = {spec.old: spec.old_subject or spec.subject, spec.new: spec.subject}
+    for revision, subject in subjects.items():
+        with (
+            prepare(subject, spec.suite, options, cache, supervisor) as target,
+            HarnessProcess(target, options, supervisor) as child,
+        ):
+            found = torch_revision(child.facts()).id
+        if found != revision:
+            raise ExperimentRefused(f"the worker has torch {found} where {revision} was measured")
+    return Revisions.of_releases(subjects, spec.suite, options, cache, supervisor)

@@ -1,0 +1,70 @@
+"""What to compare, how precisely and for how long, and the values that one round gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from perfdb.measure.document import Better
+from perfdb.measure.experiments import Row, TargetSeries
+from perfdb.measure.measurements import canonical_params
+from workers.running.selection import Selection
+
+MARGIN = 0.03
+MIN_MARGIN = 0.01
+
+
+class CaseKey(NamedTuple):
+    name: str
+    params: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, name: str, params: Mapping[str, object]) -> "CaseKey":
+        return cls(name, tuple(canonical_params(params).items()))
+
+
+class PairedValue(NamedTuple):
+    case: CaseKey
+    metric: str
+    unit: str
+    better: Better | None
+    old: float
+    new: float
+
+
+class NotCompared(NamedTuple):
+    """The case, or one metric of it, cannot be compared in this round."""
+
+    case: CaseKey
+    reason: str
+    metric: str | None = None
+
+
+class ComparisonRequest(Struct, frozen=True):
+    """Compare `target_series` if given, else the `metrics` (or all) of the selected cases."""
+
+    target_series: Sequence[TargetSeries] = ()
+    selection: Selection = Selection()
+    metrics: Sequence[str] = ()
+    budget: float = 60.0
+    stop_early: Callable[[list[Row]], bool] | None = None
+    """Whether to stop, though some rows are not settled."""
+
+    def matches(self, case: CaseKey, tags: Sequence[str] = ()) -> bool:
+        if self.target_series:
+            return any(CaseKey.of(each.name, each.params) == case for each in self.target_series)
+        return self.selection.matches(case.name, dict(case.params), tags)
+
+    def named_metrics(self, case: CaseKey) -> set[str]:
+        """Empty if every metric is wanted."""
+        own = {
+            each.metric for each in self.target_series if CaseKey.of(each.name, each.params) == case
+        }
+        return own or set(self.metrics)
+
+    def margin(self, case: CaseKey, metric: str) -> float:
+        """A change smaller than this counts as `same`. It is a third of the expected step."""
+        for each in self.target_series:
+            if each.step and (CaseKey.of(each.name, each.params), each.metric) == (case, metric):
+                return max(abs(each.step) / 3, MIN_MARGIN)
+        return MARGIN

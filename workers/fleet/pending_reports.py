@@ -1,0 +1,68 @@
+"""Reports wait on disk until the service has them, so that an outage or a restart loses none."""
+
+import json
+import logging
+import os
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from perfdb.client.api import Client, Refused, Unreachable
+from perfdb.measure import limits
+from perfdb.measure.worker_protocol import JobReport
+
+log = logging.getLogger(__name__)
+
+# With these the token is at fault, not the report, which a worker with a new token can still post.
+AUTH_ERRORS = (401, 403)
+
+
+class PendingReports:
+    def __init__(self, folder: Path, client: Client, jobs_path: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.client, self.jobs_path = folder, client, jobs_path
+
+    def put(self, job_id: int, report: JobReport) -> None:
+        body = json.dumps(msgspec.to_builtins(report)).encode()
+        if len(body) > limits.BODY_BYTES and report.trace:
+            note = f"{report.log}\nThe trace was too large to post."
+            self.put(job_id, msgspec.structs.replace(report, trace=None, log=note))
+            return
+        partial = self.folder / f"{job_id}-{report.attempt}.part"
+        with partial.open("wb") as file:
+            file.write(body)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.rename(partial.with_suffix(".json"))
+
+    def flush(self) -> None:
+        """Post what waits. A report that does not get through stays, and holds up no other."""
+        with FileLock(self.folder / "lock"):
+            for path in sorted(self.folder.glob("*.json")):
+                try:
+                    self._post(path)
+                except Unreachable as error:
+                    log.warning("the report %s has to wait: %s", path.name, error)
+
+    def holds(self, job_id: int) -> bool:
+        return any(self.folder.glob(f"{job_id}-*.json"))
+
+    def _post(self, path: Path) -> None:
+        job_id, body = int(path.stem.partition("-")[0]), path.read_bytes()
+        route = f"{self.jobs_path}{job_id}/report/"
+        try:
+            self.client.request("POST", route, content=body, attempts=1)
+        except Refused as error:
+            if error.status in AUTH_ERRORS:
+                raise
+            kept = path.rename(path.with_suffix(".refused"))
+            log.error(
+                "the report of job %s was refused, and is kept as %s: %s", job_id, kept, error
+            )
+            sent = json.loads(body)
+            if sent["runs"] or sent.get("finding"):
+                reason = f"the service refused the run: {error}"
+                self.put(job_id, JobReport(sent["worker"], sent["attempt"], error=reason))
+        else:
+            path.unlink()
