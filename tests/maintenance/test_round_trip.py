@@ -175,7 +175,7 @@ def test_the_export_is_of_one_moment_and_holds_up_no_upload(transactional_db, pr
         return original(table, project)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(exporting, "_table", interrupted)
+        patch.setattr(export_project, "_table", interrupted)
         file = io.BytesIO(b"".join(export_project.export_project(project)))
     assert (project.runs.count(), import_project(file, "copy")[0].runs.count()) == (2, 1)
 
