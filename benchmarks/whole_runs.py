@@ -20,7 +20,7 @@ from perfdb.formats import read_files
 from perfdb.measure.measurements import flatten
 from perfdb.stats.detection import rewind
 from perfdb.stats.model import Runs, Traits, adjust
-from perfdb.stats.suites import detect_suite
+from perfdb.stats.suite_detection import detect_suite
 from tests.support.trials import Trial, judge
 
 WARM_UP, HISTORY_RUNS = 30, 100

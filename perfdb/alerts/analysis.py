@@ -8,28 +8,28 @@ from typing import NamedTuple
 
 from django.db.models import F
 
-from perfdb.alerts import findings
-from perfdb.alerts.detecting import detect_changes
+from perfdb.alerts import detections
+from perfdb.alerts.history_windows import RunRef, SeriesWindow, SuiteWindow, read_history_windows
 from perfdb.alerts.models import Change
-from perfdb.alerts.reconcile import Edit, Record
-from perfdb.alerts.recording import record
-from perfdb.alerts.tails import SeriesTail, Stop, Tails, read_tails
+from perfdb.alerts.reconcile import Edit, StoredChanges
+from perfdb.alerts.run_detector import detect_changes
+from perfdb.alerts.save_changes import save_changes
 from perfdb.alerts.unit_changes import replaced_while_failing
 from perfdb.projects.locks import locked
 from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results.bulk import among, fetch_rows, upsert_rows
+from perfdb.results.force_pushes import follow_rewrites
 from perfdb.results.models import Failure, Run, RunValues, Summary, Track
 from perfdb.results.packing import pack_floats, pack_recent, unpack_ids
-from perfdb.results.rewrites import follow_rewrites
 from perfdb.stats.detection import Analysis
 
 SPARKLINE_POINTS = 40
 # A host factor moves a little with each analysis, which is not worth storing.
 MIN_FACTOR_CHANGE = 0.02
 
-# Only to spare threads the same work. Between processes, `Track.version` keeps things right.
-_busy: dict[int, threading.Lock] = defaultdict(threading.Lock)
+# Keeps two threads from doing the same work. Between processes, `Track.version` keeps things right.
+_track_locks: dict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 class SummaryRow(NamedTuple):
@@ -63,11 +63,11 @@ def sweep() -> None:
 def analyze_track(track_id: int) -> None:
     """Analyse until nothing is pending. It is safe to call at any time, and from anywhere."""
     # Looked at again after the lock is let go, as a run's own message may have found it held.
-    while _has_work(track_id) and _busy[track_id].acquire(blocking=False):
+    while _has_work(track_id) and _track_locks[track_id].acquire(blocking=False):
         try:
             _analyze(Track.objects.select_related("project").get(pk=track_id))
         finally:
-            _busy[track_id].release()
+            _track_locks[track_id].release()
 
 
 def _has_work(track_id: int) -> bool:
@@ -79,15 +79,17 @@ def _has_work(track_id: int) -> bool:
 
 def _analyze(track: Track) -> None:
     waiting = Run.objects.filter(track=track, analyzed=False)
-    pending = [Stop._make(row) for row in waiting.values_list(*Stop._fields)]
+    pending = [RunRef._make(row) for row in waiting.values_list(*RunRef._fields)]
     if not pending and not track.stale:
         return
-    if follow_rewrites(track, [stop.id for stop in pending]):
+    if follow_rewrites(track, [ref.id for ref in pending]):
         # That has changed what there is to analyse, so the caller starts again.
         return
     outcome = Outcome()
-    for tails in read_tails(track, pending, _affected(track, pending), whole=track.stale):
-        _examine(track, tails, outcome)
+    for history in read_history_windows(
+        track, pending, _affected(track, pending), whole=track.stale
+    ):
+        _analyze_window(track, history, outcome)
     with locked(track.project_id) as project:
         unchanged = Track.objects.filter(pk=track.pk, version=track.version)
         if not unchanged.update(version=F("version") + 1, stale=False):
@@ -97,48 +99,48 @@ def _analyze(track: Track) -> None:
             track.runs.exclude(host_factor=None).update(host_factor=None)
         _store_host_factors(outcome.host_factors)
         changed = Change.objects.filter(series__track=track).values_list("series", flat=True)
-        live = any(not stop.imported for stop in pending)
+        live = any(not ref.imported for ref in pending)
         also = set(changed) if track.stale else replaced_while_failing(track.pk)
-        record(project, outcome.edits, also, announce=live)
-        Run.objects.filter(among("id", [stop.id for stop in pending])).update(analyzed=True)
+        save_changes(project, outcome.edits, also, announce=live)
+        Run.objects.filter(among("id", [ref.id for ref in pending])).update(analyzed=True)
 
 
-def _affected(track: Track, pending: list[Stop]) -> dict[int, int]:
+def _affected(track: Track, pending: list[RunRef]) -> dict[int, int]:
     """The series to analyse, each with the number of points that its last analysis saw."""
     series = track.series.filter(merged_into=None)
     if not track.stale:
-        packed = RunValues.objects.filter(among("run", [stop.id for stop in pending]))
+        packed = RunValues.objects.filter(among("run", [ref.id for ref in pending]))
         ids: set[int] = set()
         for stored in packed.values_list("series_ids", flat=True).distinct().iterator(100):
             ids.update(unpack_ids(stored).tolist())
         failed = Failure.objects.filter(among("run", [s.id for s in pending if s.failure_count]))
         cases = set(failed.values_list("case_key", "metric").distinct())
-        ids.update(findings.failing_series(track.pk, cases).values())
+        ids.update(detections.failing_series(track.pk, cases).values())
         series = series.filter(among("id", ids))
     return {
         pk: points or 0 for pk, points in fetch_rows(series.values_list("id", "summary__points"))
     }
 
 
-def _examine(track: Track, tails: Tails, outcome: Outcome) -> None:
-    detected = detect_changes(tails)
+def _analyze_window(track: Track, history: SuiteWindow, outcome: Outcome) -> None:
+    detected = detect_changes(history)
     outcome.host_factors |= detected.host_factors
-    faults = findings.read_faults(track.pk, tails)
-    on_record = Record(track, tails)
-    inherited = {stop.id for stop in tails.stops[: tails.inherited]}
+    reasons = detections.read_failure_reasons(track.pk, history)
+    stored_changes = StoredChanges(track, history)
+    inherited = {ref.id for ref in history.refs[: history.inherited]}
     for series, adjusted, analysis in zip(
-        tails.series, detected.adjusted, detected.analyses, strict=True
+        history.series, detected.adjusted, detected.analyses, strict=True
     ):
-        found = list(findings.shifts(series, tails.stops, analysis))
-        if errors := faults.get((series.series_id, Failure.Kind.ERROR)):
-            found += findings.failures(series, tails.stops, errors)
-        if broken := faults.get((series.series_id, Failure.Kind.LIMIT)):
-            found += findings.limits(series, tails.stops, broken)
+        found = list(detections.shifts(series, history.refs, analysis))
+        if errors := reasons.get((series.series_id, Failure.Kind.ERROR)):
+            found += detections.failures(series, history.refs, errors)
+        if broken := reasons.get((series.series_id, Failure.Kind.LIMIT)):
+            found += detections.limits(series, history.refs, broken)
         # What began in an inherited run is raised on that run's own branch.
         found = [each for each in found if each.detection.run_id not in inherited]
-        if found or series.series_id in on_record.known:
-            outcome.edits += on_record.edits(adjusted, found)
-        outcome.summaries.append(_summarize(series, adjusted, tails.stops, analysis))
+        if found or series.series_id in stored_changes.known:
+            outcome.edits += stored_changes.edits(adjusted, found)
+        outcome.summaries.append(_summarize(series, adjusted, history.refs, analysis))
 
 
 def _store_host_factors(factors: dict[int, float]) -> None:
@@ -152,7 +154,7 @@ def _store_host_factors(factors: dict[int, float]) -> None:
 
 
 def _summarize(
-    series: SeriesTail, adjusted: SeriesTail, stops: list[Stop], analysis: Analysis
+    series: SeriesWindow, adjusted: SeriesWindow, refs: list[RunRef], analysis: Analysis
 ) -> SummaryRow:
     values = series.tail.values[series.inherited :]
     empty = len(values) == 0
@@ -160,7 +162,7 @@ def _summarize(
         series_id=series.series_id,
         points=series.points - series.inherited,
         latest=None if empty else float(values[-1]),
-        latest_at=None if empty else stops[series.stops[-1]].started_at,
+        latest_at=None if empty else refs[series.columns[-1]].started_at,
         level=None if empty else analysis.level,
         noise=None if analysis.detectable is None else analysis.noise,
         detectable=analysis.detectable,

@@ -9,10 +9,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change, TrailEntry
-from perfdb.alerts.reading import HANDLED_BY_A_PERSON
-from perfdb.alerts.sizes import change_ratio, set_size_and_rank
+from perfdb.alerts.queries import HANDLED_BY_A_PERSON
+from perfdb.alerts.size_and_rank import change_ratio, set_size_and_rank
 from perfdb.alerts.state import TrailLine, is_closed
-from perfdb.alerts.suspects import Places, Suspects
+from perfdb.alerts.suspect_ranges import RunPositions, SuspectRange
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
 
@@ -22,7 +22,7 @@ class Group:
     """An alert while its changes are regrouped, with the inputs of its next transition."""
 
     alert: Alert
-    suspects: Suspects
+    suspects: SuspectRange
     active: bool
     """Whether any change bounds its range. If none does, the range is a leftover."""
     announce_at: datetime | None
@@ -36,7 +36,7 @@ class Group:
 @dataclass
 class Grouper:
     project: Project
-    places: Places
+    positions: RunPositions
     to_announce: Collection[int]
     """Ids of changes. An alert is announced only if it holds one of them."""
     last_old_run: int
@@ -107,7 +107,9 @@ class Grouper:
 
     def _set_range(self, group: Group) -> None:
         alert, new = group.alert, group.suspects
-        old = self.places.between(alert.last_good_id, alert.first_bad_id) if alert.breadth else new
+        old = (
+            self.positions.between(alert.last_good_id, alert.first_bad_id) if alert.breadth else new
+        )
         # A closed alert's range widens only if one of the runs at its ends was excluded.
         included = all(end and not end.exclusion for end in old)
         if is_closed(alert.state, alert.decision) and included and old.shared_with(new) == old:
@@ -116,20 +118,20 @@ class Grouper:
             group.lines.append((TrailEntry.Kind.RANGE, str(new)))
         alert.last_good_id, alert.first_bad_id = new.good.id if new.good else None, new.bad.id
 
-    def _suspects(self, change: Change) -> Suspects:
-        return self.places.between(change.last_good_id, change.first_bad_id)
+    def _suspects(self, change: Change) -> SuspectRange:
+        return self.positions.between(change.last_good_id, change.first_bad_id)
 
     def _load(self, condition: Q) -> None:
         found = self.project.alerts.filter(condition).select_related("worst").order_by("id")
         alerts = [alert for alert in found if alert.pk not in self.groups]
-        self.places.load(run for a in alerts for run in (a.last_good_id, a.first_bad_id))
+        self.positions.load(run for a in alerts for run in (a.last_good_id, a.first_bad_id))
         for alert in alerts:
-            suspects = self.places.between(alert.last_good_id, alert.first_bad_id)
+            suspects = self.positions.between(alert.last_good_id, alert.first_bad_id)
             self.groups[alert.pk] = Group(
                 alert, suspects, not alert.withdrawn, alert.announce_at, alert.merged_into_id
             )
 
-    def _load_neighbours(self, ranges: list[Suspects]) -> None:
+    def _load_neighbours(self, ranges: list[SuspectRange]) -> None:
         ends = [place for suspects in ranges for place in suspects if place]
         if ends:
             later = Q(first_bad__started_at__gte=min(place.started_at for place in ends))
@@ -144,7 +146,7 @@ class Grouper:
         changes = list(
             Change.objects.filter(among("alert", alert_ids), is_regression=True).order_by("id")
         )
-        self.places.load(run for c in changes for run in (c.last_good_id, c.first_bad_id))
+        self.positions.load(run for c in changes for run in (c.last_good_id, c.first_bad_id))
         members = defaultdict(list)
         for change in changes:
             members[change.alert_id or 0].append(change)
@@ -157,7 +159,7 @@ class Grouper:
             self.groups[alert_id].touched = True
             self.groups[alert_id].members = members[alert_id]
 
-    def _join(self, change: Change, suspects: Suspects) -> Group | None:
+    def _join(self, change: Change, suspects: SuspectRange) -> Group | None:
         # Restore a withdrawn alert rather than open a new one, which would be announced again.
         groups = sorted(self.groups.values(), key=lambda g: (not g.active, g.alert.pk))
         for group in groups:
@@ -171,7 +173,7 @@ class Grouper:
         alert = group.alert
         if alert.kind != _alert_kind(change) or group.merged_into:
             return False
-        if alert.state == Alert.State.FIXED and self.places[alert.first_bad_id].rewritten:
+        if alert.state == Alert.State.FIXED and self.positions[alert.first_bad_id].rewritten:
             return False
         if alert.state in Alert.UNRESOLVED or alert.worst is None:
             return True
@@ -181,7 +183,7 @@ class Grouper:
         # Whoever closed an alert did not judge a change that is much larger than any it held.
         return change_ratio(change) - 1 <= 2 * (change_ratio(alert.worst) - 1)
 
-    def _open(self, change: Change, suspects: Suspects) -> Group:
+    def _open(self, change: Change, suspects: SuspectRange) -> Group:
         alert = Alert(project=self.project, kind=_alert_kind(change))
         alert.last_good_id, alert.first_bad_id = change.last_good_id, change.first_bad_id
         note, announce_at = str(suspects), None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from perfdb.alerts.models import Change
-from perfdb.alerts.suspects import Places
+from perfdb.alerts.suspect_ranges import RunPositions
 from perfdb.alerts.unit_changes import replaced_series
 from perfdb.results.packing import Floats
 from perfdb.results.rules import Policy
@@ -38,12 +38,15 @@ def mark_recovery(change: Change, later: Sequence[Change], policy: Policy) -> No
         change.best_level_since, change.recovered = level, is_back(level, before, after, tolerance)
 
 
-def end_failures_in_old_units(changes: Sequence[Change], places: Places) -> None:
+def end_failures_in_old_units(changes: Sequence[Change], positions: RunPositions) -> None:
     """A failure is also over once its metric has been measured in another unit."""
     failures = [c for c in changes if c.kind == Change.Kind.FAILURE and c.is_regression]
     replaced = replaced_series({change.series_id for change in failures if not change.recovered})
     for change in failures:
-        if change.series_id in replaced and replaced[change.series_id] > places[change.run_id][:2]:
+        if (
+            change.series_id in replaced
+            and replaced[change.series_id] > positions[change.run_id][:2]
+        ):
             change.recovered = True
 
 

@@ -10,11 +10,11 @@ from itertools import cycle
 
 import numpy as np
 
-from perfdb.alerts.findings import Detection, Finding
+from perfdb.alerts.detections import Detection, FoundChange
+from perfdb.alerts.history_windows import SeriesWindow
 from perfdb.alerts.models import Change
-from perfdb.alerts.points import Points
 from perfdb.alerts.recovery import is_back
-from perfdb.alerts.tails import SeriesTail
+from perfdb.alerts.series_points import SeriesPoints
 from perfdb.stats.matching import Span, match
 
 # A point further than this many steps from the middle of a step is at neither of its levels.
@@ -32,19 +32,21 @@ REVERTED = "it went back to its earlier level"
 RETURNED = "the regression came back after it had been reverted"
 
 
-def clearest(measured: SeriesTail, adjusted: SeriesTail) -> SeriesTail:
+def least_noisy(measured: SeriesWindow, adjusted: SeriesWindow) -> SeriesWindow:
     """The values in which to look for reverts: as measured, unless the hosts made those noisy.
 
     A few runs in which most of a suite was reverted look like a fast host, and are adjusted away.
     """
     if len(measured.tail.values) < MIN_RUNS:
         return measured
-    wobble, least = (np.median(abs(np.diff(each.tail.values))) for each in (measured, adjusted))
-    return measured if wobble <= MAX_HOST_NOISE * least else adjusted
+    noise, adjusted_noise = (
+        np.median(abs(np.diff(each.tail.values))) for each in (measured, adjusted)
+    )
+    return measured if noise <= MAX_HOST_NOISE * adjusted_noise else adjusted
 
 
 def find_revert(
-    points: Points, step: Detection, min_runs: int = MIN_RUNS, since: int = 0
+    points: SeriesPoints, step: Detection, min_runs: int = MIN_RUNS, since: int = 0
 ) -> int | None:
     """The first point, from `since` on, at which the series went back from this step, and stayed
     for `min_runs` or until now."""
@@ -55,28 +57,30 @@ def find_revert(
     return index + back if 0 <= back < len(levels) else None
 
 
-def is_clear(points: Points, step: Detection, revert: int) -> bool:
+def is_clear(points: SeriesPoints, step: Detection, revert: int) -> bool:
     """Whether the series was quiet enough for this revert to be believed on its values alone."""
     levels = _levels(points, step, max(revert - QUIET_RUNS, points.start), revert)
     return step.kind == Change.Kind.STEP and _is_quiet(levels)
 
 
-def begin_after(points: Points, finding: Finding, revert: int, reverted: Detection) -> Finding:
+def begin_after(
+    points: SeriesPoints, finding: FoundChange, revert: int, reverted: Detection
+) -> FoundChange:
     """Take the runs of a step that was reverted at `revert` out of a later step's range."""
     if finding.span.earliest > revert:
         return finding
     index = points.index(finding.detection.run_id)
     last_good = revert + _levels(points, reverted, revert, index).rfind(OLD)
-    return Finding(
-        finding.detection._replace(own_last_good_id=points.stop(last_good).id),
+    return FoundChange(
+        finding.detection._replace(own_last_good_id=points.ref(last_good).id),
         Span(finding.span.rising, last_good + 1, finding.span.latest),
         finding.imported,
     )
 
 
 def split_at_known_revert(
-    points: Points, shifts: Sequence[Finding], known: Detection, revert: int, first: int
-) -> list[Finding]:
+    points: SeriesPoints, shifts: Sequence[FoundChange], known: Detection, revert: int, first: int
+) -> list[FoundChange]:
     """The shifts, with a known regression and its revert put back if the detector now reads
     through them, whatever the size of the later slowdown."""
     ordered = sorted(shifts, key=lambda each: points.orders[each.detection.run_id])
@@ -88,7 +92,7 @@ def split_at_known_revert(
     step = finding.detection
     if not match([span], [finding.span]):
         return ordered
-    restored = [Finding(known, span, finding.imported), *_steps(points, known, [revert], first)]
+    restored = [FoundChange(known, span, finding.imported), *_steps(points, known, [revert], first)]
     if (again := _levels(points, step, revert, end).find(NEW * MIN_RUNS)) > 0:
         returned = step._replace(kind=Change.Kind.STEP, reason=RETURNED)
         ordered[position : position + 1] = [*restored, points.placed_at(revert + again, returned)]
@@ -99,8 +103,8 @@ def split_at_known_revert(
 
 
 def split_partial_recovery(
-    points: Points, shifts: Sequence[Finding], known: Detection, revert: int, first: int
-) -> list[Finding]:
+    points: SeriesPoints, shifts: Sequence[FoundChange], known: Detection, revert: int, first: int
+) -> list[FoundChange]:
     """The detector can take a revert and a smaller return for one step part of the way back."""
     levels = _levels(points, known, revert, points.end)
     again = points.end - len(levels.lstrip(OLD))
@@ -117,15 +121,18 @@ def split_partial_recovery(
 
 
 def split_at_reverts(
-    points: Points, shifts: Sequence[Finding], first: int, is_worse: Callable[[bool], bool]
-) -> list[Finding]:
+    points: SeriesPoints,
+    shifts: Sequence[FoundChange],
+    first: int,
+    is_worse: Callable[[bool], bool],
+) -> list[FoundChange]:
     """The shifts, with a step added for each revert of a regression and for each return.
 
     Nothing before the point `first` is added or moved.
     """
     ordered = sorted(shifts, key=lambda each: points.orders[each.detection.run_id])
     bounds = [points.start, *(points.index(each.detection.run_id) for each in ordered), points.end]
-    added: list[Finding] = []
+    added: list[FoundChange] = []
     for position, finding in enumerate(ordered):
         step, (start, index, end) = finding.detection, bounds[position : position + 3]
         edges = _edges(_levels(points, step, start, end), start)
@@ -150,7 +157,7 @@ def split_at_reverts(
     return ordered + added
 
 
-def _levels(points: Points, step: Detection, start: int, end: int) -> str:
+def _levels(points: SeriesPoints, step: Detection, start: int, end: int) -> str:
     """A letter for each point: at the step's old level, at its new one, or at neither."""
     before, after, values = step.own_before or 0.0, step.after or 0.0, points.values(start, end)
     letters = np.full(len(values), ord(UNCLEAR), np.uint8)
@@ -181,7 +188,9 @@ def _is_quiet(levels: str) -> bool:
     return levels.count(UNCLEAR) <= MAX_UNCLEAR and not flips and not levels.endswith(OLD)
 
 
-def _steps(points: Points, step: Detection, edges: list[int], first: int) -> Iterator[Finding]:
+def _steps(
+    points: SeriesPoints, step: Detection, edges: list[int], first: int
+) -> Iterator[FoundChange]:
     revert = step._replace(
         rising=not step.rising,
         own_before=step.after,

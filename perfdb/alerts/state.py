@@ -14,7 +14,7 @@ from perfdb.alerts.models import Alert, Change, Proof, TrailEntry
 from perfdb.events.log import append_event
 
 Kind, State = TrailEntry.Kind, Alert.State
-TrailLine = tuple[Kind, str]
+TrailLine = tuple[TrailEntry.Kind, str]
 
 
 class Inputs(TypedDict, total=False):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from perfdb.formats.decoding import Source
 from perfdb.measure.codec import convert, load_json
 from perfdb.measure.errors import InvalidInput
-from perfdb.stats.detection import Change, Tail, detect_tails, rewind
+from perfdb.stats.detection import LevelChange, Tail, detect_tails, rewind
 from perfdb.stats.replay import replay
 
 
@@ -68,7 +68,7 @@ def _replayed(everything: list[Series]) -> Iterator[dict[str, Any]]:
         yield {"id": series.id, "changes": changes}
 
 
-def _describe(change: Change, series: Series) -> dict[str, Any]:
+def _describe(change: LevelChange, series: Series) -> dict[str, Any]:
     worse = (change.after > change.before) == (series.better == "lower")
     return asdict(change) | {
         "index": series.places[change.index],

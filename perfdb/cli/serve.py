@@ -18,11 +18,11 @@ def serve(
     processes: Annotated[int, typer.Option(min=1, help="How many web processes.")] = 2,
 ) -> None:
     """Run one part of the service: the web server, the analysis worker or beat."""
-    from perfdb.server import processes
+    from perfdb.server import processes as start
 
     if part is Part.WEB:
-        processes.web(bind, processes)
+        start.web(bind, processes)
     elif part is Part.ANALYSIS:
-        processes.analysis()
+        start.analysis()
     else:
-        processes.beat()
+        start.beat()

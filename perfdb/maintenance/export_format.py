@@ -20,7 +20,7 @@ from perfdb.maintenance.models import RetentionProgress
 from perfdb.maintenance.project_tables import Table, project_tables
 from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput
-from perfdb.results.models import Layout
+from perfdb.results.models import SeriesIdCache
 
 FORMAT = "perfdb-export"
 VERSION = 1
@@ -28,7 +28,7 @@ MAX_LINE_BYTES = 4 * limits.BODY_BYTES
 NOT_AN_EXPORT = "this is not a perfdb export"
 
 # After an import, the first uploads and sweeps find these again.
-NOT_EXPORTED: set[Table] = {Layout, RetentionProgress}
+NOT_EXPORTED: set[Table] = {SeriesIdCache, RetentionProgress}
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]

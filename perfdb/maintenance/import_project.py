@@ -15,9 +15,9 @@ from django.db import DataError, IntegrityError, connection, transaction
 from django.db.models import Field
 from django.utils import timezone
 
+from perfdb.alerts.detector_upgrade import mark_upgrade
 from perfdb.alerts.models import Alert, DetectorUpgrade, Experiment
 from perfdb.alerts.state import transition
-from perfdb.alerts.upgrade import mark_upgrade
 from perfdb.events.log import append_event
 from perfdb.jobs.models import Job, Notice, Slot
 from perfdb.jobs.schedules import next_due

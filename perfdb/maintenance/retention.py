@@ -18,7 +18,7 @@ from perfdb.maintenance.models import RetentionProgress
 from perfdb.notify.models import Delivery
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.results import layouts
+from perfdb.results import series_cache
 from perfdb.results.bulk import among
 from perfdb.results.models import Result, Run, RunDetail, RunValues, Series, Track
 from perfdb.results.packing import unpack_ids
@@ -63,7 +63,7 @@ def _delete_candidates(project: Project, cutoff: datetime) -> None:
             count = F("series_count") - deleted.get(Series._meta.label, 0)
             Track.objects.filter(pk=run.track_id).update(series_count=count)
             if deleted:
-                layouts.forget([run.track_id])
+                series_cache.clear([run.track_id])
 
 
 def _drop_samples(project: Project, cutoff: datetime) -> None:

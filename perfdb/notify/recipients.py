@@ -8,8 +8,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change
-from perfdb.alerts.reading import with_changes
-from perfdb.alerts.sizes import change_ratio
+from perfdb.alerts.queries import with_changes
+from perfdb.alerts.size_and_rank import change_ratio
 from perfdb.events.models import Event
 from perfdb.jobs.models import Notice
 from perfdb.notify.models import Delivery, Subscription

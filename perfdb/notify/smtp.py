@@ -7,7 +7,7 @@ from contextlib import suppress
 from django.core.mail import get_connection
 
 from perfdb.notify.channels import ChannelDown, Undeliverable
-from perfdb.notify.letters import compose
+from perfdb.notify.emails import compose
 from perfdb.notify.models import Delivery
 
 # Only RFC 3463's codes for a bad recipient: others also come from a sender set up wrongly.

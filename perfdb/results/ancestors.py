@@ -12,7 +12,7 @@ from django.db.models import F, Q, QuerySet
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, one_of
 from perfdb.results.models import NEWEST_FIRST, Ancestry, Exclusion, Revision, Run, Track
-from perfdb.results.stretches import MAX_UNION_PARTS, ORDER, RUNS
+from perfdb.results.run_windows import MAX_UNION_PARTS, ORDER, RUNS
 
 # A walk stops at each measured commit, so only a long unmeasured stretch reaches this limit.
 MAX_COMMITS = 2_000

@@ -22,22 +22,22 @@ def exclude_runs(exclusion: Exclusion) -> Exclusion:
         runs = _covered(exclusion)
         if not runs.exists():
             raise InvalidInput("no run that is still included meets these conditions", "hostname")
-        reanalyze_with_heirs(runs)
+        reanalyze_with_descendants(runs)
         runs.update(exclusion=exclusion)
     return exclusion
 
 
 def undo_exclusion(exclusion: Exclusion) -> None:
     with locked(exclusion.project_id) as project:
-        reanalyze_with_heirs(exclusion.runs.all())
+        reanalyze_with_descendants(exclusion.runs.all())
         exclusion.delete()
         _apply_remaining(project)
 
 
-def put_back(project: Project, run_ids: Sequence[int]) -> None:
+def restore_runs(project: Project, run_ids: Sequence[int]) -> None:
     """Take some runs out of the exclusions that rewrites made. Hold the project's lock."""
     runs = Run.objects.filter(among("id", run_ids))
-    reanalyze_with_heirs(runs)
+    reanalyze_with_descendants(runs)
     for exclusion in project.exclusions.filter(pk__in=runs.values("exclusion")):
         exclusion.run_ids = sorted(set(exclusion.run_ids) - set(run_ids))
         if exclusion.run_ids:
@@ -48,7 +48,7 @@ def put_back(project: Project, run_ids: Sequence[int]) -> None:
     _apply_remaining(project)
 
 
-def reanalyze_with_heirs(runs: QuerySet[Run]) -> None:
+def reanalyze_with_descendants(runs: QuerySet[Run]) -> None:
     """Their tracks, and those of other branches, which may have inherited the runs."""
     own = Track.objects.filter(among("id", set(runs.values_list("track", flat=True).distinct())))
     alike = own.exclude(branch="").filter(

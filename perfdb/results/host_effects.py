@@ -13,7 +13,7 @@ from django.core.cache import cache
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.models import Result, Run, RunValues, Series
 from perfdb.results.packing import Floats, hash_key, unpack_ids
-from perfdb.results.traits import traits_of
+from perfdb.results.series_traits import traits_of
 from perfdb.stats.hosts import MAX_CASES
 from perfdb.stats.model import Runs, Traits, adjust
 

@@ -2,7 +2,7 @@
 
 from perfdb.measure.display import size_ratio
 from perfdb.results.models import NEWEST_FIRST, Run, Series
-from perfdb.results.traits import SIGNS, traits_of
+from perfdb.results.series_traits import SIGNS, traits_of
 
 # Pages adjust this many of a track's last runs. The model's time grows with their number.
 MAX_ADJUSTED_RUNS = 2_000

@@ -17,18 +17,18 @@ from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results import system_info
+from perfdb.results.assign_series import assign_series
+from perfdb.results.branch_renames import follow_rename
 from perfdb.results.bulk import among, insert_rows
-from perfdb.results.drafts import Draft
+from perfdb.results.commit_order import place, run_position
 from perfdb.results.exclusions import exclude_late_arrivals
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
-from perfdb.results.ordering import place, run_position
 from perfdb.results.packing import pack_notes, pack_values
-from perfdb.results.registry import assign_series
-from perfdb.results.renames import follow_rename
+from perfdb.results.parsed_run import ParsedRun
 from perfdb.results.stale_verdicts import note_upload
 from perfdb.results.tracks import branch_of, find_tracks, settle_default_branch
 
-MOST_WARNINGS = 50
+MAX_WARNINGS = 50
 
 
 @dataclass(frozen=True)
@@ -49,78 +49,83 @@ class Receipt:
 
 
 def ingest(project: Project, upload: Upload) -> Receipt:
-    drafts = _draft(upload.documents)
-    key = upload.key or (upload.digest if all(draft.is_dated for draft in drafts) else "")
+    parsed_runs = _parse(upload.documents)
+    key = upload.key or (upload.digest if all(parsed.is_dated for parsed in parsed_runs) else "")
     # An imported file grows between imports, so there each run is recognised by itself.
-    prints = [draft.fingerprint() if upload.imported and draft.is_dated else "" for draft in drafts]
+    fingerprints = [
+        parsed.fingerprint() if upload.imported and parsed.is_dated else ""
+        for parsed in parsed_runs
+    ]
     with locked(project.pk) as project:
         earlier = sorted(project.runs.filter(upload_key=key), key=lambda r: r.pk) if key else []
         if earlier and earlier[0].upload_digest != upload.digest:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
-        if earlier and not all(prints):
+        if earlier and not all(fingerprints):
             prefetch_related_objects(earlier, "track")
             return Receipt(earlier, created=False)
         known: Iterable[Run] = ()
-        if any(prints):
-            known = project.runs.filter(among("fingerprint", filter(None, prints))).select_related(
-                "track"
-            )
-        by_print = {run.fingerprint: run for run in known}
-        fresh = [index for index, each in enumerate(prints) if each not in by_print]
+        if any(fingerprints):
+            known = project.runs.filter(
+                among("fingerprint", filter(None, fingerprints))
+            ).select_related("track")
+        by_fingerprint = {run.fingerprint: run for run in known}
+        fresh = [index for index, each in enumerate(fingerprints) if each not in by_fingerprint]
         runs = {
             index: Run(
                 upload_key=key,
                 upload_digest=upload.digest,
-                fingerprint=prints[index],
+                fingerprint=fingerprints[index],
                 imported=upload.imported,
             )
             for index in fresh
         }
-        warnings = _store(project, [drafts[i] for i in fresh], list(runs.values())) if runs else []
-    in_order = [runs.get(index) or by_print[each] for index, each in enumerate(prints)]
-    if len(warnings) > MOST_WARNINGS:
-        warnings[MOST_WARNINGS:] = [f"and {len(warnings) - MOST_WARNINGS:,} more"]
+        warnings = (
+            _store(project, [parsed_runs[i] for i in fresh], list(runs.values())) if runs else []
+        )
+    in_order = [runs.get(index) or by_fingerprint[each] for index, each in enumerate(fingerprints)]
+    if len(warnings) > MAX_WARNINGS:
+        warnings[MAX_WARNINGS:] = [f"and {len(warnings) - MAX_WARNINGS:,} more"]
     return Receipt(in_order, bool(runs), warnings)
 
 
-def _draft(documents: Sequence[RunDocument]) -> list[Draft]:
+def _parse(documents: Sequence[RunDocument]) -> list[ParsedRun]:
     if not documents:
         raise InvalidInput("there is no run in this upload", "body")
     check_entries([document.entries for document in documents])
     check_cases(documents)
-    now, drafts, results = timezone.now(), [], 0
+    now, parsed_runs, results = timezone.now(), [], 0
     for document in documents:
-        drafts.append(Draft.of(document, now))
-        results += len(drafts[-1].measurements)
+        parsed_runs.append(ParsedRun.of(document, now))
+        results += len(parsed_runs[-1].measurements)
         if results > limits.RESULTS:
             raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "body")
-    return drafts
+    return parsed_runs
 
 
-def _store(project: Project, drafts: list[Draft], runs: list[Run]) -> list[str]:
-    documents = [draft.document for draft in drafts]
+def _store(project: Project, parsed_runs: list[ParsedRun], runs: list[Run]) -> list[str]:
+    documents = [parsed.document for parsed in parsed_runs]
     branch_notes = settle_default_branch(project, documents) + follow_rename(project, documents)
     tracks = find_tracks(project, documents)
-    commits = [(d.document.commit, d.started_at) for d in drafts if d.document.commit]
+    commits = [(d.document.commit, d.started_at) for d in parsed_runs if d.document.commit]
     revisions = place(project, commits)
-    assign_series(project, tracks, drafts)
-    for draft, track, run in zip(drafts, tracks, runs, strict=True):
-        commit = draft.document.commit
+    assign_series(project, tracks, parsed_runs)
+    for parsed, track, run in zip(parsed_runs, tracks, runs, strict=True):
+        commit = parsed.document.commit
         run.project, run.track = project, track
         run.revision = revisions[commit.id] if commit else None
-        _describe(run, draft)
+        _describe(run, parsed)
     Run.objects.bulk_create(runs)
     exclude_late_arrivals(project, runs)
-    _store_contents(list(zip(runs, drafts, strict=True)))
+    _store_contents(list(zip(runs, parsed_runs, strict=True)))
     note_upload(runs)
     for track_id in {track.pk for track in tracks if track.has_history}:
         wake(ANALYZE, track_id)
-    notes = _hardware_changes(project, runs) + [note for d in drafts for note in d.warnings()]
+    notes = _hardware_changes(project, runs) + [note for d in parsed_runs for note in d.warnings()]
     return list(dict.fromkeys(branch_notes + notes))
 
 
-def _describe(run: Run, draft: Draft) -> None:
-    document = draft.document
+def _describe(run: Run, parsed: ParsedRun) -> None:
+    document = parsed.document
     run.commit = document.commit.id if document.commit else ""
     run.branch = branch_of(document)
     run.base = document.base or ""
@@ -129,17 +134,17 @@ def _describe(run: Run, draft: Draft) -> None:
     run.hostname = str(document.system.get("hostname") or "")[:255]
     run.hardware = system_info.hardware(document.system)
     run.software = system_info.stable_hash(document.system)
-    run.started_at = draft.started_at
-    run.position = run_position(run.revision, draft.started_at)
-    run.result_count = len(draft.values)
-    run.failure_count = sum(failure.kind != Failure.Kind.SKIPPED for failure in draft.failures)
+    run.started_at = parsed.started_at
+    run.position = run_position(run.revision, parsed.started_at)
+    run.result_count = len(parsed.values)
+    run.failure_count = sum(failure.kind != Failure.Kind.SKIPPED for failure in parsed.failures)
     run.analyzed = not run.track.has_history
 
 
-def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
+def _store_contents(pairs: list[tuple[Run, ParsedRun]]) -> None:
     rows = chain.from_iterable(
-        zip(draft.values, repeat(run.pk), draft.values.values(), draft.samples)
-        for run, draft in pairs
+        zip(parsed.values, repeat(run.pk), parsed.values.values(), parsed.samples)
+        for run, parsed in pairs
     )
     insert_rows(Result, rows)
     RunValues.objects.bulk_create(
@@ -149,18 +154,18 @@ def _store_contents(pairs: list[tuple[Run, Draft]]) -> None:
         RunDetail(
             run_id=run.pk,
             # Through msgspec, NaN becomes null, which is all that a JSON column takes.
-            system=msgspec.json.decode(msgspec.json.encode(draft.document.system)),
-            base_ancestors=draft.document.base_ancestors,
-            log=(draft.document.log or "")[-limits.LOG_CHARS :],
-            notes=pack_notes(draft.notes()),
+            system=msgspec.json.decode(msgspec.json.encode(parsed.document.system)),
+            base_ancestors=parsed.document.base_ancestors,
+            log=(parsed.document.log or "")[-limits.LOG_CHARS :],
+            notes=pack_notes(parsed.notes()),
         )
-        for run, draft in pairs
+        for run, parsed in pairs
     ]
     RunDetail.objects.bulk_create(details)
-    for run, draft in pairs:
-        for failure in draft.failures:
+    for run, parsed in pairs:
+        for failure in parsed.failures:
             failure.run = run
-    Failure.objects.bulk_create(failure for _, draft in pairs for failure in draft.failures)
+    Failure.objects.bulk_create(failure for _, parsed in pairs for failure in parsed.failures)
 
 
 def _hardware_changes(project: Project, runs: list[Run]) -> list[str]:

@@ -16,7 +16,7 @@ from perfdb.projects.models import Project
 from perfdb.results.ancestors import Search, find_ancestors
 from perfdb.results.bulk import among
 from perfdb.results.models import HISTORY_ORDER, Run, RunDetail, Track
-from perfdb.results.stretches import Stretch, read_stretches
+from perfdb.results.run_windows import TrackWindow, read_track_windows
 
 # Forks and renames that are followed. Each costs a few queries, and real chains have one to three.
 MAX_FORKS = 8
@@ -35,7 +35,7 @@ Lineage = tuple[Segment, ...]
 """Newest segment first."""
 
 
-class Window(NamedTuple):
+class LineageWindow(NamedTuple):
     """`length` runs of a lineage: its last ones, those up to `anchor`, or those after it."""
 
     lineage: Lineage
@@ -167,26 +167,28 @@ def holds(lineage: Lineage, run: Run) -> bool:
     )
 
 
-def read_windows(windows: Sequence[Window]) -> list[list[int]]:
+def read_lineage_windows(windows: Sequence[LineageWindow]) -> list[list[int]]:
     """Each window's run ids, oldest first, in one query."""
-    parts = [_stretches(window) for window in windows]
-    found = read_stretches(stretch for each in parts for stretch in each)
+    parts = [_track_windows(window) for window in windows]
+    found = read_track_windows(part for each in parts for part in each)
     lists = []
-    for window, stretches in zip(windows, parts, strict=True):
-        ids = [run_id for stretch in reversed(stretches) for run_id in found[stretch]]
+    for window, track_windows in zip(windows, parts, strict=True):
+        ids = [run_id for part in reversed(track_windows) for run_id in found[part]]
         lists.append(ids[: window.length] if window.after else ids[-window.length :])
     return lists
 
 
-def _stretches(window: Window) -> list[Stretch]:
-    stretches = []
+def _track_windows(window: LineageWindow) -> list[TrackWindow]:
+    track_windows = []
     anchor = window.anchor
     for track, last, exclusion in window.lineage:
         if anchor and window.after:
             until = last.pk if last else None
-            stretches.append(Stretch(track, window.length, anchor.pk, True, until, exclusion))
+            track_windows.append(
+                TrackWindow(track, window.length, anchor.pk, True, until, exclusion)
+            )
         else:
             end = min(filter(None, [anchor, last]), key=lambda run: run.order, default=None)
             pk = end.pk if end else None
-            stretches.append(Stretch(track, window.length, pk, exclusion=exclusion))
-    return stretches
+            track_windows.append(TrackWindow(track, window.length, pk, exclusion=exclusion))
+    return track_windows

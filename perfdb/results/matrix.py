@@ -36,10 +36,10 @@ class MatrixReader:
         """The values, a column for each run, and each one's series id. Gaps are NaN and 0."""
         values = np.full((len(runs), self.row_count), np.nan)
         series_ids = np.zeros(values.shape, np.int32)
-        layout = None
+        id_list = None
         for column, (ids, numbers) in enumerate(runs):
-            if (stored := bytes(ids)) != layout:
-                layout = stored
+            if (stored := bytes(ids)) != id_list:
+                id_list = stored
                 present, places = self._locate(stored)
                 rows, own_ids = self._rows[present], np.zeros(self.row_count, np.int32)
                 own_ids[rows] = self._ids[present]

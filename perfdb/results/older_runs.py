@@ -9,7 +9,7 @@ from django.db.models import Subquery
 from numpy.typing import NDArray
 
 from perfdb.results.bulk import among, fetch_rows
-from perfdb.results.lineage import Window, read_windows
+from perfdb.results.lineage import LineageWindow, read_lineage_windows
 from perfdb.results.matrix import MatrixReader, Packed
 from perfdb.results.models import Result, Run, RunValues
 
@@ -24,7 +24,7 @@ MAX_ADDED = 100
 class RecentHistory(NamedTuple):
     """A lineage's last runs, by id and oldest first. Some rows may have few values in them."""
 
-    window: Window | None
+    window: LineageWindow | None
     recent: dict[int, Packed]
     reader: MatrixReader
 
@@ -37,8 +37,8 @@ def find_older_runs(recents: Sequence[RecentHistory]) -> list[set[int]]:
         if window is None or len(recent) < window.length:
             continue
         have = np.zeros(reader.row_count, np.intp)
-        for layout, runs in Counter(bytes(ids) for ids, _ in recent.values()).items():
-            have[reader.rows_in(layout)] += runs
+        for id_list, runs in Counter(bytes(ids) for ids, _ in recent.values()).items():
+            have[reader.rows_in(id_list)] += runs
         if (have < MIN_VALUES).any():
             counts[place] = have
             windows.append(window._replace(length=MAX_SEARCHED))
@@ -53,25 +53,25 @@ def find_older_runs(recents: Sequence[RecentHistory]) -> list[set[int]]:
     if not results.exclude(among("run", seen)).exists():
         return found
 
-    lines = read_windows(windows)
+    lines = read_lineage_windows(windows)
     packed = RunValues.objects.filter(among("run", set().union(*lines) - seen))
-    layouts = dict(fetch_rows(packed.values_list("run", "series_ids")))
+    id_lists = dict(fetch_rows(packed.values_list("run", "series_ids")))
     for (place, have), line in zip(counts.items(), lines, strict=True):
-        older = [(pk, bytes(layouts[pk])) for pk in reversed(line) if pk in layouts]
+        older = [(pk, bytes(id_lists[pk])) for pk in reversed(line) if pk in id_lists]
         found[place] = _pick(older, have, recents[place].reader)
     return found
 
 
 def _pick(older: list[tuple[int, bytes]], have: NDArray[np.intp], reader: MatrixReader) -> set[int]:
     picked: set[int] = set()
-    spent = set()
-    for pk, layout in older:
-        if layout in spent:
+    exhausted = set()
+    for pk, id_list in older:
+        if id_list in exhausted:
             continue
-        rows = reader.rows_in(layout)
+        rows = reader.rows_in(id_list)
         if (have[rows] < (MIN_VALUES if len(picked) < MAX_ADDED else 1)).any():
             picked.add(pk)
             have[rows] += 1
         else:
-            spent.add(layout)
+            exhausted.add(id_list)
     return picked

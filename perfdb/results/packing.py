@@ -16,7 +16,7 @@ Stored = bytes | bytearray | memoryview
 Floats = NDArray[np.float64]
 Ids = NDArray[np.int32]
 
-LARGEST_FLOAT32 = float(np.finfo("<f4").max)
+MAX_FLOAT32 = float(np.finfo("<f4").max)
 
 _encode = msgspec.json.Encoder().encode
 
@@ -54,8 +54,8 @@ def pack_ids(ids: ArrayLike) -> bytes:
     """In order. A suite's series are mostly made together, so they form a few stretches."""
     array = np.asarray(ids, np.int64)
     starts = np.flatnonzero(np.diff(array, prepend=-1) != 1)
-    stretches = np.column_stack([array[starts], np.diff(starts, append=len(array))])
-    return stretches.astype("<i4").tobytes()
+    track_windows = np.column_stack([array[starts], np.diff(starts, append=len(array))])
+    return track_windows.astype("<i4").tobytes()
 
 
 def unpack_ids(stored: Stored) -> Ids:
@@ -65,7 +65,7 @@ def unpack_ids(stored: Stored) -> Ids:
 
 
 def pack_recent(values: Floats) -> bytes:
-    return np.maximum(np.minimum(values, LARGEST_FLOAT32), -LARGEST_FLOAT32).astype("<f4").tobytes()
+    return np.maximum(np.minimum(values, MAX_FLOAT32), -MAX_FLOAT32).astype("<f4").tobytes()
 
 
 def unpack_recent(stored: Stored) -> list[float]:

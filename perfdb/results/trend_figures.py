@@ -10,7 +10,7 @@ from perfdb.stats import rows
 from perfdb.stats.detection import Analysis, detect, rewind
 from perfdb.stats.model import Adjusted, Runs, Traits, adjust
 from perfdb.stats.rows import Ints
-from perfdb.stats.suites import detect_suite
+from perfdb.stats.suite_detection import detect_suite
 
 SHOWN_RUNS = 30
 # The detector judges only the series that look to have moved most, which bounds its time.

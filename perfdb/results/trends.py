@@ -13,12 +13,12 @@ from django.utils import timezone
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, fetch_rows
-from perfdb.results.gate.bases import revisions_named
+from perfdb.results.gate.find_base import revisions_named
 from perfdb.results.matrix import PACKED, measured_ids, to_matrix
 from perfdb.results.models import NEWEST_FIRST, Run, Series, Track
 from perfdb.results.packing import hash_key
-from perfdb.results.stretches import Stretch, read_stretches
-from perfdb.results.traits import DIRECTIONS, traits_of
+from perfdb.results.run_windows import TrackWindow, read_track_windows
+from perfdb.results.series_traits import DIRECTIONS, traits_of
 from perfdb.results.trend_figures import MAX_MOVES, SHOWN_RUNS, Figures, Move, compute_figures
 from perfdb.stats.model import Runs
 
@@ -80,9 +80,9 @@ class Trend:
 def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> list[Trend]:
     """Moves are measured from the revision `since`, or else from the start of each trend."""
     anchor = _last_run_of(project, since) if since else None
-    stretches = [_stretches(track, anchor) for track in tracks]
-    ids = read_stretches(stretch for own in stretches for stretch in own)
-    plans = [_plan(*(ids[stretch] for stretch in own)) for own in stretches]
+    track_windows = [_track_windows(track, anchor) for track in tracks]
+    ids = read_track_windows(part for own in track_windows for part in own)
+    plans = [_plan(*(ids[part] for part in own)) for own in track_windows]
     shown = [plan.runs[-SHOWN_RUNS:] for plan in plans]
     runs = Run.objects.filter(among("id", {run for last in shown for run in last}))
     by_id = {
@@ -116,11 +116,11 @@ def biggest_movers(trends: Sequence[Trend], count: int) -> list[Mover]:
     ][:count]
 
 
-def _stretches(track: Track, anchor: int | None) -> list[Stretch]:
-    last = Stretch(track.pk, READ_RUNS)
+def _track_windows(track: Track, anchor: int | None) -> list[TrackWindow]:
+    last = TrackWindow(track.pk, READ_RUNS)
     if anchor is None:
         return [last]
-    return [last, *(Stretch(track.pk, SINCE_RUNS, anchor, after) for after in (False, True))]
+    return [last, *(TrackWindow(track.pk, SINCE_RUNS, anchor, after) for after in (False, True))]
 
 
 def _plan(last: list[int], before: list[int] | None = None, after: Sequence[int] = ()) -> _Plan:

@@ -7,7 +7,7 @@ from celery.signals import after_task_publish
 from django.conf import settings
 
 from perfdb.alerts import analysis
-from perfdb.alerts.proof import flow
+from perfdb.alerts.proof import workflow
 from perfdb.config.data_folder import touch_alive_file
 from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
@@ -34,7 +34,7 @@ SWEEPS: list[Callable[[], None]] = [
     schedules.settle_slots,
     analysis.sweep,
     judge_stale,
-    flow.sweep,
+    workflow.sweep,
     outbox.sweep,
     monitoring.record_tick,
     retention.sweep,
@@ -59,7 +59,7 @@ def deliver() -> None:
 
 @app.task(name=PROVE, shared=False)
 def prove() -> None:
-    _attempt(flow.sweep)
+    _attempt(workflow.sweep)
 
 
 @app.task(name=TICK, shared=False)

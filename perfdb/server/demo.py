@@ -11,7 +11,7 @@ from perfdb.jobs.models import Job, Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.display import format_value
 from perfdb.measure.errors import PerfdbError
-from perfdb.notify.letters import compose
+from perfdb.notify.emails import compose
 from perfdb.notify.models import Delivery, Subscription
 from perfdb.projects.models import Project, Scope
 from perfdb.projects.tokens import create_token

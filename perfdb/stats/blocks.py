@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from perfdb.stats import drift, modes, noise, rows, segments, steps
-from perfdb.stats.findings import Change
+from perfdb.stats.detection_results import LevelChange
 from perfdb.stats.rows import Floats, Ints
 from perfdb.stats.scale import Scale
 
@@ -46,13 +46,13 @@ class Batch:
         self.sigmas = noise.sigma(self.scaled)
         self.correlations = np.full(len(blocks), np.nan)
         self.level_since = np.zeros(len(blocks), dtype=np.intp)
-        self.changes: dict[int, list[Change]] = {}
+        self.changes: dict[int, list[LevelChange]] = {}
         self.drifted_to = np.full(len(blocks), np.nan)
         self.flipping: dict[int, tuple[float, ...]] = {}
         if len(busy := np.flatnonzero(segments.may_have_changed(self.scaled, self.sigmas))):
             self._search(busy)
 
-    def own_changes(self, row: int) -> list[Change]:
+    def own_changes(self, row: int) -> list[LevelChange]:
         own = range(self.blocks[row].own, self.blocks[row].own + SIZE)
         return [c for c in self.changes[row] if c.index in own and c.before != c.after]
 
@@ -76,10 +76,10 @@ class Batch:
         since = np.maximum(since, ends - BEHIND)
         clusters = modes.modes(*(rows.cut(m, row, since, ends) for m in (self.values, self.scaled)))
         states = []
-        for at, (level, sigma, least), clustered in zip(wanted, figures, clusters, strict=True):
+        for at, (level, sigma, floor), clustered in zip(wanted, figures, clusters, strict=True):
             flipping = self.flipping.get(at, clustered)
             note = f"flips between {len(flipping)} levels" if flipping else ""
-            states.append((level, sigma, least, flipping, note))
+            states.append((level, sigma, floor, flipping, note))
         return states
 
     def _search(self, busy: Ints) -> None:
@@ -97,7 +97,9 @@ class Batch:
         for segment, change in found.items():
             self.changes.setdefault(int(row[segment]), []).append(change)
 
-    def _describe_steps(self, busy: Ints, fit: steps.Fit, usual: noise.Noise) -> dict[int, Change]:
+    def _describe_steps(
+        self, busy: Ints, fit: steps.Fit, usual: noise.Noise
+    ) -> dict[int, LevelChange]:
         """Every step, by the segment that it begins."""
         parts = fit.segments
         if not len(after := np.flatnonzero(parts.start)):
@@ -123,10 +125,12 @@ class Batch:
             else:
                 reason += " from a level that was all but constant"
             low, high = new - old - margin, new - old + margin
-            found[segment] = Change(index, first, last, old, new, low, high, "step", reason)
+            found[segment] = LevelChange(index, first, last, old, new, low, high, "step", reason)
         return found
 
-    def _drop_flips(self, found: dict[int, Change], busy: Ints, parts: segments.Segments) -> None:
+    def _drop_flips(
+        self, found: dict[int, LevelChange], busy: Ints, parts: segments.Segments
+    ) -> None:
         bounds = np.searchsorted(parts.row, np.arange(len(busy) + 1)).tolist()
         for row, (first, end) in zip(busy.tolist(), pairwise(bounds), strict=True):
             if end - first <= modes.MIN_FLIPS:
@@ -137,7 +141,7 @@ class Batch:
                 if first + run.stop == end:
                     self.flipping[row] = tuple(sorted((last.before, last.after)))
 
-    def _add_ramp(self, found: dict[int, Change], row: int, ramp: drift.Ramp) -> None:
+    def _add_ramp(self, found: dict[int, LevelChange], row: int, ramp: drift.Ramp) -> None:
         old, new = (
             float(self.scale.undo(row, self.centres[row] + x)) for x in (ramp.before, ramp.after)
         )
@@ -155,7 +159,7 @@ class Batch:
             self.changes.setdefault(row, []).append(change)
 
 
-def _own_part(block: Block, ramp: drift.Ramp, old: float, new: float) -> Change | None:
+def _own_part(block: Block, ramp: drift.Ramp, old: float, new: float) -> LevelChange | None:
     """The ramp as a change. Where a neighbouring block cannot see all of it, each takes a part."""
     first, last = start, end = block.start + ramp.start, block.start + ramp.end
     for seam in (block.own, block.own + SIZE):
@@ -170,10 +174,10 @@ def _own_part(block: Block, ramp: drift.Ramp, old: float, new: float) -> Change 
     margin = abs(size) * min(noise.CONFIDENCE * ramp.error / shift, 1)
     reason = f"drifted {'up' if size > 0 else 'down'} over {last - first} runs, with no one step"
     middle, low, high = (first + last + 1) // 2, size - margin, size + margin
-    return Change(middle, first + 1, last, before, after, low, high, "drift", reason)
+    return LevelChange(middle, first + 1, last, before, after, low, high, "drift", reason)
 
 
-def _between(step: Change, before: float, after: float) -> Change:
+def _between(step: LevelChange, before: float, after: float) -> LevelChange:
     if (after > before) != (step.after > step.before):
         return step
     moved = after - before - (step.after - step.before)

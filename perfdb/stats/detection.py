@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from perfdb.stats import blocks, noise, rows
 from perfdb.stats.blocks import Block
-from perfdb.stats.findings import Analysis, Change
+from perfdb.stats.detection_results import Analysis, LevelChange
 from perfdb.stats.steps import MIN_POINTS
 
-__all__ = ["Analysis", "Change", "Tail", "Window", "detect", "detect_tails", "rewind"]
+__all__ = ["Analysis", "LevelChange", "Tail", "Window", "detect", "detect_tails", "rewind"]
 
 # Blocks are analysed this many at a time, which keeps their arrays small.
 BATCH = 256
@@ -58,7 +58,7 @@ def detect_tails(tails: Sequence[Tail]) -> list[Analysis]:
     newest = dict(queue)
     # Blocks of like length share a batch, to waste little on padding.
     queue.sort(key=lambda item: len(item[1].values))
-    changes: list[list[Change]] = [[] for _ in tails]
+    changes: list[list[LevelChange]] = [[] for _ in tails]
     analyses: dict[int, Analysis] = {}
     for first in range(0, len(queue), BATCH):
         part = queue[first : first + BATCH]

@@ -12,9 +12,9 @@ from perfdb.stats.steps import MIN_POINTS, Fit
 # The ends of a ramp are sought at this many places, and then between the best of them.
 GRID = 14
 # A ramp is only tried where the points within the segments lean its way by this score.
-LEANING = 2.5
+MIN_SLOPE_SCORE = 2.5
 # In log likelihood: what a ramp must gain over one step, and what each further step must earn.
-PRICE = 5
+PENALTY = 5
 # The ends of a ramp are chosen to fit, so it needs more than a step does: in standard errors where
 # no step supports it, and in Cliff's delta.
 MIN_SCORE = 7
@@ -42,34 +42,36 @@ class Ramp:
 
 def ramps(scaled: Floats, fit: Fit) -> list[Ramp]:
     segments = fit.segments
-    leanings = _leanings(fit)
+    slopes = _slope_scores(fit)
     found: list[Ramp] = []
     sizes = segments.end - segments.start
     # A ramp that no step supports has to show in one segment alone.
-    rises = np.abs(leanings) * fit.local_sigmas * np.sqrt(12 / sizes)
-    steep = (np.abs(leanings) > 2 * LEANING) & (rises > noise.min_size(fit.local_sigmas))
+    rises = np.abs(slopes) * fit.local_sigmas * np.sqrt(12 / sizes)
+    steep = (np.abs(slopes) > 2 * MIN_SLOPE_SCORE) & (rises > noise.min_size(fit.local_sigmas))
     stepped = np.bincount(segments.row)[segments.row] > 1
-    ways = _ways(fit)
-    for row in np.unique(segments.row[steep | stepped & (np.abs(leanings) > LEANING / 2)]).tolist():
+    rising = _step_directions(fit)
+    for row in np.unique(
+        segments.row[steep | stepped & (np.abs(slopes) > MIN_SLOPE_SCORE / 2)]
+    ).tolist():
         first, end = np.searchsorted(segments.row, [row, row + 1]).tolist()
-        directions = ways[first + 1 : end].tolist()
+        directions = rising[first + 1 : end].tolist()
         covered: set[int] = set()
         at = first
         for direction, stairs in groupby(directions):
             covers = range(at, at + len(list(stairs)) + 1)
             at = covers[-1]
-            leaning = direction * leanings[covers.start : covers.stop].sum() / len(covers) ** 0.5
-            if leaning > LEANING and (ramp := _fit(scaled[row], fit, covers, direction)):
+            slope = direction * slopes[covers.start : covers.stop].sum() / len(covers) ** 0.5
+            if slope > MIN_SLOPE_SCORE and (ramp := _fit(scaled[row], fit, covers, direction)):
                 found.append(ramp)
                 covered.update(covers)
         for alone in range(first, end):
             if alone not in covered and steep[alone]:
-                ramp = _fit(scaled[row], fit, range(alone, alone + 1), np.sign(leanings[alone]))
+                ramp = _fit(scaled[row], fit, range(alone, alone + 1), np.sign(slopes[alone]))
                 found += [ramp] if ramp else []
     return found
 
 
-def _ways(fit: Fit) -> Floats:
+def _step_directions(fit: Fit) -> Floats:
     """For each segment, 1 or -1 if the cut before it may be a stair of a ramp; else 0."""
     segments = fit.segments
     after = np.flatnonzero(segments.start)
@@ -80,12 +82,12 @@ def _ways(fit: Fit) -> Floats:
     beside = np.maximum(jumps[after - 1] * np.sign(rises), jumps[after + 1] * np.sign(rises))
     beyond_noise = 2 * noise.SPIKE_SIGMAS * fit.sigmas[segments.row[after]]
     abrupt = np.max([beyond_noise, np.abs(rises) / 2, 2 * beside], 0)
-    ways = np.zeros(len(segments.row))
-    ways[after] = np.sign(rises) * (np.abs(jumps[after]) < abrupt)
-    return ways
+    rising = np.zeros(len(segments.row))
+    rising[after] = np.sign(rises) * (np.abs(jumps[after]) < abrupt)
+    return rising
 
 
-def _leanings(fit: Fit) -> Floats:
+def _slope_scores(fit: Fit) -> Floats:
     """The standard score of the slope within each segment."""
     segments = fit.segments
     sizes = segments.end - segments.start
@@ -137,7 +139,7 @@ def _fit(scaled: Floats, fit: Fit, covers: range, direction: float) -> Ramp | No
     error = sigma[0] * np.sqrt(inflation / spread)
     floor = size * noise.MIN_SIGMA**2
     gain = size / 2 * np.log((misfits.sum() + floor) / (misfit + floor))
-    if min(gain, gain / inflation) + PRICE * max(len(covers) - 2, 0) < PRICE:
+    if min(gain, gain / inflation) + PENALTY * max(len(covers) - 2, 0) < PENALTY:
         return None
     # With no step to support it, a ramp has to be large and certain by itself.
     if len(covers) == 1 and abs(rise) < max(MIN_SCORE * error, 2 * noise.min_size(sigma)[0]):

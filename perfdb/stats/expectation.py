@@ -175,8 +175,12 @@ class Expectation:
         self, raw: Difference, changes: Floats, slowdown: Floats, residuals: Floats
     ) -> tuple[Floats, Ints]:
         """With the number of cases that differ from the suite in the same way as each series."""
-        ways, cases = np.sign(changes * self.signs), self.model.reference
-        alike = np.where(ways > 0, (ways[cases] > 0).sum(), (ways[cases] < 0).sum()).clip(1)
+        rising, cases = np.sign(changes * self.signs), self.model.reference
+        alike = np.where(
+            rising > 0,
+            (rising[cases] > 0).sum(),
+            (rising[cases] < 0).sum(),
+        ).clip(1)
         scores = slowdown / self.suite.sigma * np.sqrt(rows.count(residuals))
         share = alike / max(len(cases), 2)
         return odds_of_staying(raw.size / raw.error, scores, share), alike

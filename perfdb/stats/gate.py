@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perfdb.stats import hardware, noise, rows
-from perfdb.stats.between import between
+from perfdb.stats.compare_levels import between
 from perfdb.stats.differences import Difference
 from perfdb.stats.expectation import Departure, Expectation
 from perfdb.stats.model import Runs, Traits, on_scale
+from perfdb.stats.row_verdicts import Cause, Criteria, Judgement, Medians, decide
 from perfdb.stats.rows import Flags, Floats, Ints
 from perfdb.stats.scale import Scale
 from perfdb.stats.steps import MIN_POINTS
-from perfdb.stats.verdicts import Cause, Criteria, Judgement, Measured, decide
 
 
 @dataclass(frozen=True, slots=True)
-class Lineage:
+class SharedHistory:
     """A history that holds both sides, with the column of each one's last run."""
 
     runs: Runs
@@ -25,7 +25,7 @@ class Lineage:
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class GateInput:
     """Every row has a value in `after`, and one in `before` or in `earlier`."""
 
     earlier: Runs
@@ -35,7 +35,7 @@ class Question:
     criteria: Criteria
     # A base that is a pull request may well differ from the runs before it.
     base_is_candidate: bool = False
-    lineage: Lineage | None = None
+    lineage: SharedHistory | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +50,15 @@ class SuiteFacts:
     new_hardware: list[str]
 
 
-def judge(question: Question) -> tuple[list[Judgement], SuiteFacts]:
-    earlier, before, after = question.earlier, question.before, question.after
-    past, lineage = np.hstack([earlier.values, before.values]), question.lineage
+def judge(given: GateInput) -> tuple[list[Judgement], SuiteFacts]:
+    earlier, before, after = given.earlier, given.before, given.after
+    past, lineage = np.hstack([earlier.values, before.values]), given.lineage
     scale = Scale.of(np.hstack([past, after.values, *([lineage.runs.values] if lineage else [])]))
-    traits, in_base = on_scale(question.traits, scale), _in_base(past, before.values.shape[1])
+    traits, in_base = on_scale(given.traits, scale), _in_base(past, before.values.shape[1])
     history = Runs(scale.apply(past), [*earlier.hardware, *before.hardware])
     expectation = Expectation.of(history, in_base, traits)
-    departure = expectation.compare(after.scaled(scale), question.criteria.total_rows)
-    difference, undone = _against_base(departure.difference, expectation, question)
+    departure = expectation.compare(after.scaled(scale), given.criteria.total_rows)
+    difference, undone = _against_base(departure.difference, expectation, given)
 
     new_hardware = expectation.on_new_hardware(after, set(before.hardware))
     with_suite = departure.unusual & (difference.size * traits.signs * departure.slowdown > 0)
@@ -80,8 +80,8 @@ def judge(question: Question) -> tuple[list[Judgement], SuiteFacts]:
 
     used = in_base.any(axis=0)
     base = _median(np.where(in_base[:, used], past[:, used], np.nan))
-    measured = Measured(scale, base, _median(after.values))
-    judgements = decide(difference, causes, measured, question.criteria)
+    measured = Medians(scale, base, _median(after.values))
+    judgements = decide(difference, causes, measured, given.criteria)
     for row in np.flatnonzero(own & (rows.count(after.values) == 1)).tolist():
         judgements[row].single_run = True
     moved = (difference.base - scale.apply(base[:, None])[:, 0]) * traits.signs
@@ -100,20 +100,20 @@ def _in_base(past: Floats, runs: int) -> Flags:
 
 
 def _against_base(
-    from_level: Difference, expectation: Expectation, question: Question
+    from_level: Difference, expectation: Expectation, given: GateInput
 ) -> tuple[Difference, Flags]:
     """The level is the surer guide, but a base far from it may be a fresh step.
 
     Also gives the series that are worse than such a base alone, which may have been lucky.
     """
-    total, directions = question.criteria.total_rows, question.criteria.directions
+    total, directions = given.criteria.total_rows, given.criteria.directions
     offset, sigma = from_level.base - from_level.expected, from_level.sigma
     error = np.sqrt(from_level.error**2 + sigma**2 / expectation.base_runs)
     from_base = replace(from_level, expected=from_level.base, error=error)
     worse, worse_than_base = (each.size * directions > 0 for each in (from_level, from_base))
 
     far = np.abs(offset) > np.maximum(noise.SPIKE_SIGMAS * sigma, noise.min_size(sigma))
-    trusted = (expectation.base_runs > 1) | question.base_is_candidate
+    trusted = (expectation.base_runs > 1) | given.base_is_candidate
     stepped = np.abs(offset) > expectation.max_fluke(offset > 0, sigma, total)
     nearer = (np.abs(from_base.size) < np.abs(from_level.size)) | (worse & ~worse_than_base)
     chosen = far & (trusted | stepped | nearer)
@@ -125,9 +125,9 @@ def _by_hardware(difference: Difference, signs: Ints) -> Flags:
     """The timings that unknown hardware could explain."""
     if not signs.any():
         return np.zeros(len(signs), bool)
-    slowdowns, most = difference.size * signs, hardware.MAX_OFFSET
-    usual = np.median(slowdowns[signs != 0]).clip(0, most)
-    return np.asarray((signs != 0) & (slowdowns - usual < most))
+    slowdowns, max_offset = difference.size * signs, hardware.MAX_OFFSET
+    usual = np.median(slowdowns[signs != 0]).clip(0, max_offset)
+    return np.asarray((signs != 0) & (slowdowns - usual < max_offset))
 
 
 def _facts(

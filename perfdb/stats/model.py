@@ -13,7 +13,7 @@ import numpy as np
 from perfdb.stats import hosts, rows
 from perfdb.stats.hardware import Hardware
 from perfdb.stats.hosts import Hosts
-from perfdb.stats.lasting import lasting_scores
+from perfdb.stats.lasting_shifts import lasting_scores
 from perfdb.stats.rows import Floats, Ints
 from perfdb.stats.scale import Scale
 from perfdb.stats.suite_shift import suite_slowdown

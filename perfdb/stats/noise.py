@@ -88,13 +88,13 @@ def sigma(residuals: Floats) -> Floats:
     sizes, points = np.sort(np.abs(residuals)), rows.count(residuals)
     middle = (rows.pick(sizes, (points - 1) // 2) + rows.pick(sizes, points // 2)) / 2
     # Values that are mostly tied, or in tight modes, have a median distance of next to nothing.
-    least = rows.pick(sizes, (9 * points - 1) // 10) / DISTINCT_SIGMAS
-    sigmas = np.maximum(middle / MEDIAN_DISTANCE, least)
+    floor = rows.pick(sizes, (9 * points - 1) // 10) / DISTINCT_SIGMAS
+    sigmas = np.maximum(middle / MEDIAN_DISTANCE, floor)
     # Huber's estimate: clipping at two sigmas leaves 92% of a normal variance.
     for _ in range(2):
         total = rows.total(np.minimum(sizes, BULK_SIGMAS * sigmas[:, None]) ** 2, points)
         sigmas = np.sqrt(total / np.maximum(points, 1) / 0.92).astype(sizes.dtype)
-    return np.asarray(np.fmax(sigmas, least))
+    return np.asarray(np.fmax(sigmas, floor))
 
 
 def correlation(residuals: Floats, sigmas: Floats, fitted: Ints | int) -> Floats:

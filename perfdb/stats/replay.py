@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from perfdb.stats.detection import BATCH, Change, Tail, detect_tails, rewind
+from perfdb.stats.detection import BATCH, LevelChange, Tail, detect_tails, rewind
 from perfdb.stats.matching import Span, match
 
 
@@ -14,7 +14,7 @@ from perfdb.stats.matching import Span, match
 class Announcement:
     """A change as it was first described, when the newest point was `seen_at`."""
 
-    change: Change
+    change: LevelChange
     seen_at: int
 
 
@@ -22,7 +22,7 @@ def replay(values: NDArray[np.float64]) -> list[Announcement]:
     """Every change that would have been announced, including those withdrawn later."""
     announcements = []
     # Each change as it was last found.
-    known: list[Change] = []
+    known: list[LevelChange] = []
     withdrawn: set[int] = set()
     for newest, changes in enumerate(_findings(values)):
         settled = rewind(newest).settled
@@ -38,11 +38,11 @@ def replay(values: NDArray[np.float64]) -> list[Announcement]:
     return announcements
 
 
-def _span(change: Change) -> Span:
+def _span(change: LevelChange) -> Span:
     return Span(change.after > change.before, change.earliest, change.latest)
 
 
-def _findings(values: NDArray[np.float64]) -> Iterator[list[Change]]:
+def _findings(values: NDArray[np.float64]) -> Iterator[list[LevelChange]]:
     for first in range(0, len(values), BATCH):
         tails = []
         for newest in range(first, min(first + BATCH, len(values))):

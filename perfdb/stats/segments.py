@@ -103,7 +103,7 @@ def propose(scaled: Floats, smooth: Floats, usual: Noise) -> Flags:
 
 
 def _excursions(residuals: Floats) -> Flags:
-    """Far-off levels that are too brief for the running median, and too long for a burst.
+    """Far-off levels that are too short for the running median, and too long for a burst.
 
     Counted as noise, a regression that was soon reverted would explain itself away.
     """

@@ -10,14 +10,14 @@ import msgspec
 import numpy as np
 
 from perfdb.alerts.models import Change
-from perfdb.alerts.reading import standing_changes
+from perfdb.alerts.queries import current_changes
 from perfdb.measure.display import readable_unit, short_commit
-from perfdb.results.adjusted import adjust_points, history_effects
+from perfdb.results.adjusted_values import adjust_points, history_effects
 from perfdb.results.history import Point, included_results
 from perfdb.results.host_factors import describe_host, has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Failure, RunDetail, Series
 from perfdb.results.packing import unpack_floats
-from perfdb.results.public import PublicFilter
+from perfdb.results.public_fields import PublicFilter
 from perfdb.results.system_info import differences
 
 MAX_SYSTEM_CHANGES = 40
@@ -135,7 +135,7 @@ def _build_axis(lines: list[set[AxisRun]]) -> tuple[list[AxisRun], dict[int, int
 
 
 def _changes(series: Series, places: dict[int, int], divisor: float) -> list[dict[str, Any]]:
-    shifts = standing_changes(series).filter(kind__in=Change.SHIFTS)
+    shifts = current_changes(series).filter(kind__in=Change.SHIFTS)
     return [
         {
             "x": places[change.run_id],

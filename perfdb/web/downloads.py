@@ -14,7 +14,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from perfdb.projects.access import Access
-from perfdb.results.public import PublicFilter
+from perfdb.results.public_fields import PublicFilter
 from perfdb.web import query_params
 
 Columns = Mapping[str, str | Callable[[Any], object]]

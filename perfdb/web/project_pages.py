@@ -19,7 +19,7 @@ from perfdb.measure.codec import check_text
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can, Visitor, find_access, requirement
 from perfdb.projects.tokens import find_token
-from perfdb.results.public import visible
+from perfdb.results.public_fields import visible
 
 View = Callable[..., HttpResponseBase]
 

@@ -4,7 +4,7 @@ import pytest
 
 from perfdb.notify.outbox import deliver
 from perfdb.results.reanalysis import reanalyze
-from perfdb.stats.findings import Change
+from perfdb.stats.detection_results import Change
 from tests.support.detector import find_only
 from tests.support.runs import analyze, metric, noisy, run
 

@@ -5,12 +5,12 @@ from functools import partial
 import pytest
 
 from perfdb.alerts import analysis
-from perfdb.alerts.detecting import detect_changes
+from perfdb.alerts.detector_upgrade import mark_upgrade
 from perfdb.alerts.models import Alert, DetectorUpgrade, Experiment
-from perfdb.alerts.proof import flow
-from perfdb.alerts.upgrade import mark_upgrade
+from perfdb.alerts.proof import workflow
+from perfdb.alerts.run_detector import detect_changes
 from perfdb.notify.outbox import deliver
-from perfdb.stats.findings import Change
+from perfdb.stats.detection_results import Change
 from tests.support.detector import find_only
 from tests.support.runs import analyze, metric, noisy, run
 
@@ -28,13 +28,13 @@ def detector(monkeypatch):
 @pytest.fixture
 def planned(monkeypatch):
     """The commits of the alerts for which perfdb tried to start an experiment."""
-    commits, plan = [], flow.plan_for_alert
+    commits, plan = [], workflow.plan_for_alert
 
     def note(alert, goal):
         commits.append(alert.first_bad.commit)
         return plan(alert, goal)
 
-    monkeypatch.setattr(flow, "plan_for_alert", note)
+    monkeypatch.setattr(workflow, "plan_for_alert", note)
     return commits
 
 

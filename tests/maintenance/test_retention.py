@@ -61,7 +61,7 @@ def test_old_candidates_go_with_their_results_and_orphaned_series(aged):
 
 
 def test_a_sweep_is_bounded_and_the_next_goes_on_from_it(aged, monkeypatch):
-    monkeypatch.setattr(retention, "MOST_RESULTS", 20)
+    monkeypatch.setattr(retention, "MAX_RESULTS", 20)
     sampled = Result.objects.filter(samples__isnull=False)
     keep(aged, keep_samples_days=30)
     assert sampled.count() == 20

@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from perfdb.results import older_runs
-from perfdb.results.gate import compare, histories
+from perfdb.results.gate import compare, noise_history
 from perfdb.results.models import Run
 from tests.support.runs import metric, noisy, run
 
@@ -77,7 +77,7 @@ def test_a_series_that_the_base_lacks_is_judged_against_its_nearest_ancestor(mai
 
 
 def test_a_benchmark_that_few_runs_measure_is_found_beyond_the_recent_history(main, monkeypatch):
-    monkeypatch.setattr(histories, "HISTORY_RUNS", 10)
+    monkeypatch.setattr(noise_history, "HISTORY_RUNS", 10)
     store(main, quiet(15, a=100), first=21)
     comparison = post(main, "pr", {"a": 100, "b": 15}, ["c35"], base="c35")
     assert (verdicts(comparison), comparison["new"]) == ({"a": "same", "b": "worse"}, [])
@@ -230,7 +230,7 @@ def test_two_commits_of_a_history_come_with_the_runs_around_both(
     main, judged, monkeypatch, before, after
 ):
     for name, runs in (("HISTORY_RUNS", 5), ("RUNS_BEFORE_AFTER", 4), ("LATER_RUNS", 2)):
-        monkeypatch.setattr(histories, name, runs)
+        monkeypatch.setattr(noise_history, name, runs)
     monkeypatch.setattr(older_runs, "MIN_VALUES", 1)
     store(main, quiet(12), first=21, branch="trunk")
     main.get(f"compare/?before=c{before}&after=c{after}")

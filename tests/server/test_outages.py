@@ -39,7 +39,7 @@ def test_in_each_query_of_signing_in_and_of_a_session(transactional_db, project,
     client = Client(raise_request_exception=False)
     form = {"username": "admin", "password": "password"}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("perfdb.web.sign_in_limits.MOST", {})
+        patch.setattr("perfdb.web.sign_in_limits.MAX_ATTEMPTS", {})
         assert fail_each_query(lambda: client.post("/sign-in/", form)).status_code == 302
     for path in ("/api/v1/projects/demo/runs/", "/p/demo/", "/readyz", "/metrics"):
         assert fail_each_query(lambda path=path: client.get(path)).status_code == 200

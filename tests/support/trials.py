@@ -6,7 +6,7 @@ import numpy as np
 
 from perfdb.stats import gate, rows
 from perfdb.stats.model import Runs, Traits
-from perfdb.stats.verdicts import Criteria
+from perfdb.stats.row_verdicts import Criteria
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def judge(trials, *, timed=True):
         return Runs(matrix, [""] * matrix.shape[1])
 
     directions = np.array([{"lower": 1, "higher": -1, None: 0}[each.better] for each in trials])
-    question = gate.Question(
+    question = gate.GateInput(
         runs([each.earlier for each in trials]),
         runs([each.before for each in trials]),
         runs([each.after for each in trials]),

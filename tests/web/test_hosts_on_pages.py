@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from perfdb.alerts.models import Alert
-from perfdb.notify import letters
-from perfdb.results import adjusted, host_effects, trends
+from perfdb.notify import emails
+from perfdb.results import adjusted_values, host_effects, trends
 from perfdb.results.models import Run
 from tests.results.test_hosts import NAMES, ONE, Suite
 from tests.support.runs import metric, run
@@ -63,7 +63,7 @@ def test_memory_and_steady_suites_have_no_adjustment(suite, api, admin):
 
 
 def test_a_long_history_of_a_wide_suite_is_adjusted_in_part(suite, api, admin, monkeypatch):
-    monkeypatch.setattr(adjusted, "MAX_ADJUSTED_RUNS", 30)
+    monkeypatch.setattr(adjusted_values, "MAX_ADJUSTED_RUNS", 30)
     monkeypatch.setattr(host_effects, "MAX_CASES", 6)
     series = api.series("b01")
     found, measured = chart(admin, series, "values=adjusted"), chart(admin, series)
@@ -127,7 +127,7 @@ def test_runs_that_join_a_history_get_their_host_factors(api):
 
 def test_the_emails_chart_is_adjusted(suite, api, monkeypatch):
     drawn = []
-    monkeypatch.setattr(letters, "draw", lambda chart, kind: drawn.append(chart) or b"")
+    monkeypatch.setattr(emails, "draw", lambda chart, kind: drawn.append(chart) or b"")
     suite.push([suite.values(host, ONE, 1.05) for host in suite.hosts(8)])
-    letters._attach_chart({"alert": Alert.objects.get()})
+    emails._attach_chart({"alert": Alert.objects.get()})
     assert drawn[0].caption and max(drawn[0].values[:40]) < min(drawn[0].values[40:])

@@ -14,7 +14,7 @@ from perfdb.measure.document import Commit
 from perfdb.measure.experiments import Bisection, Finding, OpChange, Row
 from perfdb.projects.access import find_access
 from perfdb.projects.models import Project
-from perfdb.results.public import visible
+from perfdb.results.public_fields import visible
 from perfdb.results.redaction import public_text
 from tests.support.experiments import add_experiment
 from tests.support.runs import analyze, noisy, run

@@ -1,4 +1,4 @@
-"""From an alert or a comparison to an order for a worker, or to the reason why there is none."""
+"""From an alert or a comparison to an experiment spec, or to the reason why there is none."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from perfdb.results.gate.compare import compare_run
 from perfdb.results.gate.report import Comparison, Row
 from perfdb.results.models import Result, Run, Series
 
-MOST_ROWS = 20
+MAX_ROWS = 20
 NO_WORKER_MEASURES = "its results are uploaded, and no worker has measured this series"
 
 
@@ -43,9 +43,9 @@ def plan_for_alert(alert: Alert, goal: Goal) -> Plan:
     if alert.last_good is None:
         raise Conflict("no good run comes before it")
     runs = alert.last_good, alert.first_bad
-    order = _order(alert.project, goal, origin, runs, runs[0].commit, [focus_of(change)])
-    witness = Job.objects.filter(runs=change.first_bad_id).values_list("worker", flat=True).first()
-    return Plan(order, change.series, *runs, origin.tags, witness)
+    order = _order(alert.project, goal, origin, runs, runs[0].commit, [target_of(change)])
+    worker = Job.objects.filter(runs=change.first_bad_id).values_list("worker", flat=True).first()
+    return Plan(order, change.series, *runs, origin.tags, worker)
 
 
 def plan_for_run(run: Run, goal: Goal, *, approved: bool) -> Plan:
@@ -60,12 +60,12 @@ def plan_for_run(run: Run, goal: Goal, *, approved: bool) -> Plan:
         raise Conflict(NO_WORKER_MEASURES)
     if convert(origin.order, SuiteSpec).subject.kind != "git":
         raise Conflict("its suite is not built from a repository")
-    focus = [
+    targets = [
         TargetSeries(row.name, row.params, row.metric, _step(row.before, row.after)) for row in rows
     ]
     # The merge base, even if it was never measured, leaves only the candidate's own commits.
     old = run.base if FULL_HASH.fullmatch(run.base) else base.commit
-    order = _order(run.project, goal, origin, (base, run), old, focus)
+    order = _order(run.project, goal, origin, (base, run), old, targets)
     order.approved = approved
     return Plan(order, series, base, run, origin.tags, None)
 
@@ -92,7 +92,7 @@ def goals_for_run(comparison: Comparison) -> list[Goal]:
 def questionable_rows(comparison: Comparison) -> list[Row]:
     rows = comparison.rows
     kept = [r for r in rows if r.better and (r.doubtful or r.verdict in ("worse", "inconclusive"))]
-    return kept[:MOST_ROWS]
+    return kept[:MAX_ROWS]
 
 
 def measuring_job(series: Series, run_id: int) -> Job | None:
@@ -103,7 +103,7 @@ def measuring_job(series: Series, run_id: int) -> Job | None:
     return own.first() or jobs.filter(runs__in=results.values("run")).first()
 
 
-def focus_of(change: Change) -> TargetSeries:
+def target_of(change: Change) -> TargetSeries:
     series = change.series
     if change.kind == Change.Kind.FAILURE:
         return TargetSeries(series.name, series.params, FAILS)
@@ -124,10 +124,10 @@ def _order(
     origin: Job,
     runs: tuple[Run, Run],
     old: str,
-    focus: list[TargetSeries],
+    targets: list[TargetSeries],
 ) -> ExperimentSpec:
     suite, new = convert(origin.order, SuiteSpec), runs[1].commit
-    order = ExperimentSpec(goal, suite.suite, suite.subject, old, new, focus)
+    order = ExperimentSpec(goal, suite.suite, suite.subject, old, new, targets)
     order.size, order.device = suite.size, suite.device
     if goal == "bisect" and (old == new or suite.subject.kind != "git"):
         raise Conflict("there is no range of commits to bisect")

@@ -5,7 +5,7 @@ from perfdb.alerts.recovery import is_back
 from perfdb.results.models import NEWEST_FIRST, Result, Run
 
 LATER_RUNS = 3
-MOST_CHANGES = 20
+MAX_CHANGES = 20
 
 
 def why_reopen(alert: Alert) -> str | None:
@@ -15,8 +15,8 @@ def why_reopen(alert: Alert) -> str | None:
         received_at__gt=since, position__gte=alert.first_bad.position, exclusion=None, analyzed=True
     ).order_by(*NEWEST_FIRST)
     left = alert.changes.filter(is_regression=True, recovered=False).select_related("series")
-    # The experiment tried one series. Those that joined the alert since are the likeliest news.
-    for change in left.order_by("-id")[:MOST_CHANGES]:
+    # The experiment tried one series. Those that joined the alert since are checked first.
+    for change in left.order_by("-id")[:MAX_CHANGES]:
         runs = later.filter(track=change.series.track_id).values_list("id", flat=True)
         if _stayed_bad(change, list(runs[: 10 * LATER_RUNS])):
             return f"an experiment did not reproduce it, but the last {LATER_RUNS} runs are as bad"

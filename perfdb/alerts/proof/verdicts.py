@@ -1,19 +1,19 @@
 """What an experiment's finding means for an alert, or for a run's comparison."""
 
 from perfdb.alerts.models import Change, Experiment, Proof
-from perfdb.alerts.proof.records import finding_of, order_of
+from perfdb.alerts.proof.job_data import finding_of, spec_of
 from perfdb.alerts.recovery import is_back
 from perfdb.jobs.experiments import BUDGET_SPENT
 from perfdb.jobs.models import Job
 from perfdb.measure.experiments import FAILS, Level, Row
 
-Verdict = tuple[Proof | None, str]
+ProofOutcome = tuple[Proof | None, str]
 
 # Beyond these, a side is at neither level. The old level is at 0, and the new one at 1.
 MIN_POSITION, MAX_POSITION = -0.5, 3.0
 
 
-def judge(experiment: Experiment) -> Verdict:
+def judge(experiment: Experiment) -> ProofOutcome:
     """Its job has ended. There is no verdict if it never ran. Anyone may be shown the reason."""
     job, finding = experiment.job, finding_of(experiment)
     if job.state == Job.State.CANCELLED:
@@ -28,7 +28,7 @@ def judge(experiment: Experiment) -> Verdict:
     return _of_alert(experiment, finding.rows[0], changes.order_by("-is_regression", "id").first())
 
 
-def _of_comparison(rows: list[Row]) -> Verdict:
+def _of_comparison(rows: list[Row]) -> ProofOutcome:
     worse, unsure = (sum(row.verdict == v for row in rows) for v in ("worse", "inconclusive"))
     if worse:
         return Proof.CONFIRMED, f"{worse} of {len(rows)} series came out worse, side by side"
@@ -37,27 +37,29 @@ def _of_comparison(rows: list[Row]) -> Verdict:
     return Proof.NOT_REPRODUCED, "no series is worse, side by side"
 
 
-def _of_alert(experiment: Experiment, row: Row, change: Change | None) -> Verdict:
-    order = order_of(experiment)
+def _of_alert(experiment: Experiment, row: Row, change: Change | None) -> ProofOutcome:
+    order = spec_of(experiment)
     one_revision, step = order.old == order.new, order.target_series[0].step
     worse = row.verdict == "worse" and not one_revision
     old, new = _places(row, change)
-    # Only the host that saw the step has levels to compare with it.
-    witness = (
+    # Absolute times are comparable only on the worker that measured the regression.
+    same_worker = (
         experiment.job.worker_id and experiment.job.worker_id == experiment.job.preferred_worker_id
     )
     slight = step is not None and row.slowdown is not None and row.slowdown.high < step / 3
     alike = one_revision or slight or row.verdict == "same" or (row.metric == FAILS and not worse)
-    if witness and alike and old == "new" and row.slowdown:
+    if same_worker and alike and old == "new" and row.slowdown:
         state = "fails too" if row.metric == FAILS else "is just as bad"
         subject = "measured again, the same revision" if one_revision else "now the old revision"
         return Proof.ENVIRONMENT, f"{subject} {state}"
     if worse:
         return Proof.CONFIRMED, "the new revision is worse than the old one, side by side"
-    if witness and alike and old == new == "old" and row.slowdown:
+    if same_worker and alike and old == new == "old" and row.slowdown:
         return Proof.NOT_REPRODUCED, "measured again, both sides are back at the old level"
     if alike and row.slowdown:
-        where = "the level is not clearly old or new" if witness else "another host saw the step"
+        where = (
+            "the level is not clearly old or new" if same_worker else "another host saw the step"
+        )
         return Proof.UNPROVEN, f"the two sides do not differ as the history does, but {where}"
     if row.verdict == "better":
         return Proof.UNPROVEN, "side by side, the new revision is the better one"

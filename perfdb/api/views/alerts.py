@@ -9,9 +9,9 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.alerts import reading
+from perfdb.alerts import queries
 from perfdb.alerts.models import Alert, Change, TrailEntry
-from perfdb.alerts.proof.reading import evidence_of_alert
+from perfdb.alerts.proof.evidence import evidence_of_alert
 from perfdb.alerts.triage import triage
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.projects.access import Can
@@ -75,10 +75,10 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
         return page_url("alert", self.context["access"].project.slug, alert.pk)
 
     def get_title(self, alert: Alert) -> str:
-        return reading.title(alert)
+        return queries.title(alert)
 
     def get_present_size(self, alert: Alert) -> float | None:
-        return reading.present_size(alert)
+        return queries.present_size(alert)
 
     def get_last_good(self, alert: Alert) -> str | None:
         return (alert.last_good.commit or None) if alert.last_good else None
@@ -88,7 +88,7 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
 
     @extend_schema_field(ChangeSerializer(many=True))
     def get_changes(self, alert: Alert) -> Any:
-        return ChangeSerializer(reading.worst_changes(alert), many=True).data
+        return ChangeSerializer(queries.worst_changes(alert), many=True).data
 
 
 class EventSerializer(serializers.ModelSerializer[TrailEntry]):
@@ -116,11 +116,11 @@ class AlertDetailSerializer(AlertSerializer):
         return {part: msgspec.to_builtins(getattr(evidence, part)) for part in parts}
 
     def get_suspects(self, alert: Alert) -> list[str]:
-        return [revision.commit for revision in reading.suspect_revisions(alert)]
+        return [revision.commit for revision in queries.suspect_revisions(alert)]
 
     @extend_schema_field(serializers.ListField(child=serializers.DictField()))
     def get_system_differences(self, alert: Alert) -> list[Difference]:
-        return reading.system_differences(alert)
+        return queries.system_differences(alert)
 
 
 class TriageSerializer(serializers.Serializer[Any]):
@@ -153,11 +153,11 @@ class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
         return AlertSerializer if self.action == "list" else AlertDetailSerializer
 
     def get_queryset(self) -> QuerySet[Alert]:
-        alerts = reading.all_alerts(self.project)
+        alerts = queries.all_alerts(self.project)
         if self.action == "list":
             of_kind = alerts.filter(withdrawn=False)
-            alerts = of_kind if "kind" in self.query else reading.standing_alerts(self.project)
-        return reading.with_changes(alerts)
+            alerts = of_kind if "kind" in self.query else queries.listed_alerts(self.project)
+        return queries.with_changes(alerts)
 
     @extend_schema(request=TriageSerializer)
     def partial_update(self, request: Request, slug: str, pk: str) -> Response:

@@ -14,7 +14,7 @@ from perfdb.api.authentication import visitor
 from perfdb.api.validation import StrictViewSet, check_types
 from perfdb.projects.access import Access, Can, find_access, requirement
 from perfdb.projects.models import Project
-from perfdb.results.public import visible
+from perfdb.results.public_fields import visible
 
 NO_TOKEN = "Send a token, as `Authorization: Bearer TOKEN`."
 

@@ -11,9 +11,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.alerts.models import Experiment
-from perfdb.alerts.proof.reading import public_finding
-from perfdb.alerts.proof.records import with_jobs
-from perfdb.alerts.proof.starting import needed_for, start_for_alert, start_for_run
+from perfdb.alerts.proof.evidence import public_finding
+from perfdb.alerts.proof.job_data import with_jobs
+from perfdb.alerts.proof.start_experiment import needed_for, start_for_alert, start_for_run
 from perfdb.api.views.base import ProjectViewSet, authorize
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can

@@ -9,11 +9,11 @@ from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.alerts.tracking import save_settings
+from perfdb.alerts.project_settings import save_settings
 from perfdb.api.authentication import visitor
 from perfdb.api.validation import StrictViewSet
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
-from perfdb.notify.subscribing import subscribe_creator
+from perfdb.notify.subscriptions import subscribe_creator
 from perfdb.projects.access import Can, visible_projects
 from perfdb.projects.links import page_url
 from perfdb.projects.members import add_member

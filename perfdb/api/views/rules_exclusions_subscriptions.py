@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from perfdb.api.views.base import Collection
 from perfdb.notify.models import Subscription
-from perfdb.notify.subscribing import subscribe
+from perfdb.notify.subscriptions import subscribe
 from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.results.exclusions import exclude_runs, undo_exclusion
 from perfdb.results.models import Exclusion, Rule

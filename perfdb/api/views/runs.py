@@ -18,14 +18,14 @@ from perfdb.api.views.base import ProjectViewSet
 from perfdb.measure.document import RunDocument
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
-from perfdb.results.documents import to_document
 from perfdb.results.gate.acceptance import accept
 from perfdb.results.gate.compare import compare_chosen
 from perfdb.results.gate.report import Comparison
 from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
-from perfdb.results.public import visible
+from perfdb.results.public_fields import visible
+from perfdb.results.run_to_document import to_document
 
 SIDE = "give a commit id, run:ID or environment:NAME"
 

@@ -17,8 +17,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.alerts.cleanup import merge_series, set_archived
-from perfdb.alerts.reading import history_chart, standing_changes
+from perfdb.alerts.merge_and_archive import merge_series, set_archived
+from perfdb.alerts.queries import current_changes, history_chart
 from perfdb.api.validation import text_filter
 from perfdb.api.views.alerts import ChangeSerializer
 from perfdb.api.views.base import ProjectViewSet
@@ -26,7 +26,7 @@ from perfdb.charts.history import HistoryChart, draw
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
-from perfdb.results.adjusted import read_adjusted_points
+from perfdb.results.adjusted_values import read_adjusted_points
 from perfdb.results.bulk import fetch_rows
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.models import Series
@@ -128,7 +128,7 @@ class SeriesViewSet(
     def changes(self, request: Request, slug: str, pk: str) -> Response:
         """Every change detected in the series, improvements too."""
         page = self.paginate_queryset(
-            standing_changes(self._current()).select_related("series__track")
+            current_changes(self._current()).select_related("series__track")
         )
         return self.get_paginated_response(ChangeSerializer(page, many=True).data)
 

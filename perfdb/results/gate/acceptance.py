@@ -19,7 +19,7 @@ from perfdb.results.stale_verdicts import mark_stale
 
 LIFETIME = timedelta(days=30)
 # A later push, or the merge, is covered up to this multiple of the size that was accepted.
-LEEWAY = 1.5
+MAX_SIZE_FACTOR = 1.5
 
 Name = tuple[str, str, int, str]
 """Suite, environment, case key and metric."""
@@ -69,9 +69,9 @@ def by_name(project: Project, since: datetime, *only: Q) -> dict[Name, list[Acce
 
 
 def covers(
-    acceptance: Acceptance, before: float | None, after: float | None, least: float = 0
+    acceptance: Acceptance, before: float | None, after: float | None, min_share: float = 0
 ) -> bool:
-    """Whether a change is from `least` to LEEWAY times what was accepted. A failure has no size."""
+    """Whether a change is within the size that was accepted. A failure has no size."""
     if acceptance.before is None or acceptance.after is None or before is None or after is None:
         return acceptance.after is None and after is None
     accepted, size = acceptance.after - acceptance.before, after - before
@@ -81,7 +81,7 @@ def covers(
         size = math.copysign(size_ratio(before, after) - 1, size)
     elif acceptance.before and before:
         accepted, size = accepted / abs(acceptance.before), size / abs(before)
-    return least <= size / accepted <= LEEWAY
+    return min_share <= size / accepted <= MAX_SIZE_FACTOR
 
 
 def apply_acceptances(

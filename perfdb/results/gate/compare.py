@@ -10,16 +10,16 @@ from perfdb.measure.display import format_case, relative_change
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.gate.acceptance import apply_acceptances
-from perfdb.results.gate.evidence import Evidence, Facts, gather
 from perfdb.results.gate.failures import failed_cases, skipped_cases
-from perfdb.results.gate.judging import ComparedSeries, SuiteValues, judge_suite
-from perfdb.results.gate.pairing import Pairing, last_values, pair_up, read_group
+from perfdb.results.gate.judge_suite import ComparedSeries, SuiteValues, judge_suite
+from perfdb.results.gate.overall_verdict import RANKS, decide, geomean, worst_first
+from perfdb.results.gate.pair_series import Pairing, last_values, pair_up, read_group
 from perfdb.results.gate.report import Base, Comparison, Failed, Head, Row
 from perfdb.results.gate.sides import Sides, chosen_sides, sides_of_run
-from perfdb.results.gate.verdict import RANKS, decide, geomean, worst_first
+from perfdb.results.gate.suite_data import MeasuredSeries, SuiteData, load_suite_data
 from perfdb.results.models import Rule, Run
 from perfdb.results.rules import Policy, matches, policy_at
-from perfdb.stats.verdicts import Judgement
+from perfdb.stats.row_verdicts import Judgement
 
 NO_POLICY = Policy()
 INHERITED = "For {count:,} series the base has no value, so the nearest ancestor's is used."
@@ -41,21 +41,21 @@ def compare_chosen(
 
 def _compare(project: Project, sides: Sides, url: str) -> Comparison:
     rules = list(project.rules.all())
-    suites = [(evidence, pair_up(evidence)) for evidence in gather(sides)]
+    suites = [(data, pair_up(data)) for data in load_suite_data(sides)]
     total_rows = sum(len(pairing.rows) for _, pairing in suites)
     rows: list[Row] = []
     failed: list[Failed] = []
     notes, undecided = list(sides.notes), 0
     new_hardware: list[str] = []
-    for evidence, pairing in suites:
-        suite, environment = evidence.where
-        for each in [*pairing.unit_clashes, *failed_cases(evidence)]:
+    for data, pairing in suites:
+        suite, environment = data.where
+        for each in [*pairing.unit_clashes, *failed_cases(data)]:
             each.accepted = bool(_policy(rules, suite, each).muted)
             failed.append(each)
         if not pairing.rows:
             continue
         policies = [_policy(rules, suite, series) for series in pairing.series]
-        judged = judge_suite(_suite_values(evidence, pairing, policies, total_rows))
+        judged = judge_suite(_suite_values(data, pairing, policies, total_rows))
         prefix = f"{suite} in {environment}: " if len(suites) > 1 else ""
         inherited = [INHERITED.format(count=pairing.inherited)] if pairing.inherited else []
         notes += [prefix + note for note in (*inherited, *judged.notes)]
@@ -88,7 +88,7 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
         new=[each for _, pairing in suites for each in pairing.new],
         failed=failed,
         geomean=geomean(rows, sum(pairing.total for _, pairing in suites)),
-        skipped=[each for evidence, _ in suites for each in skipped_cases(evidence)],
+        skipped=[each for data, _ in suites for each in skipped_cases(data)],
         detectable=median(sizes) if sizes else None,
         notes=notes,
     )
@@ -99,7 +99,7 @@ def _head(runs: list[Run]) -> Head:
     return Head(commits.pop() or None if len(commits) == 1 else None, [run.pk for run in runs])
 
 
-def _policy(rules: list[Rule], suite: str, of: Facts | Failed) -> Policy:
+def _policy(rules: list[Rule], suite: str, of: MeasuredSeries | Failed) -> Policy:
     if not rules:
         return NO_POLICY
     names = (suite, of.name, format_case(of.name, of.params), of.metric or "")
@@ -107,35 +107,35 @@ def _policy(rules: list[Rule], suite: str, of: Facts | Failed) -> Policy:
 
 
 def _suite_values(
-    evidence: Evidence, pairing: Pairing, policies: list[Policy], total_rows: int
+    data: SuiteData, pairing: Pairing, policies: list[Policy], total_rows: int
 ) -> SuiteValues:
     history, before, after = (
-        read_group(evidence, runs, pairing.rows)
-        for runs in (evidence.history, evidence.before.runs, evidence.after.runs)
+        read_group(data, runs, pairing.rows)
+        for runs in (data.history, data.before.runs, data.after.runs)
     )
     floors = [0.0] * len(policies)
     if any(policy is not NO_POLICY for policy in policies):
-        levels = last_values(np.hstack([history.values[:, : evidence.base_end], before.values]))
+        levels = last_values(np.hstack([history.values[:, : data.base_end], before.values]))
         floors = list(map(Policy.floor, policies, levels.tolist()))
-    others = evidence.after_history
-    base_track, head_track = evidence.pair.before[0].track, evidence.pair.after[0].track
+    others = data.after_history
+    base_track, head_track = data.pair.before[0].track, data.pair.after[0].track
     return SuiteValues(
         series=[
             ComparedSeries(series.unit, series.better, series.case_key, floor)
             for series, floor in zip(pairing.series, floors, strict=True)
         ],
         history=history,
-        base_end=evidence.base_end,
+        base_end=data.base_end,
         before=before,
         after=after,
-        after_history=None if others is None else read_group(evidence, others, pairing.rows),
+        after_history=None if others is None else read_group(data, others, pairing.rows),
         across_environments=base_track.environment != head_track.environment,
         total_rows=total_rows,
     )
 
 
 def _row(
-    suite: str, environment: str, series: Facts, pk: int, policy: Policy, judged: Judgement
+    suite: str, environment: str, series: MeasuredSeries, pk: int, policy: Policy, judged: Judgement
 ) -> Row:
     before, low, high = judged.before, judged.low, judged.high
     return Row(

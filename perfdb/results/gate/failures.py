@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from perfdb.results.gate.evidence import Evidence, StoredRun
 from perfdb.results.gate.report import Failed, Skipped
-from perfdb.results.matching import SeriesRef
+from perfdb.results.gate.suite_data import StoredRun, SuiteData
+from perfdb.results.match_series import SeriesRef
 from perfdb.results.matrix import MatrixReader
 from perfdb.results.models import Failure
 
@@ -22,20 +22,20 @@ Case = tuple[int, str]
 """Case key and metric. An empty metric stands for the whole case."""
 
 
-def failed_cases(evidence: Evidence) -> Iterator[Failed]:
-    failures = _errors(evidence.after.failures)
+def failed_cases(data: SuiteData) -> Iterator[Failed]:
+    failures = _errors(data.after.failures)
     if not failures:
         return
     by_case = defaultdict(list)
     for failure in failures:
         by_case[failure.case_key, failure.metric].append(failure)
-    cases, after = list(by_case), evidence.after
-    readers = _case_readers(evidence, cases)
-    past = _outcomes(readers, cases, _earlier_runs(evidence), _errors(evidence.past_failures))
-    base = _outcomes(readers, cases, evidence.before.runs, _errors(evidence.before.failures))
+    cases, after = list(by_case), data.after
+    readers = _case_readers(data, cases)
+    past = _outcomes(readers, cases, _earlier_runs(data), _errors(data.past_failures))
+    base = _outcomes(readers, cases, data.before.runs, _errors(data.before.failures))
     now = _outcomes(readers, cases, after.runs, failures)
-    excused = _cases([f for f in evidence.before.failures if f.kind == Failure.Kind.SKIPPED])
-    excused |= _cases(Failure.objects.filter(run__in=evidence.pair.failed_bases))
+    excused = _cases([f for f in data.before.failures if f.kind == Failure.Kind.SKIPPED])
+    excused |= _cases(Failure.objects.filter(run__in=data.pair.failed_bases))
 
     for case, old, at_base, new in zip(cases, past, base, now, strict=True):
         failure = by_case[case][0]
@@ -49,7 +49,7 @@ def failed_cases(evidence: Evidence) -> Iterator[Failed]:
         else:
             newly = len(new) > 1 and not any(new) and rate ** len(new) < MAX_CHANCE
         yield Failed(
-            *evidence.where,
+            *data.where,
             failure.name,
             failure.params,
             failure.metric or None,
@@ -59,31 +59,31 @@ def failed_cases(evidence: Evidence) -> Iterator[Failed]:
         )
 
 
-def skipped_cases(evidence: Evidence) -> Iterator[Skipped]:
+def skipped_cases(data: SuiteData) -> Iterator[Skipped]:
     """Those that the base measured, or else its nearest ancestor that has them, and that no run
     of the other side did."""
-    skips = [f for f in evidence.after.failures if f.kind == Failure.Kind.SKIPPED]
+    skips = [f for f in data.after.failures if f.kind == Failure.Kind.SKIPPED]
     if not skips:
         return
-    lost = _measured(evidence.before.series)
-    lost |= _measured_by_ancestors(evidence, list(_cases(skips) - lost))
-    lost -= _measured(evidence.after.series)
+    lost = _measured(data.before.series)
+    lost |= _measured_by_ancestors(data, list(_cases(skips) - lost))
+    lost -= _measured(data.after.series)
     for skip in skips:
         if (skip.case_key, skip.metric) in lost:
             lost.remove((skip.case_key, skip.metric))
-            yield Skipped(*evidence.where, skip.name, skip.params, skip.metric or None, skip.reason)
+            yield Skipped(*data.where, skip.name, skip.params, skip.metric or None, skip.reason)
 
 
-def _earlier_runs(evidence: Evidence) -> list[StoredRun]:
-    compared = {run.id for run in evidence.after.runs + evidence.before.runs}
-    return [run for run in evidence.history[: evidence.base_end] if run.id not in compared]
+def _earlier_runs(data: SuiteData) -> list[StoredRun]:
+    compared = {run.id for run in data.after.runs + data.before.runs}
+    return [run for run in data.history[: data.base_end] if run.id not in compared]
 
 
-def _measured_by_ancestors(evidence: Evidence, cases: list[Case]) -> set[Case]:
+def _measured_by_ancestors(data: SuiteData, cases: list[Case]) -> set[Case]:
     """The cases that had a value in the last run, up to the base, that holds them at all."""
-    runs = _earlier_runs(evidence) + evidence.before.runs
-    failures = evidence.past_failures + evidence.before.failures
-    outcomes = _outcomes(_case_readers(evidence, cases), cases, runs, failures)
+    runs = _earlier_runs(data) + data.before.runs
+    failures = data.past_failures + data.before.failures
+    outcomes = _outcomes(_case_readers(data, cases), cases, runs, failures)
     return {case for case, tries in zip(cases, outcomes, strict=True) if any(tries[-1:])}
 
 
@@ -103,10 +103,10 @@ def _covers(failed: set[Case], case: Case) -> bool:
     return case in failed or (case[0], "") in failed
 
 
-def _case_readers(evidence: Evidence, cases: list[Case]) -> list[MatrixReader]:
+def _case_readers(data: SuiteData, cases: list[Case]) -> list[MatrixReader]:
     """For whole cases, and for single metrics: a series can belong to one of each."""
     rows = {case: row for row, case in enumerate(cases)}
-    known = [*evidence.matcher.tracked, *evidence.before.series, *evidence.after.series]
+    known = [*data.matcher.tracked, *data.before.series, *data.after.series]
     whole = {s.id: rows.get((s.case_key, "")) for s in known if not s.archived}
     single = {s.id: rows.get((s.case_key, s.metric)) for s in known if not s.archived}
     return [
@@ -124,8 +124,8 @@ def _outcomes(
         by_run[failure.run_id].append(failure)
     outcomes: list[list[bool]] = [[] for _ in cases]
     for run in runs:
-        failed, layout = _cases(by_run[run.id]), bytes(run.packed[0])
-        measured = {row for reader in readers for row in reader.rows_in(layout).tolist()}
+        failed, id_list = _cases(by_run[run.id]), bytes(run.packed[0])
+        measured = {row for reader in readers for row in reader.rows_in(id_list).tolist()}
         for row, case in enumerate(cases):
             if _covers(failed, case):
                 outcomes[row].append(False)

@@ -11,7 +11,7 @@ from perfdb.results.models.runs import (
     RunValues,
     Track,
 )
-from perfdb.results.models.series import BY_NAME, Layout, Result, Series, Summary
+from perfdb.results.models.series import BY_NAME, Result, Series, SeriesIdCache, Summary
 from perfdb.results.models.verdicts import CandidateVerdict
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "CandidateVerdict",
     "Exclusion",
     "Failure",
-    "Layout",
     "Result",
     "Revision",
     "Rule",
@@ -31,6 +30,7 @@ __all__ = [
     "RunDetail",
     "RunValues",
     "Series",
+    "SeriesIdCache",
     "Summary",
     "Track",
 ]

@@ -44,7 +44,7 @@ class Series(models.Model):
         return format_case(self.name, self.params)
 
 
-class Layout(models.Model):
+class SeriesIdCache(models.Model):
     """The series of a track's last upload, in its order. Deleting one loses nothing."""
 
     track = models.OneToOneField(Track, models.CASCADE, primary_key=True, related_name="+")

@@ -12,16 +12,16 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 
-from perfdb.alerts import reading
+from perfdb.alerts import queries
 from perfdb.alerts.models import Alert, Change
-from perfdb.alerts.proof.reading import culprits
-from perfdb.alerts.sizes import log_ratio_in_sql
+from perfdb.alerts.proof.evidence import culprits
+from perfdb.alerts.size_and_rank import log_ratio_in_sql
 from perfdb.alerts.triage import Triage, assignable, triage
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.projects.links import range_url
 from perfdb.projects.models import Project
-from perfdb.results.adjusted import NearbyValues, values_around
+from perfdb.results.adjusted_values import NearbyValues, values_around
 from perfdb.web import downloads, query_params
 from perfdb.web.forms import EditForm, UrlField, require_valid
 from perfdb.web.project_pages import project_page, redirect_done, render_page
@@ -41,13 +41,13 @@ ORDERS = {"rank": ("-rank", "-pk"), "newest": ("-first_bad__position", "-pk")}
 
 ALERT_COLUMNS: downloads.Columns = {
     "id": "pk",
-    "title": reading.title,
+    "title": queries.title,
     **downloads.named_columns("kind", "state", "proof", "size", "breadth", "recovered"),
     "last_good": lambda alert: alert.last_good and alert.last_good.commit,
     "first_bad": "first_bad.commit",
     "assignee": lambda alert: alert.assignee and alert.assignee.username,
     **downloads.named_columns("link", "created_at"),
-    "present_size": reading.present_size,
+    "present_size": queries.present_size,
 }
 CHANGE_COLUMNS = downloads.named_columns(
     *("series_id", "series.track.suite", "series.track.environment", "series.name"),
@@ -73,7 +73,7 @@ class TriageForm(EditForm, forms.Form):
 
 
 def listed_alerts(project: Project) -> QuerySet[Alert]:
-    return reading.standing_alerts(project).order_by(*ORDERS["rank"])
+    return queries.listed_alerts(project).order_by(*ORDERS["rank"])
 
 
 def inbox_rows(access: Access, alerts: Iterable[Alert]) -> dict[str, Any]:
@@ -124,7 +124,7 @@ def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
 @project_page(Can.VIEW)
 def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     project = access.project
-    alerts = reading.all_alerts(project).select_related(
+    alerts = queries.all_alerts(project).select_related(
         "last_good__revision", "first_bad__revision"
     )
     found = get_object_or_404(alerts, pk=pk)
@@ -141,7 +141,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     charts = _charts(list(page))
     good, bad = found.last_good, found.first_bad
     spans = good and good.commit and bad.commit and not found.same_revision
-    suspects = reading.suspect_revisions(found)
+    suspects = queries.suspect_revisions(found)
     known = {good.commit if good else "", *(revision.commit for revision in suspects)}
     step = found.worst or found
     sides = (f"run:{step.last_good_id or found.last_good_id}", f"run:{step.first_bad_id}")
@@ -150,7 +150,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         access,
         "alert",
         alert=found,
-        title=reading.title(found),
+        title=queries.title(found),
         page=page,
         changes=zip(page, charts, strict=True),
         adjusted=any(chart.adjusted for chart in charts),
@@ -158,7 +158,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         unmeasured=spans and any(known.isdisjoint(each.parents) for each in suspects),
         sides=urlencode({"before": sides[0], "after": sides[1]}),
         range_url=range_url(project, good.commit, bad.commit) if good and spans else None,
-        differences=reading.system_differences(found),
+        differences=queries.system_differences(found),
         events=found.trail.all(),
         **alert_proof(access, found),
         **_people(access),

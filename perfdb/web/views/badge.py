@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.template.defaultfilters import pluralize
 
 from perfdb.alerts.models import Alert
-from perfdb.alerts.reading import standing_alerts
+from perfdb.alerts.queries import listed_alerts
 from perfdb.projects.access import Access, Can
 from perfdb.web.project_pages import project_page
 
@@ -15,7 +15,7 @@ LETTER_WIDTH = 6
 
 @project_page(Can.VIEW)
 def badge(request: HttpRequest, access: Access) -> HttpResponseBase:
-    count = standing_alerts(access.project).filter(state__in=Alert.UNRESOLVED).count()
+    count = listed_alerts(access.project).filter(state__in=Alert.UNRESOLVED).count()
     if count:
         status, colour = f"{count:,} regression{pluralize(count)}", "#c0342b"
     elif access.project.tracks.exclude(branch="").exists():

@@ -12,9 +12,9 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Access, Can
 from perfdb.results.gate.acceptance import accept
 from perfdb.results.gate.compare import compare_chosen
+from perfdb.results.gate.overall_verdict import RANKS
 from perfdb.results.gate.report import Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.results.gate.stored_verdicts import judge_run
-from perfdb.results.gate.verdict import RANKS
 from perfdb.web import downloads, query_params
 from perfdb.web.forms import require_valid
 from perfdb.web.project_pages import project_page, redirect_done, render_page

@@ -9,9 +9,9 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
 from perfdb.alerts.models import Alert
+from perfdb.alerts.proof.evidence import Evidence, evidence_of_alert, evidence_of_run
 from perfdb.alerts.proof.planning import goals_for_alert, goals_for_run
-from perfdb.alerts.proof.reading import Evidence, evidence_of_alert, evidence_of_run
-from perfdb.alerts.proof.starting import needed_for, start_for_alert, start_for_run
+from perfdb.alerts.proof.start_experiment import needed_for, start_for_alert, start_for_run
 from perfdb.measure.experiments import Goal
 from perfdb.projects.access import Access, Can
 from perfdb.results.gate.report import Comparison

@@ -13,11 +13,11 @@ from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.results.bulk import among
-from perfdb.results.gate.bases import revisions_named
+from perfdb.results.gate.find_base import revisions_named
 from perfdb.results.history import search
 from perfdb.results.models import Result, Run, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
-from perfdb.results.public import visible
+from perfdb.results.public_fields import visible
 from perfdb.results.system_info import flatten
 from perfdb.web import downloads, query_params
 from perfdb.web.project_pages import project_page, render_page

@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
-from perfdb.alerts.cleanup import merge_series, set_archived
-from perfdb.alerts.reading import standing_changes
+from perfdb.alerts.merge_and_archive import merge_series, set_archived
+from perfdb.alerts.queries import current_changes
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Access, Can
 from perfdb.projects.links import absolute
@@ -17,8 +17,8 @@ from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.host_factors import has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
-from perfdb.results.public import PublicFilter
-from perfdb.results.stretches import Stretch, read_stretches
+from perfdb.results.public_fields import PublicFilter
+from perfdb.results.run_windows import TrackWindow, read_track_windows
 from perfdb.web import chart_data, downloads, query_params
 from perfdb.web.project_pages import project_page, redirect_done, render_page
 from perfdb.web.views.alerts import CHANGE_COLUMNS
@@ -44,7 +44,7 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         return redirect("web:series", project.slug, successor.pk)
     if not found.track.has_history:
         return render_page(request, access, "series_untracked", series=found)
-    changes = standing_changes(found).select_related("series__track", "run").reverse()
+    changes = current_changes(found).select_related("series__track", "run").reverse()
     if downloads.requested_format(request):
         name = f"series-{pk}"
         if query_params.choice(request, "table", ("history", "changes")) == "changes":
@@ -53,7 +53,7 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         return downloads.download(request, access, name, points, POINT_COLUMNS)
 
     overlays = _overlays(request, access, found)
-    (runs,) = read_stretches([Stretch(found.track_id, RECENT_RUNS)]).values()
+    (runs,) = read_track_windows([TrackWindow(found.track_id, RECENT_RUNS)]).values()
     recent = Result.objects.filter(series=found, run__in=runs).select_related("run__revision")
     relatives = _related_series(access, found).exclude(pk__in=[each.pk for each in overlays])
     image = absolute(reverse("api:chart-svg", args=[project.slug, pk]))

@@ -9,8 +9,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from perfdb.alerts.tracking import save_settings
-from perfdb.notify.subscribing import subscribe_creator
+from perfdb.alerts.project_settings import save_settings
+from perfdb.notify.subscriptions import subscribe_creator
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project

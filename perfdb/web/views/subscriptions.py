@@ -1,5 +1,7 @@
 """Who is emailed. Members subscribe themselves, and admins any address."""
 
+from typing import Any
+
 from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -9,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 
 from perfdb.notify.models import Subscription
 from perfdb.notify.outbox import failing_deliveries
-from perfdb.notify.subscribing import subscribe
+from perfdb.notify.subscriptions import subscribe
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.web import query_params
 from perfdb.web.forms import PercentField, post_data, save_form
@@ -41,7 +43,8 @@ def subscriptions(request: HttpRequest, access: Access) -> HttpResponseBase:
         )
     page = query_params.paginate(request, _manageable(request, access).order_by("email", "pk"))
     failing = failing_deliveries(project).filter(subscription__in=_manageable(request, access))
-    shown = {"failing": failing.order_by("-id")[:MAX_FAILING], "failing_count": failing.count()}
+    shown: dict[str, Any] = {"failing": failing.order_by("-id")[:MAX_FAILING]}
+    shown["failing_count"] = failing.count()
     return render_page(request, access, "settings/subscriptions", form=form, page=page, **shown)
 
 

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 from django.core import mail
 
-from perfdb.alerts.proof import flow
+from perfdb.alerts.proof import workflow
 from perfdb.measure.codec import convert
 from perfdb.measure.experiments import ExperimentSpec
 from perfdb.measure.worker_protocol import Lease
@@ -58,14 +58,14 @@ class Lab:
         order = convert(lease.order, ExperimentSpec)
         finding, log = conduct(order, cache=self.cache, steps=lease.steps)
         self.report(lease.job, worker, finding=msgspec.to_builtins(finding), log=log)
-        flow.sweep()
+        workflow.sweep()
 
     def alert(self):
         (alert,) = self.api.alerts()
         return self.api.get(f"alerts/{alert['id']}/")
 
     def mail(self):
-        flow.sweep()
+        workflow.sweep()
         outbox.deliver()
         return mail.outbox
 

@@ -1,0 +1,102 @@
+"""Which change on record, if any, each finding is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from perfdb.alerts import reverts
+from perfdb.alerts.detections import Detection, FoundChange
+from perfdb.alerts.detector_upgrade import OldRuns
+from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.series_points import SeriesPoints
+from perfdb.alerts.state import is_closed
+from perfdb.stats.matching import match
+
+# Two detectors can place one change this many points apart.
+UPGRADE_SLACK = 10
+
+
+class StoredChange(NamedTuple):
+    """A change on record, with the state and decision of its alert."""
+
+    id: int
+    withdrawn: bool
+    recovered: bool
+    alert_id: int | None
+    state: str | None
+    decision: str | None
+    rewritten: bool | None
+    """Its branch no longer holds its first bad commit."""
+    detection: Detection
+
+    @property
+    def closed(self) -> bool:
+        return is_closed(self.state, self.decision)
+
+
+def match_changes(
+    points: SeriesPoints,
+    old_runs: OldRuns,
+    known: Sequence[StoredChange],
+    found: Sequence[FoundChange],
+) -> dict[int, int]:
+    """Map positions in `found` to positions in `known`."""
+    spans = [points.span(each.detection) for each in known], [each.span for each in found]
+    ends = [reverted_at(points, each) for each in known]
+
+    def may_be_same(new: int, old: int) -> bool:
+        if known[old].rewritten:
+            return _replaces(found[new], known[old])
+        return not comes_after(points, found[new], known[old], ends[old])
+
+    matches = match(*spans, may_be_same)
+
+    def moved_by_upgrade(new: int, old: int) -> bool:
+        return (
+            new not in matches
+            and old not in matches.values()
+            and not known[old].withdrawn
+            and old_runs.holds(known[old].detection.run_id)
+            and old_runs.holds(found[new].detection.run_id)
+            and may_be_same(new, old)
+        )
+
+    return matches | match(*spans, moved_by_upgrade, UPGRADE_SLACK)
+
+
+def _replaces(finding: FoundChange, known: StoredChange) -> bool:
+    """An amended commit keeps its change. One that lies elsewhere, or follows a fix, is new."""
+    same_start = finding.detection.own_last_good_id == known.detection.own_last_good_id
+    return same_start and known.state != Alert.State.FIXED
+
+
+def keep_closed_range(points: SeriesPoints, finding: FoundChange, known: StoredChange) -> Detection:
+    """The finding's detection. The range of a closed step can narrow, but never moves or grows."""
+    was, now = known.detection, finding.detection
+    ends = (was.own_last_good_id, was.first_bad_id)
+    if not known.closed or was.kind != Change.Kind.STEP or points.contains(was, finding):
+        return now
+    if not all(run_id and points.includes(run_id) for run_id in ends):
+        return now
+    return now._replace(
+        kind=was.kind,
+        run_id=was.run_id,
+        own_last_good_id=was.own_last_good_id,
+        first_bad_id=was.first_bad_id,
+    )
+
+
+def reverted_at(points: SeriesPoints, known: StoredChange) -> int | None:
+    if known.detection.kind not in Change.SHIFTS:
+        return None
+    # However short the recovery, a fixed alert never moves on to a later commit.
+    min_runs = 1 if known.state == Alert.State.FIXED else reverts.MIN_RUNS
+    return reverts.find_revert(points, known.detection, min_runs)
+
+
+def comes_after(
+    points: SeriesPoints, finding: FoundChange, known: StoredChange, revert: int | None
+) -> bool:
+    """The finding goes the way of the known change, but began after that was reverted."""
+    now = finding.detection
+    same_way = now.rising == known.detection.rising
+    return revert is not None and same_way and points.index(now.run_id) > revert

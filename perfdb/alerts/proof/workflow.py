@@ -1,0 +1,162 @@
+"""Confirms and then bisects an alert before it is emailed. Every step can be repeated."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+from msgspec.structs import replace
+
+from perfdb.alerts.models import Alert, Experiment, Proof, TrailEntry
+from perfdb.alerts.proof.job_data import finding_of, spec_of, with_jobs
+from perfdb.alerts.proof.planning import Plan, plan_for_alert
+from perfdb.alerts.proof.reopening import why_reopen
+from perfdb.alerts.proof.start_experiment import start
+from perfdb.alerts.proof.verdicts import judge
+from perfdb.alerts.state import transition
+from perfdb.alerts.suspect_ranges import RunPositions
+from perfdb.jobs.dispatch import end_job
+from perfdb.jobs.models import Job
+from perfdb.measure.display import short_commit
+from perfdb.measure.errors import Conflict
+from perfdb.measure.experiments import BisectionStep
+from perfdb.projects.locks import locked
+from perfdb.projects.models import Project
+from perfdb.results.bulk import among
+
+# Limits the experiments for an alert whose range keeps moving.
+MAX_CONFIRMS = 3
+IN_PROGRESS = "its experiment has not finished"
+
+
+def follow(project: Project, alerts: Sequence[Alert]) -> None:
+    """Take the next step for alerts that an analysis has touched. Hold the project's lock."""
+    experiments = defaultdict(list)
+    for each in with_jobs(Experiment.objects.filter(among("alert", [a.pk for a in alerts]))):
+        experiments[each.alert_id].append(each)
+    for alert in alerts:
+        if experiments[alert.pk] or (alert.announce_at and not alert.proof_reason):
+            _advance(project, alert, experiments[alert.pk])
+
+
+def sweep() -> None:
+    """Judge the experiments that have ended, and look again at what was not reproduced."""
+    ended = Experiment.objects.filter(settled=False).exclude(job__state__in=Job.LIVE)
+    for pk, project_id in list(ended.order_by("id").values_list("id", "project")):
+        with locked(project_id) as project:
+            for experiment in with_jobs(ended.filter(pk=pk)):
+                _settle(project, experiment)
+    closed = Alert.objects.filter(
+        proof=Proof.NOT_REPRODUCED, outcome=Alert.State.FALSE_ALARM, withdrawn=False
+    )
+    for alert in closed.filter(decision__in=Alert.UNRESOLVED):
+        if reason := why_reopen(alert):
+            with locked(alert.project_id):
+                for fresh in closed.filter(pk=alert.pk):
+                    transition(fresh, proof=Proof.UNPROVEN, proof_reason=reason)
+                    _announce_now(fresh)
+
+
+def _settle(project: Project, experiment: Experiment) -> None:
+    verdict, reason = judge(experiment)
+    experiment.settled, experiment.verdict, experiment.reason = True, verdict, reason
+    experiment.save()
+    if (alert := experiment.alert) is None:
+        return
+    measured = bool(finding_of(experiment).rows)
+    decisive = verdict == Proof.CONFIRMED or (experiment.goal == "confirm" and measured)
+    if _is_current(experiment, alert) and (decisive or alert.proof is None):
+        transition(alert, proof=verdict, proof_reason=reason)
+    if found := finding_of(experiment).bisection:
+        commits = [short_commit(commit.id) for commit in found.commits]
+        text = {
+            "commit": f"the culprit is {''.join(commits)}",
+            "range": f"bisection left {len(commits)} commits: {found.reason}",
+            "not_reproduced": "bisection did not reproduce it",
+        }[found.outcome]
+        transition(alert, [(TrailEntry.Kind.PROOF, text)])
+    _advance(project, alert, list(with_jobs(alert.experiments.all())))
+
+
+def _advance(project: Project, alert: Alert, experiments: list[Experiment]) -> None:
+    wanted = (
+        not alert.withdrawn
+        and alert.decision in Alert.UNRESOLVED
+        and alert.outcome in (Alert.State.OPEN, Alert.State.FALSE_ALARM)
+    )
+    for each in [e for e in experiments if e.job.state in Job.LIVE and not e.actor]:
+        if not wanted or not _overlaps(each, alert):
+            end_job(each.job, Job.State.CANCELLED, "its alert has ended or moved")
+            # Deleted, so that a restored alert gets a new one.
+            experiments.remove(each)
+            each.delete()
+            if alert.proof is None:
+                transition(alert, proof=None, proof_reason="")
+    if wanted and any(not each.settled for each in experiments):
+        return
+    if wanted and _start_next(project, alert, experiments):
+        if alert.announce_at:
+            deadline = alert.created_at + timedelta(minutes=project.proof_wait_minutes)
+            transition(alert, announce_at=max(alert.announce_at, deadline))
+    else:
+        _announce_now(alert)
+
+
+def _start_next(project: Project, alert: Alert, experiments: list[Experiment]) -> bool:
+    current = [each for each in experiments if _is_current(each, alert)]
+    if current:
+        return alert.proof == Proof.CONFIRMED and _start_bisection(project, alert, current)
+    try:
+        if sum(each.goal == "confirm" and not each.actor for each in experiments) >= MAX_CONFIRMS:
+            raise Conflict("it has changed since its last experiment")
+        start(project, plan_for_alert(alert, "confirm"), alert)
+    except Conflict as refusal:
+        proof = Proof.UNPROVEN if experiments else None
+        transition(alert, proof=proof, proof_reason=refusal.reason)
+        return False
+    transition(alert, proof=None, proof_reason=IN_PROGRESS)
+    return True
+
+
+def _start_bisection(project: Project, alert: Alert, current: list[Experiment]) -> bool:
+    proofs = [each for each in current if each.verdict == Proof.CONFIRMED]
+    if not proofs or any(e.goal == "bisect" or finding_of(e).bisection for e in current):
+        return False
+    proof, job = proofs[-1], proofs[-1].job
+    order = replace(spec_of(proof), goal="bisect")
+    if order.subject.kind == "git":
+        plan = Plan(order, proof.series, proof.old_run, proof.new_run, job.tags, job.worker_id)
+        ends = BisectionStep(order.old, order.new, "prove", finding_of(proof).rows[0])
+        with contextlib.suppress(Conflict):
+            return bool(start(project, plan, alert, steps=[ends]))
+    return False
+
+
+def _is_current(experiment: Experiment, alert: Alert) -> bool:
+    """A slowdown that was seen stays true of any range that overlaps. Its absence holds only for
+    the very case and revisions that were tried."""
+    if experiment.verdict == Proof.CONFIRMED or experiment.goal == "bisect":
+        return _overlaps(experiment, alert)
+    order, good, worst = spec_of(experiment), alert.last_good, alert.worst
+    return (
+        worst is not None
+        and (worst.series.track_id, worst.series.case_key)
+        == (experiment.series.track_id, experiment.series.case_key)
+        and (order.old, order.new) == (good and good.commit, alert.first_bad.commit)
+    )
+
+
+def _overlaps(experiment: Experiment, alert: Alert) -> bool:
+    then, now = (
+        (experiment.old_run_id, experiment.new_run_id),
+        (alert.last_good_id, alert.first_bad_id),
+    )
+    positions = RunPositions()
+    positions.load([*then, *now])
+    return positions.between(*then).shared_with(positions.between(*now)) is not None
+
+
+def _announce_now(alert: Alert) -> None:
+    if alert.announce_at and alert.announce_at > timezone.now():
+        transition(alert, announce_at=timezone.now())

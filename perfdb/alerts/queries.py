@@ -1,0 +1,124 @@
+"""Queries that read alerts for the API, the pages and email."""
+
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+
+from perfdb.alerts.models import Alert, Change, TrailEntry
+from perfdb.alerts.size_and_rank import as_fraction, change_ratio
+from perfdb.charts.history import HistoryChart, Mark
+from perfdb.projects.models import Project
+from perfdb.results.history import Point, read_points
+from perfdb.results.models import Revision, Run, RunDetail, Series
+from perfdb.results.system_info import Difference, differences
+
+MAX_SUSPECTS = 200
+# Archiving a series names a person in the trail too, but says nothing about the alert.
+HANDLED_BY_A_PERSON = Exists(
+    TrailEntry.objects.filter(alert=OuterRef("pk"), actor__gt="").exclude(
+        kind__in=(TrailEntry.Kind.WITHDRAWN, TrailEntry.Kind.RESTORED)
+    )
+)
+
+
+def all_alerts(project: Project) -> QuerySet[Alert]:
+    worst = ("worst__series__track", "worst__series__summary")
+    return project.alerts.select_related("assignee", "last_good", "first_bad__track", *worst)
+
+
+def listed_alerts(project: Project) -> QuerySet[Alert]:
+    """Regressions in any state, and failures for as long as they last."""
+    over = Q(kind=Alert.Kind.FAILURE, state=Alert.State.FIXED, outcome=Alert.State.FIXED)
+    return all_alerts(project).filter(withdrawn=False).exclude(over)
+
+
+def with_changes(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
+    changes = Change.objects.filter(is_regression=True).select_related(
+        "series__track", "series__summary"
+    )
+    return alerts.prefetch_related(Prefetch("changes", changes))
+
+
+def worst_changes(alert: Alert) -> list[Change]:
+    """Of an alert that was read `with_changes`. Those that have not recovered come first."""
+    return sorted(
+        alert.changes.all(),
+        key=lambda change: (change.pk != alert.worst_id, change.recovered, -change_ratio(change)),
+    )
+
+
+def title(alert: Alert) -> str:
+    """`cast [to=float16] wall_time +31.0% and 3 more series`."""
+    if alert.worst is None:
+        return f"Alert {alert.pk}"
+    series, others = alert.worst.series, alert.breadth - 1
+    name = series.case if alert.kind == Alert.Kind.FAILURE else str(series)
+    return f"{name} {alert.worst.size_text}" + (f" and {others:,} more series" if others else "")
+
+
+def present_size(alert: Alert) -> float | None:
+    """As `Alert.size`, but from the worst series' present level: 0 is back where it began."""
+    return as_fraction(alert.worst, alert.worst.present) if alert.worst else None
+
+
+def suspect_revisions(alert: Alert) -> list[Revision]:
+    """The suspects that have run on the branch, oldest first, whether or not they succeeded."""
+    good, bad = alert.last_good, alert.first_bad
+    if bad.revision is None or alert.same_revision:
+        return []
+    if good is None or good.revision is None:
+        return [bad.revision]
+    between = Run.objects.filter(
+        project=alert.project_id,
+        track__branch=bad.track.branch,
+        position__range=(good.position, bad.position),
+    ).exclude(exclusion__rewritten=True)
+    revisions = Revision.objects.filter(pk__in=between.values("revision"))
+    inside = [
+        revision
+        for revision in revisions.order_by("position", "first_measured_at")[:MAX_SUSPECTS]
+        if good.revision.order < revision.order < bad.revision.order
+    ]
+    return [*inside, bad.revision]
+
+
+def system_differences(alert: Alert) -> list[Difference]:
+    """Across the worst series' step, so that both runs are of one environment."""
+    if alert.worst is None or alert.worst.last_good_id is None:
+        return []
+    runs = (alert.worst.last_good_id, alert.worst.first_bad_id)
+    systems = dict(RunDetail.objects.filter(run__in=runs).values_list("run", "system"))
+    return differences(systems[runs[0]], systems[runs[1]])
+
+
+def current_changes(series: Series) -> QuerySet[Change]:
+    changes = series.changes.filter(withdrawn=False).select_related(
+        "alert", "last_good", "first_bad", "series__summary"
+    )
+    return changes.order_by("run__position", "run__started_at")
+
+
+def history_chart(series: Series, points: list[Point] | None = None) -> HistoryChart:
+    """The series' history with its shifts marked, ready to be drawn."""
+    points = read_points(series) if points is None else points
+    positions = {point.run: place for place, point in enumerate(points)}
+    marks = [
+        Mark(
+            positions[change.run_id],
+            change.own_before,
+            change.after,
+            change.worse,
+            change.size_text,
+        )
+        for change in current_changes(series).filter(kind__in=Change.SHIFTS)
+        if change.run_id in positions and change.own_before is not None and change.after is not None
+    ]
+    track = series.track
+    return HistoryChart(
+        title=str(series),
+        subtitle=f"{track.suite} · {track.environment} · {track.branch}",
+        unit=series.unit,
+        better=series.better,
+        values=[point.value for point in points],
+        spreads=[point.spread for point in points],
+        labels=[point.label for point in points],
+        marks=marks,
+    )

@@ -1,0 +1,139 @@
+"""Writes deliveries out as email, in text and HTML, with the worst series charted inline."""
+
+from dataclasses import replace
+from email.mime.image import MIMEImage
+from typing import Any
+
+from django.core.mail import EmailMultiAlternatives
+from django.template.loader import render_to_string
+
+from perfdb.alerts import queries
+from perfdb.alerts.models import Alert, Change
+from perfdb.alerts.proof.evidence import evidence_of_alert
+from perfdb.charts.history import draw
+from perfdb.measure.display import format_value, short_commit
+from perfdb.notify.models import Delivery
+from perfdb.notify.passwords import password_link
+from perfdb.projects.links import commit_url, page_url, range_url
+from perfdb.projects.models import Project
+from perfdb.results.adjusted_values import read_adjusted_points
+from perfdb.results.redaction import public_text
+
+MAX_CHANGES = 10
+MAX_CHARTS = 3
+MAX_SUSPECTS = 10
+TITLE_CHARS = 140
+
+
+def compose(deliveries: list[Delivery]) -> EmailMultiAlternatives:
+    """One email from one delivery, or from all that make up a digest."""
+    first = deliveries[0]
+    headers = {"Message-ID": first.message_id, "Auto-Submitted": "auto-generated"}
+    if user := first.user:
+        text = render_to_string("mail/password.txt", {"user": user, "link": password_link(user)})
+        subject = "Choose your perfdb password"
+        return EmailMultiAlternatives(subject, text, to=[first.address], headers=headers)
+    assert first.project and first.subscription
+    items = [_email_context(first.project, delivery) for delivery in deliveries]
+    charted = [item for item in items if item["kind"] == Delivery.Kind.ALERT][:MAX_CHARTS]
+    images = [_attach_chart(item) for item in charted]
+    unsubscribe = page_url("unsubscribe", first.subscription.secret)
+    context = {"project": first.project, "items": items, "unsubscribe": unsubscribe}
+
+    headers |= {
+        "List-Unsubscribe": f"<{unsubscribe}>",
+        "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
+    }
+    subject = f"[{first.project.slug}] {_one_line(items[0]['subject'])}"
+    if first.digest:
+        subject = f"[{first.project.slug}] Daily digest: {len(items)} item{'s' * (len(items) > 1)}"
+    elif first.reply_to_id:
+        subject = f"Re: {subject}"
+        headers |= {"In-Reply-To": first.reply_to_id, "References": first.reply_to_id}
+    text = render_to_string("mail/email.txt", context)
+    email = EmailMultiAlternatives(subject, text, to=[first.address], headers=headers)
+    email.attach_alternative(render_to_string("mail/email.html", context), "text/html")
+    email.mixed_subtype = "related"  # type: ignore[attr-defined]
+    for image in images:
+        email.attach(image)
+    return email
+
+
+def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
+    slug = project.slug
+    if delivery.notice:
+        return {
+            "kind": delivery.kind,
+            "subject": f"Missed runs: {delivery.notice.schedule}",
+            "notice": delivery.notice,
+            "url": page_url("fleet", slug),
+        }
+    alert = queries.with_changes(queries.all_alerts(project)).get(pk=delivery.alert_id or 0)
+    changes, suspects = queries.worst_changes(alert), queries.suspect_revisions(alert)
+    good, bad = alert.last_good.commit if alert.last_good else "", alert.first_bad.commit
+    label = "Failure" if alert.kind == Alert.Kind.FAILURE else "Regression"
+    evidence = evidence_of_alert(alert)
+    found = evidence.bisection if evidence.bisection and evidence.bisection.commits else None
+    blamed = found.commits[0].id if found and found.outcome == "commit" else bad
+    at = f" at {short_commit(blamed)}" if blamed else ""
+    verdict = f" ({evidence.label.lower()})"
+    title = _one_line(queries.title(alert), TITLE_CHARS - len(f"{label}{at}: {verdict}"))
+    return {
+        "kind": delivery.kind,
+        "subject": f"{label}{at}: {title}{verdict}",
+        "evidence": evidence,
+        "culprits": [
+            {
+                "commit": each,
+                "id": short_commit(each.id),
+                "url": commit_url(project, each.id),
+            }
+            for each in (found.commits[-MAX_SUSPECTS:] if found else ())
+        ],
+        "title": queries.title(alert),
+        "alert": alert,
+        "url": page_url("alert", slug, alert.pk),
+        "changes": [_describe(slug, change) for change in changes[:MAX_CHANGES]],
+        "more_changes": max(len(changes) - MAX_CHANGES, 0),
+        "good": good,
+        "bad": bad,
+        "range_url": range_url(project, good, bad) if good and bad != good else None,
+        "suspects": [
+            {
+                "revision": revision,
+                "author": public_text(revision.author),
+                "url": commit_url(project, revision.commit),
+            }
+            for revision in suspects[-MAX_SUSPECTS:]
+        ],
+        "more_suspects": max(len(suspects) - MAX_SUSPECTS, 0),
+        "differences": queries.system_differences(alert)[:MAX_CHANGES],
+    }
+
+
+def _describe(slug: str, change: Change) -> dict[str, Any]:
+    unit = change.series.unit
+    detail = change.reason
+    if change.kind in Change.SHIFTS and change.before is not None and change.after is not None:
+        detail = f"{format_value(change.before, unit)} → {format_value(change.after, unit)}"
+    return {"change": change, "detail": detail, "url": page_url("series", slug, change.series_id)}
+
+
+def _attach_chart(item: dict[str, Any]) -> MIMEImage:
+    alert: Alert = item["alert"]
+    assert alert.worst is not None
+    item["chart"] = name = f"alert-{alert.pk}.png"
+    # On varying hosts, the measured values would hide the step that the alert is about.
+    points, caption = read_adjusted_points(alert.worst.series)
+    chart = replace(queries.history_chart(alert.worst.series, points), caption=caption)
+    image = MIMEImage(draw(chart, "png"), "png")
+    image.add_header("Content-ID", f"<{name}>")
+    image.add_header("Content-Disposition", "inline", filename=name)
+    return image
+
+
+def _one_line(text: str, max_chars: int = TITLE_CHARS) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    # A name must not pass for an encoded word, which a mail reader would decode.
+    line = line.replace("=?", "= ?")
+    return line if len(line) <= max_chars else line[: max(max_chars - 1, 0)] + "…"

@@ -1,0 +1,186 @@
+"""Finds or creates the series that an upload names. Hold the project's lock."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from django.conf import settings
+from msgspec import Struct
+
+from perfdb.measure.display import format_case, natural_key
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.measurements import Measurement
+from perfdb.projects.models import Project
+from perfdb.results import series_cache
+from perfdb.results.bulk import among, fetch_rows, save_all
+from perfdb.results.models import Series, Track
+from perfdb.results.packing import case_key
+from perfdb.results.parsed_run import ParsedRun
+from perfdb.results.reanalysis import reanalyze
+
+SeriesKey = tuple[int, int, str]
+"""Track id, key, and what tells apart the series that share them: see `_variant`."""
+
+
+class StoredSeries(Struct, gc=False):
+    id: int
+    unit: str
+    better: str | None
+
+
+def assign_series(
+    project: Project, tracks: Sequence[Track], parsed_runs: Sequence[ParsedRun]
+) -> None:
+    """Give each measurement its series, or a failure that says why it has none."""
+    unknown = []
+    for track, parsed, ids in zip(
+        tracks, parsed_runs, series_cache.get(tracks, parsed_runs), strict=True
+    ):
+        if ids:
+            parsed.keep_all(ids)
+        elif parsed.measurements:
+            unknown.append((track, parsed))
+    if not unknown:
+        return
+    tracks, parsed_runs = zip(*unknown, strict=True)
+    settled = {}
+    for (track, parsed), found in zip(
+        unknown, _find_series(project, tracks, parsed_runs), strict=True
+    ):
+        if _assign(parsed, found):
+            settled[track.pk] = parsed
+    series_cache.store(settled)
+
+
+def _assign(parsed: ParsedRun, found: list[StoredSeries]) -> bool:
+    """Whether the same measurements again would be stored with nothing to refuse or to change."""
+    agrees = True
+    for series, measurement in zip(found, parsed.measurements, strict=True):
+        if series.id in parsed.values:
+            parsed.fail(measurement, "the run also measures a series that this one was merged with")
+        else:
+            parsed.keep(measurement, series.id)
+            agrees = agrees and measurement.better in (series.better, None)
+    return agrees and len(parsed.values) == len(found)
+
+
+def _find_series(
+    project: Project, tracks: Sequence[Track], parsed_runs: Sequence[ParsedRun]
+) -> list[list[StoredSeries]]:
+    """For each run, its measurements' series. A merged series gives the one that it joined."""
+    known = _stored(tracks, [key for parsed in parsed_runs for key in parsed.keys])
+    names = [
+        _series_names(track, parsed) for track, parsed in zip(tracks, parsed_runs, strict=True)
+    ]
+    # Reversed, so that the first measurement of a new series gives it its unit.
+    unlike = {
+        name: measurement
+        for own, parsed in zip(reversed(names), reversed(parsed_runs), strict=True)
+        for name, measurement in zip(own, parsed.measurements, strict=True)
+        if (series := known.get(name)) is None or measurement.better not in (series.better, None)
+    }
+    _update_directions(known, unlike)
+    if new := {name: _new_series(name, unlike[name]) for name in unlike if name not in known}:
+        _warn_of_new_units(known, tracks, parsed_runs, names)
+        _count(project, Counter(track for track, _, _ in new))
+        Series.objects.bulk_create(new.values(), batch_size=20_000)
+        known |= {name: StoredSeries(made.pk, made.unit, made.better) for name, made in new.items()}
+    return [list(map(known.__getitem__, own)) for own in names]
+
+
+def _series_names(track: Track, parsed: ParsedRun) -> list[SeriesKey]:
+    history = track.has_history
+    return [
+        (track.pk, key, _variant(each.unit, each.better, history))
+        for key, each in zip(parsed.keys, parsed.measurements, strict=True)
+    ]
+
+
+def _variant(unit: str, better: str | None, history: bool) -> str:
+    """Values in another unit are another series. A history's direction can be turned later."""
+    return f"{unit}|" if history else f"{unit}|{better}"
+
+
+def _warn_of_new_units(
+    known: dict[SeriesKey, StoredSeries],
+    tracks: Sequence[Track],
+    parsed_runs: Sequence[ParsedRun],
+    names: list[list[SeriesKey]],
+) -> None:
+    units = {name[:2]: series.unit for name, series in known.items()}
+    seen = set(known)
+    for track, parsed, own in zip(tracks, parsed_runs, names, strict=True):
+        for name, each in zip(own, parsed.measurements, strict=True) if track.has_history else ():
+            if name not in seen and (was := units.setdefault(name[:2], each.unit)) != each.unit:
+                parsed.series_warnings.append(
+                    f"{format_case(each.name, each.params)} {each.metric}: the unit is "
+                    f"{each.unit or 'none'!r}, but it was {was or 'none'!r}, so this starts a new "
+                    "series; archive the one that is not wanted"
+                )
+                seen.add(name)
+
+
+def _stored(tracks: Sequence[Track], keys: list[int]) -> dict[SeriesKey, StoredSeries]:
+    counts = {track.pk: track.series_count for track in tracks}
+    stored = Series.objects.filter(among("track", counts))
+    # An upload usually brings whole suites, and then one scan beats a probe for each key.
+    if sum(counts.values()) > 2 * len(keys):
+        stored = stored.filter(among("key", set(keys)))
+    rows = stored.values_list("track", "key", "id", "merged_into", "unit", "better")
+    history = {track.pk: track.has_history for track in tracks}
+    return {
+        (track, key, _variant(unit, better, history[track])): StoredSeries(
+            merged_into or pk, unit, better
+        )
+        for track, key, pk, merged_into, unit, better in fetch_rows(rows)
+    }
+
+
+def _update_directions(
+    known: dict[SeriesKey, StoredSeries], stated: dict[SeriesKey, Measurement]
+) -> None:
+    turned = {name: known[name] for name in stated if name in known}
+    if not turned:
+        return
+    directions = {series.id: stated[name].better for name, series in turned.items()}
+    for direction in ("lower", "higher"):
+        ids = [pk for pk, better in directions.items() if better == direction]
+        Series.objects.filter(among("id", ids)).update(better=direction)
+        Series.objects.filter(among("merged_into", ids)).update(better=direction)
+    for series in known.values():
+        series.better = directions.get(series.id, series.better)
+    track_ids = {track_id for track_id, _, _ in turned}
+    series_cache.clear(track_ids)
+    reanalyze(track_ids)
+
+
+def _count(project: Project, added: Counter[int]) -> None:
+    current = list(project.tracks.all())
+    total = sum(track.series_count for track in current) + added.total()
+    if total > settings.PERFDB_SERIES_LIMIT:
+        raise InvalidInput(
+            f"the project would pass its limit of {settings.PERFDB_SERIES_LIMIT:,} series. "
+            "Do names or params hold something that changes in every run?",
+            "entries",
+        )
+    for track in current:
+        track.series_count += added[track.pk]
+    save_all([track for track in current if track.pk in added])
+
+
+def _new_series(name: SeriesKey, measurement: Measurement) -> Series:
+    track, key, variant = name
+    label = f"{format_case(measurement.name, measurement.params)} {measurement.metric}".lower()
+    return Series(
+        track_id=track,
+        key=key,
+        variant=variant,
+        case_key=case_key(measurement.name, measurement.params),
+        name=measurement.name,
+        params=measurement.params,
+        metric=measurement.metric,
+        version=measurement.version,
+        label=label,
+        sort_key=natural_key(label),
+        unit=measurement.unit,
+        better=measurement.better,
+    )

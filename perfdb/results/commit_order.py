@@ -1,0 +1,173 @@
+"""Puts revisions in order, by git's corrected commit date: `max(own time, parent's key + 1)`.
+
+That key follows ancestry where clocks were skewed or commits rebased, and needs no commit depth,
+which a shallow clone does not know. A revision with no time of its own takes its first measurement.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal
+
+from django.db import connection
+from django.db.models import F, OuterRef, Q, Subquery
+from django.utils import timezone
+
+from perfdb.measure.document import Commit
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.times import to_utc
+from perfdb.projects.models import Project
+from perfdb.results.bulk import among, save_all
+from perfdb.results.models import Ancestry, Revision, Run
+from perfdb.results.reanalysis import reanalyze
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+AUTHOR_CHARS = 200
+MESSAGE_CHARS = 500
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(microseconds=1)
+
+
+def clamp(moment: datetime, now: datetime) -> datetime:
+    """A date in the future would keep its point at the end of the history until it came true."""
+    return min(max(moment if moment.tzinfo else to_utc(moment), EPOCH), now).astimezone(UTC)
+
+
+def run_position(revision: Revision | None, started_at: datetime) -> int:
+    return revision.position if revision and revision.anchored else microseconds(started_at)
+
+
+def earlier_than(order: tuple[int, datetime, int]) -> Q:
+    """The runs that come before this place in a history."""
+    position, started_at, pk = order
+    earlier_tie = Q(started_at__lt=started_at) | Q(started_at=started_at, pk__lt=pk)
+    return Q(position__lte=position) & (Q(position__lt=position) | earlier_tie)
+
+
+def place(
+    project: Project, measured_commits: Sequence[tuple[Commit, datetime]]
+) -> dict[str, Revision]:
+    """Store these commits, each with a time at which it was measured. Hold the project's lock."""
+    revisions = _load(
+        project, {name for seen, _ in measured_commits for name in (seen.id, *seen.parents)}
+    )
+    stored = {name: _facts(revision) for name, revision in revisions.items()}
+    edges = []
+    now = timezone.now()
+    for commit, measured_at in measured_commits:
+        if commit.id not in revisions:
+            revisions[commit.id] = Revision(
+                project=project, commit=commit.id, first_measured_at=measured_at, anchored=False
+            )
+        edges += _learn(revisions[commit.id], commit, measured_at, now)
+    changed = {name for name, revision in revisions.items() if _facts(revision) != stored.get(name)}
+    if not changed:
+        return revisions
+    Ancestry.objects.bulk_create(edges)
+
+    links = Ancestry.objects.filter(among("parent", changed), project=project)
+    children = [(link.parent, link.child) for link in links]
+    for name in [parent for parent, _ in children] + [edge.parent for edge in edges]:
+        if name in revisions:
+            revisions[name].anchored = True
+    nearest = {child for _, child in children} - changed
+    before = _reposition(project, revisions, changed | nearest)
+    # The rest of the descendants can only move if a direct child has.
+    if any(revisions[name].position != before[name][-2] for name in nearest):
+        before = _reposition(project, revisions, changed | relatives(project, changed)) | before
+
+    stored = before | stored
+    kept = [r for name, r in revisions.items() if r.pk and _facts(r) != stored.get(name, _facts(r))]
+    Revision.objects.bulk_create([revision for revision in revisions.values() if not revision.pk])
+    save_all(kept)
+    _move_runs([revision.pk for revision in kept if revision.anchored])
+    return revisions
+
+
+def relatives(
+    project: Project, commits: Iterable[str], side: Literal["child", "parent"] = "child"
+) -> set[str]:
+    """All known descendants of these commits or, by `parent`, their ancestors."""
+    other = "parent" if side == "child" else "child"
+    nearest = Ancestry.objects.filter(among(other, commits), project=project).values(side)
+    start, parameters = nearest.query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH RECURSIVE line(name) AS ({start} UNION SELECT link.{side} "
+            f"FROM line JOIN {Ancestry._meta.db_table} link "
+            f"ON link.project_id = %s AND link.{other} = line.name) SELECT name FROM line",
+            [*parameters, project.pk],
+        )
+        return {name for (name,) in cursor.fetchall()}
+
+
+def _load(project: Project, commits: set[str]) -> dict[str, Revision]:
+    return {
+        found.commit: found
+        for found in Revision.objects.filter(among("commit", commits), project=project)
+    }
+
+
+def _facts(revision: Revision) -> tuple[object, ...]:
+    return (
+        revision.parents,
+        revision.time,
+        revision.author,
+        revision.message,
+        revision.first_measured_at,
+        revision.position,
+        revision.anchored,
+    )
+
+
+def _learn(
+    revision: Revision, commit: Commit, measured_at: datetime, now: datetime
+) -> list[Ancestry]:
+    """Fill in what was unknown. What is known stays: a commit's facts never change."""
+    edges = []
+    if commit.parents and not revision.parents:
+        revision.parents = list(dict.fromkeys(commit.parents))
+        edges = [
+            Ancestry(project_id=revision.project_id, parent=parent, child=commit.id)
+            for parent in revision.parents
+        ]
+    if commit.time and not revision.time:
+        revision.time = clamp(commit.time, now)
+    revision.author = revision.author or (commit.author or "")[:AUTHOR_CHARS]
+    subject = (commit.message or "").strip().partition("\n")[0]
+    revision.message = revision.message or subject[:MESSAGE_CHARS]
+    revision.first_measured_at = min(revision.first_measured_at, measured_at)
+    revision.anchored = bool(revision.anchored or revision.time or revision.parents)
+    return edges
+
+
+def _reposition(
+    project: Project, revisions: dict[str, Revision], names: set[str]
+) -> dict[str, tuple[object, ...]]:
+    """Recompute these revisions' keys, and return their facts as they were."""
+    revisions |= _load(project, names - revisions.keys())
+    parents = {name: revisions[name].parents for name in names}
+    revisions |= _load(project, set().union(*parents.values()) - revisions.keys())
+    before = {name: _facts(revisions[name]) for name in names}
+    try:
+        ordered = list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        reason = f"{error.args[1][0]} would be its own ancestor"
+        raise InvalidInput(reason, "commit.parents") from None
+    for revision in (revisions[name] for name in ordered if name in names):
+        after = [revisions[name].position + 1 for name in revision.parents if name in revisions]
+        revision.position = max([microseconds(revision.time or revision.first_measured_at), *after])
+    return before
+
+
+def _move_runs(revision_ids: list[int]) -> None:
+    if not revision_ids:
+        return
+    moved = Run.objects.filter(among("revision", revision_ids)).exclude(
+        position=F("revision__position")
+    )
+    reanalyze(moved.values_list("track", flat=True).distinct())
+    position = Revision.objects.filter(pk=OuterRef("revision")).values("position")
+    moved.update(position=Subquery(position))

@@ -1,0 +1,136 @@
+"""Moves stored runs into a branch's history, with all that they hold. Hold the project's lock."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from perfdb.measure.document import RunDocument
+from perfdb.measure.measurements import Measurement
+from perfdb.projects.models import Project
+from perfdb.results import series_cache
+from perfdb.results.assign_series import assign_series
+from perfdb.results.bulk import among, fetch_rows, insert_rows, save_all
+from perfdb.results.force_pushes import follow_rewrites
+from perfdb.results.models import (
+    HISTORY_ORDER,
+    CandidateVerdict,
+    Result,
+    Run,
+    RunDetail,
+    RunValues,
+    Series,
+    Track,
+)
+from perfdb.results.packing import pack_values, unpack_floats, unpack_ids
+from perfdb.results.parsed_run import ParsedRun
+from perfdb.results.reanalysis import reanalyze
+from perfdb.results.tracks import get_or_create_tracks
+
+# Bounds the memory that results and their samples take on the way.
+MAX_RESULTS_AT_ONCE = 50_000
+# As many as a run document may list.
+MAX_ANCESTORS = 1_000
+
+
+def move_runs(project: Project, runs: QuerySet[Run]) -> None:
+    """Each goes to the history of the branch that it names. They count as imported, so that
+    nobody is emailed about the old steps in them."""
+    groups: dict[tuple[Track, str], list[Run]] = defaultdict(list)
+    for run in runs.select_related("track").order_by(*HISTORY_ORDER):
+        groups[run.track, run.branch].append(run)
+    names = [(source.suite, source.environment, branch) for source, branch in groups]
+    targets = get_or_create_tracks(project, names)
+    for ((source, _), members), target in zip(groups.items(), targets, strict=True):
+        left: set[int] = set()
+        for batch in _batches(members):
+            left |= _move_results(project, batch, target)
+        _keep_base_as_ancestor(members[0])
+        moved = Run.objects.filter(among("id", [run.pk for run in members]))
+        CandidateVerdict.objects.filter(run__in=moved).delete()
+        moved.update(track=target, base="", analyzed=False)
+        _delete_unused(source, left - set(moved.values_list("experiments__series", flat=True)))
+        series_cache.clear([source.pk, target.pk])
+        reanalyze([source.pk, target.pk])
+    # Before they count as imported, since no force-push is looked for in an import.
+    for target in {each.branch: each for each in targets}.values():
+        target.refresh_from_db()
+        follow_rewrites(target, [])
+    ids = [run.pk for members in groups.values() for run in members]
+    Run.objects.filter(among("id", ids)).update(imported=True)
+
+
+def _keep_base_as_ancestor(first: Run) -> None:
+    """It shows which runs of other branches the history inherits."""
+    if first.base:
+        ancestors = [first.base, *first.detail.base_ancestors][:MAX_ANCESTORS]
+        RunDetail.objects.filter(run=first).update(base_ancestors=ancestors)
+
+
+def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
+    batch, size = [], 0
+    for run in runs:
+        batch.append(run)
+        size += run.result_count
+        if size >= MAX_RESULTS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _move_results(project: Project, runs: list[Run], target: Track) -> set[int]:
+    """Returns the ids of the series that they were in."""
+    packed = RunValues.objects.in_bulk([run.pk for run in runs])
+    old_ids = {run.pk: tuple(unpack_ids(packed[run.pk].series_ids).tolist()) for run in runs}
+    left = {pk for ids in old_ids.values() for pk in ids}
+    series = {each.pk: each for each in Series.objects.filter(among("id", left))}
+    # Runs nearly always repeat their series, so one stands for all that have the same.
+    samples = {old_ids[run.pk]: run for run in runs}
+    parsed_runs = {ids: _parse(run, [series[pk] for pk in ids]) for ids, run in samples.items()}
+    target.refresh_from_db()
+    series_cache.clear([target.pk])
+    assign_series(project, [target] * len(parsed_runs), list(parsed_runs.values()))
+    new_ids = {
+        ids: {int(old): new for new, old in parsed.values.items()}
+        for ids, parsed in parsed_runs.items()
+    }
+
+    results = Result.objects.filter(among("series", left), among("run", old_ids))
+    rows = [
+        (new, run_id, value, stored_samples)
+        for old, run_id, value, stored_samples in fetch_rows(
+            results.values_list("series", "run", "value", "samples")
+        )
+        if (new := new_ids[old_ids[run_id]].get(old))
+    ]
+    results.delete()
+    insert_rows(Result, rows)
+    repacked = []
+    for run in runs:
+        ids = old_ids[run.pk]
+        numbers = zip(ids, unpack_floats(packed[run.pk].numbers).tolist(), strict=True)
+        values = {new_ids[ids][old]: value for old, value in numbers if old in new_ids[ids]}
+        repacked.append(RunValues(run_id=run.pk, **pack_values(values)))
+        # The history has merged two series that this run measured both of.
+        if len(values) < run.result_count:
+            Run.objects.filter(pk=run.pk).update(result_count=len(values))
+    save_all(repacked)
+    return left
+
+
+def _parse(run: Run, series: list[Series]) -> ParsedRun:
+    """Each value is its old series' id, so that assigning series tells where each one goes."""
+    measurements = [
+        Measurement(s.name, s.params, s.version, s.metric, s.unit, cast(Any, s.better), s.pk, [])
+        for s in series
+    ]
+    return ParsedRun(RunDocument([]), run.started_at, measurements, f"run {run.pk}", [])
+
+
+def _delete_unused(track: Track, series_ids: set[int]) -> None:
+    measured = Exists(Result.objects.filter(series=OuterRef("pk")))
+    unused = Series.objects.filter(among("id", series_ids), ~measured, changes=None, aliases=None)
+    deleted = unused.delete()[1].get(Series._meta.label, 0)
+    Track.objects.filter(pk=track.pk).update(series_count=F("series_count") - deleted)
