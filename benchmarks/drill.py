@@ -23,9 +23,9 @@ from typing import NamedTuple
 import httpx
 
 from benchmarks.drill_clients import CASES, Uploader
-from tests.support.repos import Repo
-from tests.support.servers import Postgres, Redis, Smtp, wait_for
-from tests.support.service import Service
+from testbed.repos import Repo
+from testbed.servers import Postgres, Redis, Smtp, wait_for
+from testbed.service import Service
 
 CLIENTS = 8
 SUITE = {
@@ -36,8 +36,8 @@ SUITE = {
 
 class Fault(NamedTuple):
     name: str
-    strike: Callable
-    mend: Callable
+    stop: Callable
+    restart: Callable
     outcome: str = "stored"
     """What every upload must get while it lasts."""
 
@@ -96,9 +96,9 @@ class Drill:
             client.start()
         print(f"{'down':24} {'uploads meanwhile':26} median  slowest  sweeping again")
         try:
-            self.suffer(Fault("nothing", lambda: None, lambda: None), outage)
+            self.inject(Fault("nothing", lambda: None, lambda: None), outage)
             for fault in self.faults() * rounds:
-                self.suffer(fault, outage)
+                self.inject(fault, outage)
             for client in self.clients:
                 client.finishing = True
             wait_for(lambda: not any(c.is_alive() for c in self.clients), "the clients", 300)
@@ -106,23 +106,23 @@ class Drill:
             for client in self.clients:
                 client.abandoned = True
 
-    def suffer(self, fault, outage):
+    def inject(self, fault, outage):
         (job,) = self.api.send(f"schedules/{self.schedule}/run/")["jobs"]
         wait_for(lambda: self.api.get(f"jobs/{job}/").json()["attempts"], "a job to start")
-        fault.strike()
+        fault.stop()
         start = time.monotonic()
         time.sleep(outage)
         wait_for(lambda: all(self.attempts(start, [c]) for c in self.clients), "each client's try")
         attempts = self.attempts(start, self.clients)
-        fault.mend()
-        mended = time.time()
-        wait_for(lambda: self.gauge("last_tick_timestamp_seconds") > mended, "a sweep")
+        fault.restart()
+        restarted = time.time()
+        wait_for(lambda: self.gauge("last_tick_timestamp_seconds") > restarted, "a sweep")
         outcomes = Counter(attempt.outcome for attempt in attempts)
         self.expect(set(outcomes) == {fault.outcome}, f"{fault.name}: {dict(outcomes)}")
         seconds = [attempt.seconds for attempt in attempts]
-        told = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         times = f"{statistics.median(seconds):4.2f} s  {max(seconds):5.2f} s"
-        print(f"{fault.name:24} {told:26} {times}  {time.time() - mended:5.1f} s", flush=True)
+        print(f"{fault.name:24} {counts:26} {times}  {time.time() - restarted:5.1f} s", flush=True)
 
     def attempts(self, since, clients):
         return [attempt for c in clients for attempt in list(c.attempts) if attempt.at > since]
@@ -142,7 +142,7 @@ class Drill:
         return not (
             any(self.gauge(name) for name in ("analysis_backlog", "mail_backlog"))
             or any(job["state"] in ("queued", "running") for job in self.api.list("jobs/"))
-            or self.untold()
+            or self.not_emailed()
         )
 
     def audit(self):
@@ -161,10 +161,10 @@ class Drill:
         planted = Counter(commit for client in self.clients for commit in client.regressions())
         found = Counter(alert["first_bad"] for alert in alerts)
         self.expect(found == planted, f"alerts missing {planted - found}, extra {found - planted}")
-        self.expect(not self.untold(), f"alerts never emailed: {self.untold()}")
+        self.expect(not self.not_emailed(), f"alerts never emailed: {self.not_emailed()}")
         # A sender that dies between sending and noting it sends again, under the same Message-ID.
-        letters = {message["Message-ID"] for message in self.smtp.messages}
-        self.expect(len(letters) == len(alerts), f"{len(letters)} emails, {len(alerts)} alerts")
+        emails = {message["Message-ID"] for message in self.smtp.messages}
+        self.expect(len(emails) == len(alerts), f"{len(emails)} emails, {len(alerts)} alerts")
         states = Counter((job["state"], len(job["runs"])) for job in jobs)
         self.expect(set(states) == {("done", 1)}, f"jobs by state and runs: {dict(states)}")
         self.expect(len(runs) - len(uploads) == len(jobs), "a job's run was stored twice")
@@ -176,12 +176,12 @@ class Drill:
             f"{states['done', 1]} of {len(jobs)} jobs done"
         )
 
-    def untold(self):
+    def not_emailed(self):
         mail = "".join(m.get_body(["plain"]).get_content() for m in list(self.smtp.messages))
         return [alert["id"] for alert in self.api.list("alerts/") if alert["url"] not in mail]
 
 
-def run_drill(folder, *, embedded, outage, rounds=1, pause=0.5):
+def run_drill(folder, *, embedded, outage, rounds, pause):
     """What went wrong, if anything."""
     with contextlib.ExitStack() as stack:
         drill = Drill(stack, folder, embedded=embedded)
@@ -195,11 +195,14 @@ def main():
     parser.add_argument("--embedded", action="store_true", help="On SQLite, with `perfdb up`.")
     parser.add_argument("--outage", type=float, default=12, help="How long each part stays down.")
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--pause", type=float, default=0.5, help="Between a client's uploads.")
+    parser.add_argument("--folder", type=Path, help="For the processes' data and logs.")
+    options = vars(parser.parse_args())
     # As Ctrl-C does, so that the servers are stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = Path(tempfile.mkdtemp(prefix="perfdb-drill-"))
+    folder = options.pop("folder") or Path(tempfile.mkdtemp(prefix="perfdb-drill-"))
     print(f"The processes' logs are in {folder / 'service'}")
-    problems = run_drill(folder, **vars(parser.parse_args()))
+    problems = run_drill(folder, **options)
     print("\n".join(problems) or "Nothing was lost.")
     sys.exit(bool(problems))
 

@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import psutil
 
 from perfdb.measure.experiments import TargetSeries
-from tests.support.repos import Repo
+from testbed.repos import Repo
 from workers.experiments.bisection import Bisector
 from workers.experiments.harness_rounds import wall_less_wait
 from workers.experiments.request import ComparisonRequest

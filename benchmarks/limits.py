@@ -19,8 +19,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.servers import HOST, Postgres
-from tests.support.service import Service
+from testbed.servers import HOST, Postgres
+from testbed.service import Service
 
 MIB = 2**20
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.servers import Postgres
-from tests.support.service import Service
+from testbed.servers import Postgres
+from testbed.service import Service
 
 SERIES = 1_000
 FIRST_RUN = f"""

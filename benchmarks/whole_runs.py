@@ -21,7 +21,7 @@ from perfdb.measure.measurements import flatten
 from perfdb.stats.detection import rewind
 from perfdb.stats.model import Runs, Traits, adjust
 from perfdb.stats.suite_detection import detect_suite
-from tests.support.trials import Trial, judge
+from testbed.gate_trials import Trial, judge
 
 WARM_UP, HISTORY_RUNS = 30, 100
 SLOWDOWNS = (1.1, 1.2, 1.5, 2)
@@ -50,9 +50,8 @@ def verdicts(history, values):
         [Trial(h[:-1], h[-1:], v[None], "lower") for h, v in zip(history, values, strict=True)]
     )
     worse = [row.verdict == "worse" for row in rows]
-    return "fails" if any(worse) else "held" if any(
-        r.blocks_pass for r in rows
-    ) else "passes", worse
+    in_doubt = any(row.blocks_pass for row in rows)
+    return "fails" if any(worse) else "inconclusive" if in_doubt else "passes", worse
 
 
 def score_gate(times, cases, every, random):
@@ -65,7 +64,7 @@ def score_gate(times, cases, every, random):
         history, values = times[rows, max(run - HISTORY_RUNS, 0) : run], times[rows, run]
         verdict, _ = verdicts(history, values)
         seen["fails"].append(verdict == "fails")
-        seen["inconclusive"].append(verdict == "held")
+        seen["inconclusive"].append(verdict == "inconclusive")
         for factor in SLOWDOWNS:
             _, worse = verdicts(history, np.append(values[0] * factor, values[1:]))
             seen[f"+{factor - 1:.0%}"].append(worse[0])

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.support.servers import Postgres, Redis, Smtp, postgres_programs
-from tests.support.service import Service
+from testbed.servers import Postgres, Redis, Smtp, postgres_programs
+from testbed.service import Service
 
 ON_SERVERS = os.environ.get("PERFDB_TEST_MODE") == "servers"
 

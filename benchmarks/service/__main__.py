@@ -19,7 +19,7 @@ from benchmarks.service.bare import Bare, database_bytes
 from benchmarks.service.lnt import Lnt
 from benchmarks.service.ours import Perfdb
 from benchmarks.service.timing import calling, take_turns
-from tests.support.servers import Postgres, Redis
+from testbed.servers import Postgres, Redis
 
 MILLION = workload.RUNS * workload.SERIES
 MEGABYTE = 1_000_000

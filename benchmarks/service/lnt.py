@@ -8,7 +8,7 @@ import httpx
 import psycopg
 
 from benchmarks.service import workload
-from tests.support.servers import HOST, free_port, kill_tree, listens, wait_for
+from testbed.servers import HOST, free_port, kill_tree, listens, wait_for
 
 SCHEMA = """\
 format_version: '2'

@@ -10,8 +10,8 @@ import psutil
 import psycopg
 
 from benchmarks.service import workload
-from tests.support.servers import wait_for
-from tests.support.service import Service
+from testbed.servers import wait_for
+from testbed.service import Service
 
 RUNS_AN_IMPORT = 20
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.limits_fuzz import fuzz
+from tests.support.fuzz import fuzz
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from testbed.repos import Repo
 from tests.support.experiments import CostRepo
-from tests.support.repos import Repo
 
 CASES = """
     import time

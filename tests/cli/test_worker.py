@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tests.support.service import PERFDB, Service
+from testbed.service import PERFDB, Service
 
 
 @pytest.mark.parametrize("beside_the_service", [False, True])

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from perfdb.measure.job_specs import SuiteSpec
-from tests.support.repos import Repo
+from testbed.repos import Repo
 from workers.suite_job import execute
 
 FILES = {

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 from django.core.management import call_command
 
-from tests.support.service import PERFDB
+from testbed.service import PERFDB
 
 ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "docker-compose.yml").read_text()

@@ -4,8 +4,8 @@ import re
 
 import httpx
 
-from tests.support.repos import Repo
-from tests.support.servers import wait_for
+from testbed.repos import Repo
+from testbed.servers import wait_for
 
 SUITE = """
     import torch
@@ -52,7 +52,7 @@ def test_a_workload_that_grows_is_measured_flagged_and_emailed_once(production, 
         api.send(f"schedules/{nightly['id']}/run/")
 
     good = [measure(2, run_now) for _ in range(10)]
-    bad = [measure(60, service.let_the_night_come) for _ in range(2)]
+    bad = [measure(60, service.make_schedules_due) for _ in range(2)]
     wait_for(lambda: smtp.messages, "the email", seconds=300)
     measure(60, run_now)
 

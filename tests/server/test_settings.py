@@ -9,7 +9,7 @@ from django.urls import reverse
 from perfdb.config.logs import logging_config
 from perfdb.measure.errors import InvalidInput
 from perfdb.server.email_settings import mail_settings
-from tests.support.service import Service
+from testbed.service import Service
 
 
 def test_the_deployment_checks_find_nothing_in_production_settings(tmp_path):

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
+from testbed.servers import HOST
+from testbed.service import PERFDB, Service
 from tests.support.releases import RELEASES, TOKEN, restore
 from tests.support.runs import run
-from tests.support.servers import HOST
-from tests.support.service import PERFDB, Service
 
 ALL = sorted(RELEASES.iterdir())
 

@@ -7,9 +7,9 @@ import httpx
 import psutil
 import pytest
 
+from testbed.servers import HOST, wait_for
+from testbed.service import PERFDB, Service
 from tests.support.runs import noisy, run
-from tests.support.servers import HOST, wait_for
-from tests.support.service import PERFDB, Service
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.trials import Trial, judge
+from testbed.gate_trials import Trial, judge
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

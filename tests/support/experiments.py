@@ -10,7 +10,7 @@ from perfdb.jobs.models import Job, JobOutput
 from perfdb.measure.document import Commit
 from perfdb.measure.experiments import Bisection, ExperimentSpec, Finding, TargetSeries
 from perfdb.measure.job_specs import Subject
-from tests.support.repos import Repo
+from testbed.repos import Repo
 from tests.support.runs import START
 
 

@@ -12,8 +12,8 @@ from contextlib import closing
 from importlib import metadata
 from pathlib import Path
 
-from tests.support.servers import Postgres, postgres_programs
-from tests.support.service import Service
+from testbed.servers import Postgres, postgres_programs
+from testbed.service import Service
 
 ROOT = Path(__file__).parents[2]
 RELEASES = ROOT / "tests" / "server" / "releases"

@@ -4,7 +4,7 @@ import time
 import psutil
 import pytest
 
-from tests.support.repos import Repo
+from testbed.repos import Repo
 from workers import sysinfo
 from workers.processes.supervisor import Supervisor
 from workers.running import sampling

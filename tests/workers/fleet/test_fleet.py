@@ -6,8 +6,8 @@ import signal
 import psutil
 import pytest
 
-from tests.support.repos import Repo
-from tests.support.servers import wait_for
+from testbed.repos import Repo
+from testbed.servers import wait_for
 
 SCRIPT = """
     echo $$ >> {folder}/starts
@@ -116,7 +116,7 @@ def test_two_beats_fire_a_slot_once(fleet):
     fleet.service.start("second analysis", "serve", "analysis")
     fleet.schedule()
     fleet.add_worker("only")
-    fleet.service.let_the_night_come()
+    fleet.service.make_schedules_due()
     fleet.wait_until_done(wait_for(lambda: fleet.api.list("jobs/"), "the slot")[0]["id"])
     assert len(fleet.api.list("jobs/")) == len(fleet.starts()) == 1
 

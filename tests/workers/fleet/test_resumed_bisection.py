@@ -2,8 +2,8 @@
 
 import signal
 
+from testbed.servers import wait_for
 from tests.support.experiments import CostRepo
-from tests.support.servers import wait_for
 
 
 def test_a_bisection_resumes_where_its_killed_worker_stopped(service, smtp, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.job_specs import Subject, SuiteSpec
-from tests.support.repos import Repo
+from testbed.repos import Repo
 from workers import sysinfo
 from workers.processes.supervisor import Supervisor
 from workers.subjects.cache import cached

@@ -1,6 +1,6 @@
 """Runs schemathesis against a server of its own on loopback, which holds a small project.
 
-    python -m benchmarks.limits_fuzz [--servers] [SCHEMATHESIS OPTION...]
+    python -m tests.support.fuzz [--servers] [SCHEMATHESIS OPTION...]
 
 It fails on a 500, and on a status, content type or body that the OpenAPI schema does not give.
 Only the web process runs, so no job is carried out and no mail is sent.
@@ -13,9 +13,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from testbed.servers import HOST, Postgres
+from testbed.service import Service
 from tests.support.releases import RELEASES, TOKEN
-from tests.support.servers import HOST, Postgres
-from tests.support.service import Service
 
 SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
 CHECKS = [

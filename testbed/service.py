@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.servers import HOST, free_port, kill_tree, wait_for
+from testbed.servers import HOST, free_port, kill_tree, wait_for
 
 PERFDB = [shutil.which("perfdb", path=Path(sys.executable).parent)]
 
@@ -89,7 +89,7 @@ class Service:
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
 
-    def let_the_night_come(self):
+    def make_schedules_due(self):
         self.shell(
             "from django.utils.timezone import now; Schedule.objects.update(next_due_at=now())"
         )
