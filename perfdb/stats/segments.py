@@ -16,7 +16,7 @@ MIN_EXCURSION = 4
 # How many levels are tried. More find no more steps, and cost time.
 LEVELS = 24
 # What a cut must gain in log likelihood to be proposed: about half of what it needs to be kept.
-CUT_PRICE = 8
+CUT_PENALTY = 8
 # A row is searched if some stretch of it strays by this standard score. It only saves time.
 SCREEN_SCORE = 3.7
 # In fewer points a step widens the spread that the screen goes by, and hides itself.
@@ -61,15 +61,27 @@ def may_have_changed(centred: Floats, sigmas: Floats) -> Flags:
     spread = np.sqrt(rows.mean(bulk**2))
     sums = np.zeros((centred.shape[1] + 1, len(centred)), dtype=np.float32)
     np.cumsum(rows.zeroed(bulk).T, axis=0, out=sums[1:])
-    strays = sizes < MIN_SCREENED
+    moved = sizes < MIN_SCREENED
     for span in MIN_EXCURSION * 2 ** np.arange(5):
         furthest = np.abs(sums[span:] - sums[:-span]).max(axis=0, initial=0)
         chance = spread * np.sqrt(span * np.maximum(1 - span / np.maximum(sizes, 1), 0.5))
-        strays |= (furthest > SCREEN_SCORE * chance) & (span < sizes)
+        moved |= (furthest > SCREEN_SCORE * chance) & (span < sizes)
     # Clipping hides the size of a jump, so look for two spikes in a row as well.
     for side in (scores > noise.SPIKE_SIGMAS, scores < -noise.SPIKE_SIGMAS):
-        strays |= (side[:, 1:] & side[:, :-1]).any(axis=1)
-    return strays
+        moved |= (side[:, 1:] & side[:, :-1]).any(axis=1)
+    return moved
+
+
+def smoothed(scaled: Floats) -> Floats:
+    """The running median. A shorter one, in a row so short that the usual one misses its step."""
+    smooth = rows.running_median(scaled, MEDIAN_REACH)
+    short = np.flatnonzero(rows.count(scaled) <= 4 * MEDIAN_REACH)
+    if len(short):
+        shorter = rows.running_median(scaled[short], MIN_EXCURSION // 2)
+        missed, left = (rows.mean(np.abs(scaled[short] - s)) for s in (smooth[short], shorter))
+        stepped = missed > noise.DISTINCT_SIGMAS * np.maximum(left, noise.MIN_SIGMA)
+        smooth[short[stepped]] = shorter[stepped]
+    return smooth
 
 
 def usual_noise(scaled: Floats, smooth: Floats) -> Noise:
@@ -82,7 +94,7 @@ def usual_noise(scaled: Floats, smooth: Floats) -> Noise:
     return Noise.of(np.where(past & ~_excursions(residuals), residuals, np.nan))
 
 
-def join_leaps(scaled: Floats, smooth: Floats, usual: Noise) -> Floats:
+def join_jumps(scaled: Floats, smooth: Floats, usual: Noise) -> Floats:
     """Puts the two newest points at one level where both went far beyond any spike so far.
 
     Slower code may be noisier too, so they need not agree as closely as the old points did.
@@ -91,9 +103,9 @@ def join_leaps(scaled: Floats, smooth: Floats, usual: Noise) -> Floats:
     newest = np.column_stack([sizes - 2, sizes - 1])
     distances = scaled[row, newest] - rows.pick(smooth, sizes - 3)[:, None]
     far = 4 * usual.spike_size
-    leapt = (distances < -far[:, :1]).all(axis=1) | (distances > far[:, 1:]).all(axis=1)
+    jumped = (distances < -far[:, :1]).all(axis=1) | (distances > far[:, 1:]).all(axis=1)
     joined = scaled.copy()
-    joined[row[leapt], newest[leapt]] = scaled[row, newest][leapt].mean(axis=1, keepdims=True)
+    joined[row[jumped], newest[jumped]] = scaled[row, newest][jumped].mean(axis=1, keepdims=True)
     return joined
 
 
@@ -123,20 +135,20 @@ def _excursions(residuals: Floats) -> Flags:
 
 
 def _levels(scaled: Floats, smooth: Floats) -> Floats:
-    """Levels to try: quantiles of the running median, and those too new or brief for it."""
+    """Levels to try: quantiles of the running median, and those too new or short for it."""
     sizes, row = rows.count(scaled), np.arange(len(scaled))
     ranks = np.rint(np.linspace(0, 1, LEVELS) * (sizes[:, None] - 1)).astype(int)
     newest = [
         rows.median(rows.cut(scaled, row, sizes - last, sizes))
         for last in range(2, MEDIAN_REACH + 1)
     ]
-    brief = rows.running_median(scaled, MIN_EXCURSION // 2)
-    extremes = np.fmin.reduce(brief, axis=1), np.fmax.reduce(brief, axis=1)
+    short = rows.running_median(scaled, MIN_EXCURSION // 2)
+    extremes = np.fmin.reduce(short, axis=1), np.fmax.reduce(short, axis=1)
     return np.column_stack([np.take_along_axis(np.sort(smooth), ranks, axis=1), *newest, *extremes])
 
 
 def _best_path(scaled: Floats, levels: Floats, usual: Noise) -> Flags:
-    """Viterbi's algorithm: the likeliest sequence of levels, at a price for each cut."""
+    """Viterbi's algorithm: the likeliest sequence of levels, with a penalty for each cut."""
     sizes, row = rows.count(scaled), np.arange(len(scaled))
     points = np.ascontiguousarray(rows.zeroed(scaled).T, dtype=np.float32)
     levels = np.ascontiguousarray(levels.T, dtype=np.float32)
@@ -148,7 +160,7 @@ def _best_path(scaled: Floats, levels: Floats, usual: Noise) -> Flags:
         costs[part] = usual.cost(row, points[part, None] - levels)
     lead = np.zeros_like(levels)
     for cost in costs:
-        cost += np.minimum(lead, CUT_PRICE)
+        cost += np.minimum(lead, CUT_PENALTY)
         cost -= np.minimum.reduce(cost)
         lead = cost
 
@@ -157,7 +169,7 @@ def _best_path(scaled: Floats, levels: Floats, usual: Noise) -> Flags:
     times, ends = np.arange(1, len(points) + 1), sizes
     while len(row):
         level = costs[ends - 1, :, row].argmin(axis=1)
-        behind = (costs[:, level, row] > CUT_PRICE).T & (times < ends[:, None])
+        behind = (costs[:, level, row] > CUT_PENALTY).T & (times < ends[:, None])
         starts = (behind * times).max(axis=1)
         cuts[row, starts] = True
         row, ends = row[starts > 0], starts[starts > 0]

@@ -62,9 +62,9 @@ def find_cuts(scaled: Floats) -> Flags:
 
 def search(scaled: Floats) -> tuple[Flags, Noise]:
     """The cuts of rows that may have changed, and the noise that they were found in."""
-    smooth = rows.running_median(scaled, segments.MEDIAN_REACH)
+    smooth = segments.smoothed(scaled)
     usual = segments.usual_noise(scaled, smooth)
-    scaled = segments.join_leaps(scaled, smooth, usual)
+    scaled = segments.join_jumps(scaled, smooth, usual)
     return _prune(scaled, segments.propose(scaled, smooth, usual), usual), usual
 
 

@@ -267,3 +267,12 @@ def test_disturbed_samples_hold_an_alert_back_until_the_slowdown_lasts(with_samp
     assert suite.alerted() == {}
     suite.push([suite.values() | disturbed])
     assert suite.alerted() == {"c31": ONE}
+
+
+@pytest.mark.parametrize("size", [1, 12])
+@pytest.mark.parametrize("earlier", [3, 5])
+def test_a_large_step_in_a_very_short_history_is_found_and_decides_a_comparison(api, size, earlier):
+    suite = Suite(api, NAMES[:size])
+    suite.push([suite.values(1, ONE, 1 if n < earlier else 3.3) for n in range(earlier + 5)])
+    assert suite.alerted() == {f"c{earlier + 1}": ONE}
+    assert named(api.get(f"compare/?before=c1&after=c{earlier + 5}"), "worse") == ONE
