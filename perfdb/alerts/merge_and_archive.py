@@ -1,10 +1,13 @@
 """Merging and archiving series, with their changes and alerts."""
 
+from django.db.models import Q
+
 from perfdb.alerts.models import Change
 from perfdb.alerts.save_changes import save_changes
 from perfdb.projects.locks import locked
 from perfdb.results.merge_series import move_results
 from perfdb.results.models import Series
+from perfdb.results.stale_verdicts import mark_stale
 
 
 def merge_series(old: Series, new: Series) -> None:
@@ -20,3 +23,4 @@ def set_archived(series: Series, archived: bool, actor: str) -> None:
         series.archived = archived
         series.save(update_fields=["archived"])
         save_changes(project, [], {series.pk}, announce=False, actor=actor)
+        mark_stale(Q(project=project, run__track__suite=series.track.suite))

@@ -67,6 +67,13 @@ def test_it_follows_a_new_rule(main):
     assert events()[1:] == [(pk, "pass")]
 
 
+def test_it_follows_a_series_that_is_archived(main):
+    pk = push(main, 150)
+    events()
+    main.send(f"series/{main.get('series/')['results'][0]['id']}/", {"archived": True}, "PATCH")
+    assert events()[1:] == [(pk, "inconclusive")]
+
+
 def test_a_verdict_that_was_overtaken_while_it_was_worked_out_is_not_stored(main, monkeypatch):
     pk, compare = push(main, 150), stored_verdicts.compare_run
 
