@@ -16,7 +16,7 @@ from workers.processes.supervisor import Stopped, Supervisor
 from workers.running.command_suites import run_command
 from workers.running.module_suites import ModuleRun, Progress
 from workers.running.selection import Selection
-from workers.subjects.branches import TrackedBranches
+from workers.subjects.ancestry import TrackedBranches
 from workers.subjects.prepare import prepare
 from workers.subjects.target import BuildFailed, RunOptions, Target
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from django.db.models import F
 
 from perfdb.alerts import detections
+from perfdb.alerts.detections import detect_changes
 from perfdb.alerts.history_windows import RunRef, SeriesWindow, SuiteWindow, read_history_windows
 from perfdb.alerts.models import Change
 from perfdb.alerts.reconcile import Edit, StoredChanges
-from perfdb.alerts.run_detector import detect_changes
 from perfdb.alerts.save_changes import save_changes
 from perfdb.alerts.unit_changes import replaced_while_failing
 from perfdb.projects.locks import locked
@@ -86,9 +86,8 @@ def _analyze(track: Track) -> None:
         # That has changed what there is to analyse, so the caller starts again.
         return
     outcome = Outcome()
-    for history in read_history_windows(
-        track, pending, _affected(track, pending), whole=track.stale
-    ):
+    points = _affected(track, pending)
+    for history in read_history_windows(track, pending, points, whole=track.stale):
         _analyze_window(track, history, outcome)
     with locked(track.project_id) as project:
         unchanged = Track.objects.filter(pk=track.pk, version=track.version)
@@ -117,9 +116,8 @@ def _affected(track: Track, pending: list[RunRef]) -> dict[int, int]:
         cases = set(failed.values_list("case_key", "metric").distinct())
         ids.update(detections.failing_series(track.pk, cases).values())
         series = series.filter(among("id", ids))
-    return {
-        pk: points or 0 for pk, points in fetch_rows(series.values_list("id", "summary__points"))
-    }
+    rows = fetch_rows(series.values_list("id", "summary__points"))
+    return {pk: points or 0 for pk, points in rows}
 
 
 def _analyze_window(track: Track, history: SuiteWindow, outcome: Outcome) -> None:

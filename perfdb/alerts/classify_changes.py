@@ -6,7 +6,7 @@ from perfdb.alerts.models import Change
 from perfdb.alerts.recovery import mark_recovery
 from perfdb.alerts.suspect_ranges import RunPositions
 from perfdb.measure.display import short_commit
-from perfdb.results.gate.acceptance import MAX_SIZE_FACTOR, Name, covers
+from perfdb.results.gate.acceptance import MAX_SIZE_FACTOR, AcceptanceKey, covers
 from perfdb.results.models import Acceptance, Rule, Series
 from perfdb.results.rules import Policy, matches, policy_at
 
@@ -18,7 +18,7 @@ def classify_changes(
     changes: Sequence[Change],
     positions: RunPositions,
     rules: Sequence[Rule],
-    acceptances: dict[Name, list[Acceptance]],
+    acceptances: dict[AcceptanceKey, list[Acceptance]],
 ) -> None:
     """Fill in the classified fields of all of one series' changes."""
     track = series.track
@@ -27,22 +27,15 @@ def classify_changes(
     current = sorted((c for c in changes if not c.withdrawn), key=lambda c: positions[c.run_id][:3])
     for change in changes:
         change.last_good_id, change.before = change.own_last_good_id, change.own_before
-        change.is_regression, change.recovered, change.best_level_since, change.ignored = (
-            False,
-            False,
-            None,
-            "",
-        )
+        change.is_regression = change.recovered = False
+        change.best_level_since, change.ignored = None, ""
         if change.withdrawn and (place := positions[change.first_bad_id]).rewritten:
             change.ignored = f"{track.branch} no longer holds {short_commit(place.commit)}"
         if change.transient and series.archived:
             change.ignored = ARCHIVED
         elif change.transient and not positions[change.run_id].exclusion:
-            change.is_regression, change.recovered, change.best_level_since = (
-                True,
-                True,
-                change.before,
-            )
+            change.is_regression = change.recovered = True
+            change.best_level_since = change.before
 
     start: Change | None = None
     for position, change in enumerate(current):
@@ -53,7 +46,7 @@ def classify_changes(
         else:
             change.worse = change.rising
         mark_recovery(change, current[position + 1 :], policy)
-        # A mute runs new alerts. One that is open already stays for its sheriff.
+        # A mute stops new alerts. One that is open already stays, for a person to close.
         if policy.muted and change.alert_id is None:
             change.ignored = f"muted: {policy.muted}"
         if series.archived:
@@ -67,21 +60,15 @@ def _find_acceptance(
     series: Series,
     change: Change,
     others: Sequence[Change],
-    acceptances: dict[Name, list[Acceptance]],
+    acceptances: dict[AcceptanceKey, list[Acceptance]],
 ) -> Acceptance | None:
     sizes = (change.before, change.after) if change.kind in Change.SHIFTS else (None, None)
     case = (series.track.suite, series.track.environment, series.case_key)
     given = acceptances.get((*case, series.metric), []) + acceptances.get((*case, ""), [])
     # One acceptance covers one step, of about its own size: any other slowdown is an alert again.
     used = {each.acceptance_id for each in others if not each.withdrawn}
-    return next(
-        (
-            each
-            for each in given
-            if each.pk not in used and covers(each, *sizes, min_share=1 / MAX_SIZE_FACTOR)
-        ),
-        None,
-    )
+    unused = [each for each in given if each.pk not in used]
+    return next((a for a in unused if covers(a, *sizes, min_share=1 / MAX_SIZE_FACTOR)), None)
 
 
 def _apply_floor(change: Change, start: Change | None, policy: Policy) -> Change | None:

@@ -1,7 +1,9 @@
-"""Turns a series' recent history into detections: level shifts, failures and broken limits."""
+"""Runs the detector over a suite's recent history, and turns the outcome into detections: level
+shifts, failures and broken limits."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +13,16 @@ from perfdb.alerts.history_windows import RunRef, SeriesWindow, SuiteWindow
 from perfdb.alerts.models import Change
 from perfdb.alerts.unit_changes import replaced_series
 from perfdb.results.bulk import among
+from perfdb.results.disturbed_samples import EARLIER_RUNS, Suspect, find_disturbed
 from perfdb.results.models import Failure, Series
 from perfdb.results.redaction import public_text
-from perfdb.stats.detection import Analysis
+from perfdb.results.series_traits import describe_series, traits_of
+from perfdb.stats.detection import Analysis, LevelChange
 from perfdb.stats.matching import Span
+from perfdb.stats.model import Runs, adjust
+from perfdb.stats.rows import Ints
+from perfdb.stats.segments import MIN_EXCURSION
+from perfdb.stats.suite_detection import detect_suite
 
 # One failure is as often the host's fault as the code's.
 FAILURES_IN_A_ROW = 2
@@ -109,11 +117,7 @@ def failures(
     for after, failed in gaps.items():
         if after == 0 or len(failed) < FAILURES_IN_A_ROW:
             continue
-        good, first, last = (
-            refs[series.columns[after - 1]],
-            refs[failed[0]],
-            refs[failed[-1]],
-        )
+        good, first, last = refs[series.columns[after - 1]], refs[failed[0]], refs[failed[-1]]
         level = float(values[after - 1])
         yield from _edge(series, after, kind, True, good, first, level, None, reasons[failed[0]])
         if after < len(values):
@@ -128,16 +132,11 @@ def limits(
     values = series.tail.values
     for index in np.flatnonzero(np.diff(broken, prepend=False)).tolist():
         place = int(series.columns[index])
+        good = refs[series.columns[index - 1]] if index else None
+        levels = float(values[index - 1]) if index else None, float(values[index])
+        began, reason = bool(broken[index]), reasons.get(place, "it is within its limits again")
         yield from _edge(
-            series,
-            index,
-            Change.Kind.LIMIT,
-            bool(broken[index]),
-            refs[series.columns[index - 1]] if index else None,
-            refs[place],
-            float(values[index - 1]) if index else None,
-            float(values[index]),
-            reasons.get(place, "it is within its limits again"),
+            series, index, Change.Kind.LIMIT, began, good, refs[place], *levels, reason
         )
 
 
@@ -159,3 +158,55 @@ def _edge(
             kind, began, first.id, good, first.id, before, after, None, None, reason
         )
         yield FoundChange(detection, Span(began, index, index), first.imported)
+
+
+@dataclass
+class Detected:
+    adjusted: list[SeriesWindow]
+    """The series, with their values as they would have been on the usual host."""
+    analyses: list[Analysis]
+    host_factors: dict[int, float]
+    """By run id, where it is known."""
+
+
+def detect_changes(history: SuiteWindow) -> Detected:
+    described = describe_series(series.series_id for series in history.series)
+    traits = traits_of([described.get(each.series_id, ("", None, 0)) for each in history.series])
+    adjusted = adjust(Runs(history.values, [ref.hardware for ref in history.refs]), traits)
+    windows = [(series.columns, series.tail.window) for series in history.series]
+    analyses = detect_suite(adjusted, traits.signs, windows)
+    _drop_disturbed(history, analyses, traits.signs)
+    series = [
+        each._replace(tail=replace(each.tail, values=values[each.columns]))
+        for each, values in zip(history.series, adjusted.values, strict=True)
+    ]
+    factors = zip(history.refs, adjusted.host_factors.tolist(), strict=True)
+    own = list(factors)[history.inherited :]
+    known = {ref.id: factor for ref, factor in own if np.isfinite(factor)}
+    return Detected(series, analyses, known)
+
+
+def _drop_disturbed(history: SuiteWindow, analyses: list[Analysis], signs: Ints) -> None:
+    """A slowdown of two or three runs waits for more, unless two of them were undisturbed."""
+    suspects = {
+        row: found
+        for row, analysis in enumerate(analyses)
+        if analysis.changes and (found := _suspects(history, row, analysis.changes[-1], signs[row]))
+    }
+    disturbed = iter(find_disturbed([each for found in suspects.values() for each in found]))
+    for row, found in suspects.items():
+        if [next(disturbed) for _ in found].count(False) < 2:
+            analyses[row] = replace(analyses[row], changes=analyses[row].changes[:-1])
+
+
+def _suspects(history: SuiteWindow, row: int, change: LevelChange, sign: int) -> list[Suspect]:
+    series = history.series[row]
+    slower = (change.after - change.before) * sign > 0 and change.before > 0
+    if not slower or series.points - change.index >= MIN_EXCURSION:
+        return []
+    at = change.index - series.tail.window.start
+    earlier, recent = (
+        [(series.series_id, history.refs[place].id) for place in positions]
+        for positions in (series.columns[:at][-EARLIER_RUNS:], series.columns[at:])
+    )
+    return [Suspect(key, earlier, change.after / change.before) for key in recent]

@@ -107,9 +107,8 @@ class Grouper:
 
     def _set_range(self, group: Group) -> None:
         alert, new = group.alert, group.suspects
-        old = (
-            self.positions.between(alert.last_good_id, alert.first_bad_id) if alert.breadth else new
-        )
+        ends = alert.last_good_id, alert.first_bad_id
+        old = self.positions.between(*ends) if alert.breadth else new
         # A closed alert's range widens only if one of the runs at its ends was excluded.
         included = all(end and not end.exclusion for end in old)
         if is_closed(alert.state, alert.decision) and included and old.shared_with(new) == old:
@@ -135,11 +134,8 @@ class Grouper:
         ends = [place for suspects in ranges for place in suspects if place]
         if ends:
             later = Q(first_bad__started_at__gte=min(place.started_at for place in ends))
-            later |= Q(
-                first_bad__revision__position__gte=min(
-                    p.revision_order[0] or p.position for p in ends
-                )
-            )
+            earliest = min(place.revision_order[0] or place.position for place in ends)
+            later |= Q(first_bad__revision__position__gte=earliest)
             self._load(later & Q(merged_into=None))
 
     def _members(self, alert_ids: set[int]) -> dict[int, list[Change]]:

@@ -3,23 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
-from perfdb.alerts.inherited_history import InheritedHistory
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.commit_order import earlier_than
-from perfdb.results.matrix import PACKED, to_matrix
+from perfdb.results.lineage import Lineage, Lineages, LineageWindow, read_lineage_windows
+from perfdb.results.match_series import SeriesMatcher, SeriesRef, series_of_tracks
+from perfdb.results.matrix import PACKED, MatrixReader, Packed, to_matrix
 from perfdb.results.models import NEWEST_FIRST, Run, Track
+from perfdb.results.older_runs import RecentHistory, find_older_runs
 from perfdb.results.packing import Floats
 from perfdb.stats.detection import Tail, Window, rewind
 
 PAGE = 256
 # Series are read in groups, so that one group's matrix stays near 64 MB.
 MAX_CELLS = 8_000_000
+# As many as the detector reads before the points that it answers for.
+INHERITED_RUNS = 64
 
 
 class RunRef(NamedTuple):
@@ -37,7 +42,7 @@ class SeriesWindow(NamedTuple):
     series_id: int
     tail: Tail
     columns: NDArray[np.intp]
-    """For each value, its run's place in `Tails.refs`."""
+    """For each value, its run's place in `SuiteWindow.refs`."""
     inherited: int = 0
     """How many of the first values are from the branches that this one grew out of."""
 
@@ -71,12 +76,11 @@ def read_history_windows(
         Q(analyzed=True) | Q(among("id", new_ids)), track=track, exclusion=None
     )
     first = None if whole else min(pending)
-    depth = (
-        runs.filter(~earlier_than(first[:3]), position__gte=first.position) if first else runs
-    ).count()
+    later = runs.filter(~earlier_than(first[:3]), position__gte=first.position) if first else runs
+    depth = later.count()
     at_once = max(MAX_CELLS // (depth + 2 * PAGE), 1)
     ids = sorted(points)
-    inheritance = InheritedHistory(track, RunRef._fields)
+    inheritance = InheritedHistory(track)
     for start in range(0, len(ids), at_once):
         group = ids[start : start + at_once]
         earlier = np.array([0 if whole else points[series_id] for series_id in group])
@@ -130,7 +134,7 @@ def _read_group(
     return SuiteWindow(refs[::-1], series, matrix)
 
 
-def _with_inherited(history: SuiteWindow, inheritance: InheritedHistory) -> SuiteWindow:
+def _with_inherited(history: SuiteWindow, inheritance: "InheritedHistory") -> SuiteWindow:
     """Put inherited points before each tail that reaches back to its series' start.
 
     They lie before `window.settled`, so the detector learns from them but finds no change in them:
@@ -148,7 +152,51 @@ def _with_inherited(history: SuiteWindow, inheritance: InheritedHistory) -> Suit
         added = np.flatnonzero(np.isfinite(row[: len(runs) if is_young else 0]))
         positions = np.concatenate([added, own.columns + len(runs)])
         window = Window(own.tail.window.start, own.tail.window.settled + len(added))
-        series.append(
-            SeriesWindow(own.series_id, Tail(row[positions], window), positions, len(added))
+        tail = Tail(row[positions], window)
+        series.append(SeriesWindow(own.series_id, tail, positions, len(added)))
+    return SuiteWindow([*runs, *history.refs], series, matrix, len(runs))
+
+
+class InheritedHistory:
+    """The points that a young branch's series start from: those of the branches that it grew out
+    of. Nothing is read until it is asked for, as a long history has no need of it."""
+
+    def __init__(self, track: Track) -> None:
+        self.track = track
+
+    def read(self, series_ids: list[int]) -> tuple[list[RunRef], Floats]:
+        """The inherited runs, oldest first, and these series' values in them."""
+        if not self._lineage:
+            return [], np.empty((len(series_ids), 0))
+        own, matcher = self._series
+        names = matcher.names(own[pk] for pk in series_ids)
+        rows = {name: row for row, name in enumerate(dict.fromkeys(names))}
+        reader = MatrixReader(matcher.rows_by_id(list(rows), []), len(rows))
+        recent = {run.id: packed for run, packed in self._recent}
+        window = LineageWindow(self._lineage, INHERITED_RUNS)
+        (older,) = find_older_runs([RecentHistory(window, recent, reader)])
+        runs = self._load(older) + self._recent
+        values, _ = reader.read([packed for _, packed in runs])
+        return [run for run, _ in runs], values[[rows[name] for name in names]]
+
+    @cached_property
+    def _lineage(self) -> Lineage:
+        return Lineages(self.track.project, [self.track.suite]).of_track(self.track)[1:]
+
+    @cached_property
+    def _series(self) -> tuple[dict[int, SeriesRef], SeriesMatcher]:
+        tracks = list(dict.fromkeys([self.track.pk, *(part.track for part in self._lineage)]))
+        found = series_of_tracks(tracks)
+        matcher = SeriesMatcher([series for track in tracks for series in found[track]])
+        return {series.id: series for series in found[self.track.pk]}, matcher
+
+    @cached_property
+    def _recent(self) -> list[tuple[RunRef, Packed]]:
+        (ids,) = read_lineage_windows([LineageWindow(self._lineage, INHERITED_RUNS)])
+        return self._load(set(ids))
+
+    def _load(self, ids: set[int]) -> list[tuple[RunRef, Packed]]:
+        rows = fetch_rows(
+            Run.objects.filter(among("id", ids)).values_list(*RunRef._fields, *PACKED)
         )
-    return SuiteWindow([*map(RunRef._make, runs), *history.refs], series, matrix, len(runs))
+        return [(RunRef._make(row[:-2]), row[-2:]) for row in sorted(rows, key=lambda r: r[:3])]

@@ -4,7 +4,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.jobs.models import Job
+from perfdb.measure.codec import convert
 from perfdb.measure.display import format_change
+from perfdb.measure.experiments import ExperimentSpec, Finding
 from perfdb.projects.models import Project
 from perfdb.results.models import Acceptance, Run, Series
 
@@ -201,3 +203,11 @@ class Experiment(models.Model):
         indexes = [
             models.Index(fields=["project"], name="experiment_open", condition=Q(settled=False))
         ]
+
+    @property
+    def spec(self) -> ExperimentSpec:
+        return convert(self.job.order, ExperimentSpec)
+
+    @property
+    def finding(self) -> Finding:
+        return convert(self.job.output.finding or {}, Finding)

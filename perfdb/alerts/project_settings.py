@@ -1,4 +1,4 @@
-"""Saves a project's settings, with all that follows when a branch starts or runs being tracked."""
+"""Saves a project's settings, with all that follows when a branch starts or stops being tracked."""
 
 from collections.abc import Mapping
 from copy import copy

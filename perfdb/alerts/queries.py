@@ -2,11 +2,12 @@
 
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
-from perfdb.alerts.models import Alert, Change, TrailEntry
+from perfdb.alerts.models import Alert, Change, Experiment, TrailEntry
 from perfdb.alerts.size_and_rank import as_fraction, change_ratio
 from perfdb.charts.history import HistoryChart, Mark
 from perfdb.projects.models import Project
-from perfdb.results.history import Point, read_points
+from perfdb.results.adjusted_values import adjust_points, history_effects
+from perfdb.results.history import read_points
 from perfdb.results.models import Revision, Run, RunDetail, Series
 from perfdb.results.system_info import Difference, differences
 
@@ -31,10 +32,15 @@ def listed_alerts(project: Project) -> QuerySet[Alert]:
 
 
 def with_changes(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
-    changes = Change.objects.filter(is_regression=True).select_related(
-        "series__track", "series__summary"
-    )
+    related = ("series__track", "series__summary")
+    changes = Change.objects.filter(is_regression=True).select_related(*related)
     return alerts.prefetch_related(Prefetch("changes", changes))
+
+
+def with_jobs(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
+    """Oldest first, and with what `spec` and `finding` read."""
+    unused = (f"job__output__{field}" for field in ("log", "trace"))
+    return experiments.select_related("job__output", "series").defer(*unused).order_by("id")
 
 
 def worst_changes(alert: Alert) -> list[Change]:
@@ -90,28 +96,25 @@ def system_differences(alert: Alert) -> list[Difference]:
 
 
 def current_changes(series: Series) -> QuerySet[Change]:
-    changes = series.changes.filter(withdrawn=False).select_related(
-        "alert", "last_good", "first_bad", "series__summary"
-    )
+    related = ("alert", "last_good", "first_bad", "series__summary")
+    changes = series.changes.filter(withdrawn=False).select_related(*related)
     return changes.order_by("run__position", "run__started_at")
 
 
-def history_chart(series: Series, points: list[Point] | None = None) -> HistoryChart:
-    """The series' history with its shifts marked, ready to be drawn."""
-    points = read_points(series) if points is None else points
-    positions = {point.run: place for place, point in enumerate(points)}
-    marks = [
-        Mark(
-            positions[change.run_id],
-            change.own_before,
-            change.after,
-            change.worse,
-            change.size_text,
-        )
+def shift_marks(series: Series, places: dict[int, int]) -> list[Mark]:
+    """The series' shifts, for a chart that has each run id at this place."""
+    return [
+        Mark(places[change.run_id], change.own_before, change.after, change.worse, change.size_text)
         for change in current_changes(series).filter(kind__in=Change.SHIFTS)
-        if change.run_id in positions and change.own_before is not None and change.after is not None
+        if change.run_id in places and change.own_before is not None and change.after is not None
     ]
-    track = series.track
+
+
+def history_chart(series: Series, *, adjusted: bool) -> HistoryChart:
+    """The series' history with its shifts marked, ready to be drawn."""
+    points, caption, track = read_points(series), "", series.track
+    if adjusted:
+        points, caption = adjust_points(points, *history_effects([series]))
     return HistoryChart(
         title=str(series),
         subtitle=f"{track.suite} · {track.environment} · {track.branch}",
@@ -120,5 +123,6 @@ def history_chart(series: Series, points: list[Point] | None = None) -> HistoryC
         values=[point.value for point in points],
         spreads=[point.spread for point in points],
         labels=[point.label for point in points],
-        marks=marks,
+        marks=shift_marks(series, {point.run: place for place, point in enumerate(points)}),
+        caption=caption,
     )

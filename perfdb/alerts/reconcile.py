@@ -11,13 +11,14 @@ from perfdb.alerts import reverts
 from perfdb.alerts.detections import Detection, FoundChange
 from perfdb.alerts.detector_upgrade import OldRuns
 from perfdb.alerts.history_windows import SeriesWindow, SuiteWindow
-from perfdb.alerts.keep_triaged_changes import keep_old_changes, triaged_in_old_runs
 from perfdb.alerts.match_changes import (
     StoredChange,
     comes_after,
     keep_closed_range,
+    keep_old_changes,
     match_changes,
     reverted_at,
+    triaged_in_old_runs,
 )
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.series_points import Order, SeriesPoints
@@ -51,10 +52,9 @@ class StoredChanges:
         if self.refs and not track.stale:
             recent = Q(first_bad__position__gte=self.refs[0].position)
             # A regression from long ago can be reverted now.
-            active = changes.filter(recent | Q(is_regression=True, recovered=False)).values(
-                "series"
-            )
-            changes = Change.objects.filter(recent | Q(withdrawn=False), series__in=active)
+            active = changes.filter(recent | Q(is_regression=True, recovered=False))
+            series = active.values("series")
+            changes = Change.objects.filter(recent | Q(withdrawn=False), series__in=series)
         self.known: dict[int, list[StoredChange]] = defaultdict(list)
         runs = set()
         alert = ("alert", "alert__state", "alert__decision")
@@ -106,9 +106,8 @@ class StoredChanges:
             detection = keep_closed_range(points, finding, known) if known else finding.detection
             if known is None or known.withdrawn or known.detection != detection:
                 is_old = self.old_runs.holds(detection.run_id)
-                to_announce = (
-                    not finding.imported or points.end - finding.span.latest <= RECENT_POINTS
-                )
+                recent = points.end - finding.span.latest <= RECENT_POINTS
+                to_announce = recent or not finding.imported
                 pk = known.id if known else None
                 yield Edit(series_id, pk, detection, to_announce and not is_old, in_old_runs=is_old)
         unmatched = [each for position, each in enumerate(new) if position not in matches]

@@ -43,10 +43,7 @@ def end_failures_in_old_units(changes: Sequence[Change], positions: RunPositions
     failures = [c for c in changes if c.kind == Change.Kind.FAILURE and c.is_regression]
     replaced = replaced_series({change.series_id for change in failures if not change.recovered})
     for change in failures:
-        if (
-            change.series_id in replaced
-            and replaced[change.series_id] > positions[change.run_id][:2]
-        ):
+        if (last := replaced.get(change.series_id)) and last > positions[change.run_id][:2]:
             change.recovered = True
 
 

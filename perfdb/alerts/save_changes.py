@@ -18,7 +18,7 @@ from perfdb.alerts.state import outcome_of, transition
 from perfdb.alerts.suspect_ranges import RunPositions
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, save_all
-from perfdb.results.gate.acceptance import by_name
+from perfdb.results.gate.acceptance import live_acceptances
 from perfdb.results.models import Series
 
 
@@ -40,9 +40,7 @@ def save_changes(
         created += [] if edit.change_id else [change]
         to_announce += [change] if announce and edit.announce else []
         in_new_runs += [change] if announce and not edit.in_old_runs else []
-    _keep_known_spikes(
-        [stored[edit.change_id] for edit in edits if edit.change_id and edit.reverted]
-    )
+    _keep_known_spikes([stored[e.change_id] for e in edits if e.change_id and e.reverted])
 
     changes = [*stored.values(), *created]
     positions = RunPositions()
@@ -51,7 +49,7 @@ def save_changes(
     for change in changes:
         by_series[change.series_id].append(change)
     rules = list(project.rules.all())
-    acceptances = by_name(project, timezone.now()) if announce else {}
+    acceptances = live_acceptances(project, timezone.now()) if announce else {}
     for series in Series.objects.filter(among("id", by_series)).select_related("track"):
         classify_changes(series, by_series[series.pk], positions, rules, acceptances)
         if not project.tracks_branch(series.track.branch):
@@ -104,14 +102,10 @@ def _keep_known_spikes(reverted: Sequence[Change]) -> None:
 
 def _ignore_untracked(branch: str, changes: Sequence[Change]) -> None:
     """No run will come to end these regressions. Alerts that are closed stay as they are."""
-    for change in changes:
-        if change.is_regression and (
-            change.alert is None or change.alert.state in Alert.UNRESOLVED
-        ):
-            change.is_regression, change.ignored = (
-                False,
-                f"the branch {branch} is no longer tracked",
-            )
+    for change in (each for each in changes if each.is_regression):
+        if change.alert is None or change.alert.state in Alert.UNRESOLVED:
+            change.is_regression = False
+            change.ignored = f"the branch {branch} is no longer tracked"
 
 
 def _fields(change: Change) -> list[object]:

@@ -80,12 +80,9 @@ class SuspectRange(NamedTuple):
         later = max(self, other, key=lambda suspects: suspects.start)
         sooner = min(self, other, key=lambda suspects: suspects.end)
         # A rollback to an older build runs backwards, and shares only its own last revision.
-        same_end = self.bad.id == other.bad.id or (
-            self.by_revision and self.bad.commit == other.bad.commit
-        )
-        return (
-            SuspectRange(later.good, sooner.bad) if same_end or later.start < sooner.end else None
-        )
+        same_commit = self.by_revision and self.bad.commit == other.bad.commit
+        overlap = same_commit or self.bad.id == other.bad.id or later.start < sooner.end
+        return SuspectRange(later.good, sooner.bad) if overlap else None
 
     def __str__(self) -> str:
         if self.by_revision:

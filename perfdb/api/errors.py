@@ -55,10 +55,8 @@ def no_such_route(request: HttpRequest, rest: str) -> JsonResponse:
 def _first_error(detail: Any, field: str = "") -> InvalidInput:
     if isinstance(detail, dict):
         key, inner = next(iter(detail.items()))
-        step = (
-            f"[{key}]" if isinstance(key, int) else "" if key == "non_field_errors" else f".{key}"
-        )
-        return _first_error(inner, field + step)
+        step = f"[{key}]" if isinstance(key, int) else f".{key}"
+        return _first_error(inner, field if key == "non_field_errors" else field + step)
     if isinstance(detail, list):
         return _first_error(next(filter(None, detail)), field)
     return InvalidInput(str(detail), field.lstrip(".") or "body")

@@ -1,6 +1,6 @@
 """JSON in and out, and paging."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from django.core.exceptions import ValidationError
@@ -12,12 +12,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.api.errors import LengthRequired
-from perfdb.measure import limits
-from perfdb.measure.codec import check_text, convert, load_json
-from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.codec import check_text, load_json
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.limit_checks import check_bytes
 from perfdb.projects.links import absolute
-
-T = TypeVar("T")
 
 
 def check_length(request: Request, max_bytes: int) -> None:
@@ -26,8 +24,7 @@ def check_length(request: Request, max_bytes: int) -> None:
     if not stated.isdecimal() and "HTTP_TRANSFER_ENCODING" in request.META:
         # Django would read a chunked body as an empty one.
         raise LengthRequired("send the body with its length, not in chunks", "Content-Length")
-    if stated.isdecimal() and int(stated) > max_bytes:
-        raise TooLarge(f"larger than the limit of {max_bytes // limits.MIB} MiB", "body")
+    check_bytes(int(stated) if stated.isdecimal() else 0, max_bytes, field="body")
 
 
 def read_body(request: Request) -> bytes:
@@ -35,10 +32,6 @@ def read_body(request: Request) -> bytes:
     if stated.isdecimal() and len(body) < int(stated):
         raise InvalidInput("it ended before its stated length", "body")
     return body
-
-
-def read_struct(request: Request, kind: type[T]) -> T:
-    return convert(request.data, kind)
 
 
 class JsonParser(BaseParser):

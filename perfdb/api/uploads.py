@@ -32,10 +32,8 @@ PARAMETERS = LABELS | {
     "candidate": "`true` keeps the run out of every history, whatever its branch.",
     "import": "`true` loads history without emailing anyone.",
 }
-PARAMETERS |= {
-    field.name: "How to read the file; see the page on formats."
-    for field in dataclasses.fields(ReadOptions)
-}
+READ_OPTIONS = [field.name for field in dataclasses.fields(ReadOptions)]
+PARAMETERS |= dict.fromkeys(READ_OPTIONS, "How to read the file; see the page on formats.")
 BOOLEANS = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -46,9 +44,7 @@ def read_upload(request: Request) -> Upload:
     query = {name: str(request.query_params[name]).strip() for name in request.query_params}
     query["parents"] = ",".join(request.query_params.getlist("parents"))
     imported, candidate = _boolean(query, "import"), _boolean(query, "candidate")
-    options = ReadOptions(
-        **{f.name: query.get(f.name) or None for f in dataclasses.fields(ReadOptions)}
-    )
+    options = ReadOptions(**{name: query.get(name) or None for name in READ_OPTIONS})
 
     body = read_body(request)
     documents = read_bytes(body, options)
@@ -66,10 +62,8 @@ def read_upload(request: Request) -> Upload:
 
 def unknown_parameters(request: Request) -> list[str]:
     """A misspelt `environment` would otherwise file the run in the wrong place, unnoticed."""
-    unknown = sorted(set(request.query_params) - PARAMETERS.keys())
-    return [
-        f"the query parameter {name[:60]!r} is unknown, and was ignored" for name in unknown[:10]
-    ]
+    unknown = sorted(set(request.query_params) - PARAMETERS.keys())[:10]
+    return [f"the query parameter {name[:60]!r} is unknown, and was ignored" for name in unknown]
 
 
 def _boolean(query: Mapping[str, str], name: str) -> bool:

@@ -8,7 +8,6 @@ from perfdb.api.errors import no_such_route
 from perfdb.api.views import (
     alerts,
     experiments,
-    export,
     fleet,
     projects,
     rules_exclusions_subscriptions,
@@ -40,16 +39,13 @@ for prefix, views in {
 top = SimpleRouter()
 top.register("projects", projects.Projects, basename="projects")
 
+chart = series.SeriesViewSet.as_view
 project_routes = [
     *router.urls,
-    path("export/", export.Export.as_view({"get": "export"}), name="export"),
+    path("export/", projects.Export.as_view({"get": "export"}), name="export"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
-    path(
-        "series/<int:pk>/chart.png", series.SeriesViewSet.as_view({"get": "png"}), name="chart-png"
-    ),
-    path(
-        "series/<int:pk>/chart.svg", series.SeriesViewSet.as_view({"get": "svg"}), name="chart-svg"
-    ),
+    path("series/<int:pk>/chart.png", chart({"get": "png"}), name="chart-png"),
+    path("series/<int:pk>/chart.svg", chart({"get": "svg"}), name="chart-svg"),
 ]
 
 negotiated = {"content_negotiation_class": DefaultContentNegotiation}

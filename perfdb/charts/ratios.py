@@ -18,12 +18,7 @@ class RatioAxis(NamedTuple):
         """Changes are fractions: 0.05 is a ratio of 1.05."""
         ratios = [1 + change for change in changes if change is not None and change > -1]
         widest = max((max(ratio, 1 / ratio) for ratio in ratios), default=1.0)
-        return cls(
-            next(
-                (max_ratio for max_ratio in MAX_RATIOS if max_ratio >= widest * 1.01),
-                MAX_RATIOS[-1],
-            )
-        )
+        return cls(next((end for end in MAX_RATIOS if end >= widest * 1.01), MAX_RATIOS[-1]))
 
     def x_position(self, change: float) -> float:
         ratio = min(max(1 + change, 1 / self.max_ratio), self.max_ratio)

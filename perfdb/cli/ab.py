@@ -11,9 +11,9 @@ from perfdb.cli.terminal import one_line, print_stderr, print_table
 from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import format_case, format_value
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.experiments import FAILS, Level, Row
+from perfdb.measure.experiments import FAILS, ExperimentRow
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
-from workers.experiments.comparison import Comparison
+from workers.experiments.comparison import SuiteComparison
 from workers.experiments.local import compare_suites, open_repository, worst_row
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import Supervisor
@@ -65,20 +65,10 @@ def ab(
         print(json.dumps({"rows": [{f: getattr(row, f) for f in JSON_FIELDS} for row in rows]}))
 
 
-def _print(suite: str, comparison: Comparison) -> None:
+def _print(suite: str, comparison: SuiteComparison) -> None:
     print(f"\n{one_line(suite)}")
-    print_table(
-        ["case", "metric", "old", "new", "new/old (95%)", "verdict"],
-        [
-            (
-                *(format_case(row.name, row.params), row.metric),
-                *(_level(row, row.old), _level(row, row.new), row.change),
-                f"{row.verdict}, {row.reason}",
-            )
-            for row in comparison.rows
-        ],
-        {"old", "new"},
-    )
+    headers = ["case", "metric", "old", "new", "new/old (95%)", "verdict"]
+    print_table(headers, map(_cells, comparison.rows), {"old", "new"})
     if comparison.facts:
         old, new = map(_flat, comparison.facts)
         differing = [key for key in old | new if old.get(key) != new.get(key)]
@@ -94,8 +84,11 @@ def _only_in(own: dict[str, str], other: dict[str, str], key: str) -> str:
     return " ".join(word for word in words if len(words) < 5 or word not in shared)[:60]
 
 
-def _level(row: Row, level: Level | None) -> str:
-    return "" if level is None or row.metric == FAILS else format_value(level.value, row.unit)
+def _cells(row: ExperimentRow) -> list[str]:
+    levels = [None, None] if row.metric == FAILS else [row.old, row.new]
+    values = [format_value(level.value, row.unit) if level else "" for level in levels]
+    case = format_case(row.name, row.params)
+    return [case, row.metric, *values, row.change, f"{row.verdict}, {row.reason}"]
 
 
 def _flat(facts: dict[str, Any]) -> dict[str, str]:

@@ -111,9 +111,8 @@ def _list(
         return
     build(target, options, supervisor)
     with HarnessProcess(target, options, supervisor) as child:
-        for line in terminal_report.case_list(
-            target.suite, select(target, child.variants, selection)
-        ):
+        chosen = select(target, child.variants, selection)
+        for line in terminal_report.case_list(target.suite, chosen):
             console.print(line, soft_wrap=True)
 
 

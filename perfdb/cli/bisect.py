@@ -11,7 +11,7 @@ from perfdb.cli.experiment_flags import ExperimentFlags, print_ops
 from perfdb.cli.terminal import one_line, pluralize, print_stderr
 from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import short_commit
-from perfdb.measure.experiments import FAILS, Bisection, BisectionStep, Row, TargetSeries
+from perfdb.measure.experiments import FAILS, Bisection, BisectionStep, ExperimentRow, TargetSeries
 from workers.experiments.bisection import Bisector, fork_point
 from workers.experiments.local import compare_suites, open_repository, worst_is_known, worst_row
 from workers.processes.supervisor import Supervisor
@@ -41,18 +41,17 @@ def bisect(
             return
         revisions = chosen[next(name for name, each in compared.items() if worst in each.rows)]
         print_stderr(f"Following {worst.label}: {worst.change}")
-        target_series = TargetSeries(worst.name, worst.params, worst.metric)
+        series = TargetSeries(worst.name, worst.params, worst.metric)
         steps = [BisectionStep(good, bad, "prove", worst)]
-        found = Bisector(revisions, ancestry, target_series, flags.budget, steps, _print_step).run(
-            good, bad
-        )
+        bisector = Bisector(revisions, ancestry, series, flags.budget, steps, _print_step)
+        found = bisector.run(good, bad)
         _report(found, as_json)
         if found.outcome == "commit" and worst.metric != FAILS and not as_json:
             (culprit,) = found.commits
             print_ops(worst.label, revisions.explain(culprit.parents[0], culprit.id, worst))
 
 
-def _why_not(rows: list[Row]) -> str:
+def _why_not(rows: list[ExperimentRow]) -> str:
     undecided = sum(row.verdict == "inconclusive" for row in rows)
     doubt = f", and {undecided} inconclusive; a larger --budget may settle them" * bool(undecided)
     return f"of {pluralize(len(rows), 'row')}, none is worse{doubt}"

@@ -4,10 +4,10 @@ from perfdb.cli.common_flags import AsJson, Files, Slug, with_flag_groups
 from perfdb.cli.gate_report import Reports, report
 from perfdb.cli.upload import post_runs
 from perfdb.client.api import Client
-from perfdb.client.comparison import Comparison
 from perfdb.client.placement import Placement
 from perfdb.client.project import Project, UploadResult
 from perfdb.formats import ReadOptions, read_files
+from perfdb.measure.comparison import Comparison
 from perfdb.measure.document import RunDocument
 
 

@@ -11,13 +11,15 @@ from perfdb.client.api import Client
 from perfdb.client.placement import full_id
 from perfdb.client.project import Project
 
-Side = Annotated[str, typer.Argument(help="A commit id, a git ref, run:ID or environment:NAME.")]
+SideArgument = Annotated[
+    str, typer.Argument(help="A commit id, a git ref, run:ID or environment:NAME.")
+]
 
 
 @with_flag_groups
 def compare(
-    before: Side,
-    after: Side,
+    before: SideArgument,
+    after: SideArgument,
     slug: Slug,
     reports: Reports,
     suite: Annotated[str | None, typer.Option(help="Only this suite.")] = None,

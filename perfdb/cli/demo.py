@@ -66,7 +66,7 @@ def demo() -> None:
             raise PerfdbError("no alert opened: this machine's timings are too erratic")
         while True:
             email = tour.email()
-            for line in tour.news():
+            for line in tour.new_trail_lines():
                 say(line)
             if email:
                 break

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -29,7 +29,7 @@ class Line(msgspec.Struct):
 @dataclass(frozen=True)
 class Series:
     id: str | int
-    better: Literal["lower", "higher"] | None
+    better: str | None
     # The finite values, and the place that each has in the input.
     values: NDArray[np.float64]
     places: list[int]
@@ -102,16 +102,9 @@ def _read(file: str) -> Iterator[Series]:
 
 
 def _series(line: Line) -> Series:
-    better: Literal["lower", "higher"] | None
-    match (line.better or "").strip().lower():
-        case "lower":
-            better = "lower"
-        case "higher":
-            better = "higher"
-        case "":
-            better = None
-        case _:
-            raise InvalidInput(f"expected lower, higher or null, got {line.better!r:.40}", "better")
+    better = (line.better or "").strip().lower() or None
+    if better not in ("lower", "higher", None):
+        raise InvalidInput(f"expected lower, higher or null, got {line.better!r:.40}", "better")
     values = np.empty(len(line.values))
     for place, value in enumerate(line.values):
         try:

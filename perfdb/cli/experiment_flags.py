@@ -8,7 +8,6 @@ import typer
 
 from perfdb.cli.suite_flags import Cases, Device, DeviceFlag, Params, Size, SizeFlag, to_selection
 from perfdb.cli.terminal import one_line, print_table
-from perfdb.measure.display import format_value
 from perfdb.measure.experiments import OpChange
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
@@ -39,9 +38,8 @@ class ExperimentFlags:
         return RunOptions(self.size.value, self.device.value)
 
     def request(self) -> ComparisonRequest:
-        return ComparisonRequest(
-            (), to_selection(self.cases, self.params), self.metrics or (), self.budget
-        )
+        selection = to_selection(self.cases, self.params)
+        return ComparisonRequest((), selection, self.metrics or (), self.budget)
 
     def suites_at(
         self, repository: Repository, commit: str, supervisor: Supervisor
@@ -56,13 +54,5 @@ def print_ops(label: str, ops: Sequence[OpChange]) -> None:
     if not ops:
         return
     print(f"\nOps that gained time or calls in {one_line(label)}")
-    rows = [
-        (
-            each.op,
-            f"{each.old_count:.4g} → {each.new_count:.4g}",
-            f"{format_value(each.old_time, 's')} → {format_value(each.new_time, 's')}",
-            each.source or "",
-        )
-        for each in ops
-    ]
+    rows = [list(each.cells().values()) for each in ops]
     print_table(["op", "calls", "self time", "source"], rows, {"calls", "self time"})

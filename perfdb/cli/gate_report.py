@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from perfdb.cli.terminal import one_line, print_table
-from perfdb.client import comparison as comparisons
-from perfdb.client.comparison import COLUMNS, Comparison
 from perfdb.client.junit import to_junit
 from perfdb.client.markdown import to_markdown
+from perfdb.measure import comparison as comparisons
+from perfdb.measure.comparison import COLUMNS, Comparison
 from perfdb.measure.errors import PerfdbError
 
 EXIT_CODES = {"pass": 0, "regression": 1, "inconclusive": 3}

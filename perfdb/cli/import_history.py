@@ -41,6 +41,5 @@ def import_history(files: Files, slug: Slug, placement: Placement, reading: Read
             warnings += result.warnings
             progress.update(bar, completed=done)
     print_warnings(warnings)
-    print(
-        one_line(f"Imported {pluralize(done, 'run')} with {pluralize(results, 'result')}: {link}")
-    )
+    counts = f"{pluralize(done, 'run')} with {pluralize(results, 'result')}"
+    print(one_line(f"Imported {counts}: {link}"))

@@ -14,25 +14,12 @@ from perfdb.cli.terminal import print_stderr
 from perfdb.harness.boot import bind_package
 from perfdb.measure.errors import PerfdbError
 
-# Subcommand -> "module:function" under perfdb.cli.
-COMMANDS = {
-    "up": "up:up",
-    "manage": "manage:manage",
-    "serve": "serve:serve",
-    "worker": "worker:worker",
-    "bench": "bench:bench",
-    "sysinfo": "sysinfo:sysinfo",
-    "parse": "parse:parse",
-    "upload": "upload:upload",
-    "run": "run:run",
-    "import": "import_history:import_history",
-    "check": "check:check",
-    "compare": "compare:compare",
-    "detect": "detect:detect",
-    "ab": "ab:ab",
-    "bisect": "bisect:bisect",
-    "demo": "demo:demo",
-}
+# Each is the function of that name in the module of that name, apart from those in RENAMED.
+COMMANDS = [
+    *("up", "manage", "serve", "worker", "bench", "sysinfo", "parse", "upload", "run", "import"),
+    *("check", "compare", "detect", "ab", "bisect", "demo"),
+]
+RENAMED = {"import": "import_history"}
 
 # These hand every argument on, --help included.
 PASS_THROUGH = {"manage"}
@@ -71,13 +58,12 @@ def main() -> None:
         )
         sys.exit(2)
     for name in asked or COMMANDS:
-        module, function = COMMANDS[name].split(":")
-        raw = name in PASS_THROUGH
+        function, raw = RENAMED.get(name, name), name in PASS_THROUGH
         app.command(
             name,
             add_help_option=not raw,
             context_settings={"ignore_unknown_options": raw, "allow_extra_args": raw},
-        )(getattr(import_module(f"perfdb.cli.{module}"), function))
+        )(getattr(import_module(f"perfdb.cli.{function}"), function))
     try:
         app(prog_name="perfdb")
     except PerfdbError as error:

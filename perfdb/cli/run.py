@@ -57,11 +57,8 @@ def run(
         status = _execute(command, folder, printed)
         failure = f"{command[0]} exited with status {status}" if status else ""
         # A file that the program did not touch is left over from an earlier run.
-        written = [
-            p
-            for p, stamp in _modified_times([folder, *(results or [])]).items()
-            if before.get(p) != stamp
-        ]
+        after = _modified_times([folder, *(results or [])])
+        written = [path for path, stamp in after.items() if before.get(path) != stamp]
         try:
             if results and not written:
                 raise InvalidInput("the program wrote nothing there", "--results")

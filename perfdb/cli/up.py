@@ -84,9 +84,8 @@ def _check_free(port: int) -> None:
         socket.create_server((HOST, port)).close()
     except OSError as error:
         reason = os.strerror(error.errno or 0)
-        raise PerfdbError(
-            f"cannot use port {port} ({reason}); choose another with --port"
-        ) from None
+        hint = "choose another with --port"
+        raise PerfdbError(f"cannot use port {port} ({reason}); {hint}") from None
 
 
 def answers(url: str, headers: dict[str, str] | None = None, timeout: float = 1) -> bool:

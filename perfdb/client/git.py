@@ -37,9 +37,8 @@ def describe_commit(repo: Path, ref: str) -> Commit:
 
 def resolve(repo: Path, ref: str) -> str | None:
     """The full id of a commit that this clone holds."""
-    return _git_or_none(
-        repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
-    )
+    options = ["--verify", "--quiet", "--end-of-options"]
+    return _git_or_none(repo, "rev-parse", *options, f"{ref}^{{commit}}")
 
 
 def why_unreadable(repo: Path) -> str | None:
@@ -85,9 +84,8 @@ def fetch_tip(repo: Path, branch: str) -> str | None:
     """
     # A shallow clone that never had the branch would download its whole history.
     shallow = _git_or_none(repo, "rev-parse", "--is-shallow-repository") == "true"
-    if not _git_or_none(repo, "remote", "get-url", "origin") or (
-        shallow and not branch_tip(repo, branch)
-    ):
+    has_remote = _git_or_none(repo, "remote", "get-url", "origin")
+    if not has_remote or (shallow and not branch_tip(repo, branch)):
         return None
     ref = f"refs/heads/{branch}"
     listed = _git(repo, "ls-remote", "origin", ref, remote=True)
@@ -107,9 +105,8 @@ def is_first_parent(repo: Path, commit_id: str, tip: str) -> bool:
     """Whether a branch was once at this commit, and did not merely merge it."""
     if merge_base(repo, commit_id, tip) != commit_id:
         return False
-    later = _git_or_none(
-        repo, "rev-list", "--first-parent", "--parents", f"{commit_id}..{tip}", "--"
-    )
+    between = f"{commit_id}..{tip}"
+    later = _git_or_none(repo, "rev-list", "--first-parent", "--parents", between, "--")
     return not later or later.splitlines()[-1].split()[1:2] == [commit_id]
 
 
@@ -118,10 +115,8 @@ def ancestors(repo: Path, ref: str) -> list[str]:
     commit_id = resolve(repo, ref)
     if commit_id is None:
         return []
-    listed = _git(
-        repo, "rev-list", "--first-parent", f"--max-count={MAX_ANCESTORS}", commit_id, "--"
-    )
-    line = listed.split()
+    options = ["--first-parent", f"--max-count={MAX_ANCESTORS}"]
+    line = _git(repo, "rev-list", *options, commit_id, "--").split()
     return line[1:] + describe_commit(repo, line[-1]).parents[:1]
 
 

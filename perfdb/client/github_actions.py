@@ -102,10 +102,8 @@ def _after_workflow(job: CiJob, event: Any) -> CiJob:
 
 def _own_pull_request(event: Any) -> Any:
     """A branch can also be the head of pull requests to other repositories."""
-    listed, ours = (
-        _lookup(event, "workflow_run", "pull_requests"),
-        _lookup(event, "repository", "id"),
-    )
+    listed = _lookup(event, "workflow_run", "pull_requests")
+    ours = _lookup(event, "repository", "id")
     pulls = listed if isinstance(listed, list) else []
     return next((p for p in pulls if _lookup(p, "base", "repo", "id") in (ours, None)), None)
 

@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from perfdb.client.comparison import Comparison, worst_first
+from perfdb.measure.comparison import Comparison, worst_first
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 VERDICT_TAGS = {"regression": "failure", "inconclusive": "skipped"}

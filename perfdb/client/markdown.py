@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-from perfdb.client.comparison import COLUMNS, Comparison, overall, worst_first
+from perfdb.measure.comparison import COLUMNS, Comparison, overall, worst_first
 
 # GitHub refuses a comment of more than 65,535 characters. Counting bytes is safe everywhere.
 MAX_BYTES = 60_000

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from perfdb.client import git
 from perfdb.client.branches import Branches
-from perfdb.client.ci_job import CiJob
-from perfdb.client.merge_commits import merge_sides
+from perfdb.client.ci_job import CiJob, merge_sides
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.times import parse_time, to_utc
@@ -168,9 +167,9 @@ class Checkout:
 
     def _is_jobs_commit(self, commit: Commit) -> bool:
         named = self.job.commit
-        return (
-            not named or commit.id.startswith(named) or git.resolve(self.repo, named) == commit.id
-        )
+        if not named or commit.id.startswith(named):
+            return True
+        return git.resolve(self.repo, named) == commit.id
 
     def _checked_out_branch(self, run: RunDocument, commit: Commit, elsewhere: bool) -> str | None:
         branch = git.current_branch(self.repo)

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from perfdb.client.api import Client, Refused, Unreachable
-from perfdb.client.comparison import Comparison
 from perfdb.measure import limits
 from perfdb.measure.codec import dump_json
+from perfdb.measure.comparison import Comparison
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
 
@@ -86,10 +86,8 @@ class Project:
             settings = _parse_answer(self.client.request("GET", self.path), dict[str, Any])
         except Refused:
             return USUAL_BRANCHES
-        return [
-            *settings.get("tracked_branches", USUAL_BRANCHES),
-            settings.get("default_branch") or "",
-        ]
+        tracked = settings.get("tracked_branches", USUAL_BRANCHES)
+        return [*tracked, settings.get("default_branch") or ""]
 
 
 def merge_partial_runs(runs: list[RunDocument]) -> list[RunDocument]:

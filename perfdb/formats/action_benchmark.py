@@ -78,9 +78,8 @@ def read_script(text: str, options: ReadOptions) -> list[RunDocument]:
 
 
 def _read_history(data: Any) -> list[RunDocument]:
-    suites = convert_lax(
-        convert_lax(data, dict[str, Any]).get("entries"), dict[str, Any], "entries"
-    )
+    history = convert_lax(data, dict[str, Any])
+    suites = convert_lax(history.get("entries"), dict[str, Any], "entries")
     documents = [
         _to_run(suite, run, f"entries.{suite}[{index}]")
         for suite, runs in suites.items()
@@ -106,9 +105,8 @@ def _to_run(suite: str, run: Run, place: str) -> RunDocument:
         author=run.commit.author.name if run.commit.author else None,
         message=(run.commit.message or "").partition("\n")[0] or None,
     )
-    return RunDocument(
-        entries, suite, commit=commit, started_at=to_datetime(run.date, f"{place}.date")
-    )
+    started_at = to_datetime(run.date, f"{place}.date")
+    return RunDocument(entries, suite, commit=commit, started_at=started_at)
 
 
 def _direction(tool: str, unit: str | None) -> Better | None:
@@ -123,9 +121,8 @@ def _direction(tool: str, unit: str | None) -> Better | None:
 def _to_entry(bench: Bench, better: Better | None, place: str) -> Entry:
     value = None if bench.value is None else number(bench.value, f"{place}.value")
     metric = Metric("value", value, (bench.unit or "").strip(), better)
-    return Entry(
-        bench.name, metrics=[metric], extras=non_empty(range=bench.range, extra=bench.extra)
-    )
+    extras = non_empty(range=bench.range, extra=bench.extra)
+    return Entry(bench.name, metrics=[metric], extras=extras)
 
 
 def _go_entries(benches: list[Bench], place: str) -> list[Entry]:

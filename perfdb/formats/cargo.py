@@ -82,9 +82,8 @@ class LogParser:
     def _add(self, name: str) -> Entry:
         """Two crates may use one name. The later one is told apart by its crate."""
         where = self.target or str(self.blocks)
-        entry = Entry(
-            name, {} if self.first_seen.setdefault(name, where) == where else {"in": where}
-        )
+        is_first = self.first_seen.setdefault(name, where) == where
+        entry = Entry(name, {} if is_first else {"in": where})
         self.entries.append(entry)
         check_entry_count(len(self.entries))
         self.running = None

@@ -20,10 +20,10 @@ from perfdb.formats import (
     pyperf,
     pytest_benchmark,
     pytorch,
-    table,
 )
 from perfdb.formats.decoding import Source
 from perfdb.formats.options import CHOICES, ReadOptions
+from perfdb.formats.table import layouts, sheet
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
@@ -83,7 +83,7 @@ TEXT_READERS = [
     Reader("go", go.recognises, go.read),
     Reader("cargo-bench", cargo.recognises, cargo.read),
     Reader("google-benchmark", google_csv.recognises, google_csv.read),
-    Reader("csv", table.recognises, table.read),
+    Reader("csv", sheet.find_headers, layouts.read),
 ]
 
 

@@ -11,8 +11,9 @@ from itertools import islice
 from typing import Any
 
 from perfdb.measure import limits
+from perfdb.measure.codec import invalid_json
 from perfdb.measure.errors import InvalidInput, TooLarge
-from perfdb.measure.limit_checks import check_json
+from perfdb.measure.limit_checks import check_bytes, check_count, check_json
 
 # Java's spellings of NUL and of surrogates. ftfy copies the rest of the file for each one.
 MODIFIED_UTF_8 = re.compile(rb"\xc0\x80|\xed[\xa0-\xbf]")
@@ -49,13 +50,10 @@ class Source:
     @cached_property
     def text(self) -> str:
         """With Unix line ends and plain spaces, and without a terminal's colour codes."""
-        if len(self.data) > limits.TEXT_BYTES:
-            size = f"{limits.TEXT_BYTES // limits.MIB} MiB"
-            raise TooLarge(f"larger than the limit of {size} for a file that is not JSON")
+        check_bytes(len(self.data), limits.TEXT_BYTES, " for a file that is not JSON")
         text = COLOUR.sub("", self.decoded).replace("\xa0", " ")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-        if text.count("\n") > LINES:
-            raise TooLarge(f"more than the limit of {LINES:,} lines")
+        check_count(text.count("\n"), LINES, "lines")
         return text
 
     @property
@@ -72,8 +70,7 @@ class Source:
         if len(values) == 1:
             return values[0]
         records = [each for v in values for each in (v if isinstance(v, list) else [v])]
-        if max(len(values), len(records)) > limits.RESULTS:
-            raise TooLarge(f"more than the limit of {limits.RESULTS:,} records")
+        check_count(max(len(values), len(records)), limits.RESULTS, "records")
         return records
 
 
@@ -92,9 +89,6 @@ def _json_values(text: str) -> Iterator[Any]:
     while start := VALUE_START.search(text, end):
         try:
             value, end = decoder.raw_decode(text, start.start())
-        except json.JSONDecodeError as error:
-            place = f"line {error.lineno}, column {error.colno}"
-            raise InvalidInput(f"invalid JSON: {error.msg}", place) from None
         except ValueError as error:
-            raise InvalidInput(f"invalid JSON: {error}") from None
+            raise invalid_json(error) from None
         yield value

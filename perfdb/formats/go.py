@@ -124,8 +124,7 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, options: ReadOptions) -> list[RunDocument]:
-    lines = _unwrap_events(text).split("\n")
-    lines = [line[:LINE_CHARS] for line in lines]
+    lines = [line[:LINE_CHARS] for line in _unwrap_events(text).split("\n")]
     if _is_cut(lines[-1].split()):
         raise InvalidInput("the file ends in the middle of a result", f"line {len(lines)}")
     log = LogParser()
@@ -193,9 +192,8 @@ def _omissions(log: LogParser) -> list[Entry]:
             continue
         whole = not NAME.fullmatch(name) or name.endswith(tuple(endings - {""}))
         for ending in [""] if whole else sorted(endings)[:16]:
-            entries[package, name + ending] = replace(
-                outcome, name=name + ending, params=non_empty(pkg=package)
-            )
+            full = name + ending
+            entries[package, full] = replace(outcome, name=full, params=non_empty(pkg=package))
     return list(entries.values())
 
 

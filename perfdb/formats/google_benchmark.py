@@ -87,13 +87,8 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
 
 
 def _counters(raw: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in raw.items()
-        if type(value) in (int, float)
-        and key not in Row.__struct_fields__
-        and key not in BOOKKEEPING
-    }
+    others = {*Row.__struct_fields__, *BOOKKEEPING}
+    return {key: raw[key] for key in raw if type(raw[key]) in (int, float) and key not in others}
 
 
 def _to_entry(name: str, rows: list[Repetition]) -> Entry:

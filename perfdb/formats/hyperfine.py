@@ -63,9 +63,8 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
         entry.samples = [time for run, time in enumerate(result.times) if run not in failed]
         entry.wall_time = None if failed or entry.samples else result.median
         entry.extras = non_empty(user=result.user, system=result.system)
-        if memory := [
-            size for run, size in enumerate(result.memory_usage_byte) if run not in failed
-        ]:
+        memory = [size for run, size in enumerate(result.memory_usage_byte) if run not in failed]
+        if memory:
             entry.metrics = [to_sampled_metric("peak_memory", memory, "B")]
             entry.warnings = [SHARED_PEAK] if index else []
         if entry.samples or entry.wall_time is not None:

@@ -53,9 +53,8 @@ def _to_entry(record: Record, place: str) -> Entry:
     own = non_empty(mode=record.mode, threads=record.threads if record.threads != 1 else None)
     params |= {f"jmh_{key}" if key in params else key: value for key, value in own.items()}
     timed = parse_unit(record.primary_metric.score_unit).base == "s"
-    primary = _to_metric(
-        "wall_time" if timed else "throughput", record.primary_metric, f"{place}.primaryMetric"
-    )
+    name = "wall_time" if timed else "throughput"
+    primary = _to_metric(name, record.primary_metric, f"{place}.primaryMetric")
     entry = Entry(record.benchmark, params, metrics=[primary])
     for label, score in record.secondary_metrics.items():
         name = label.lstrip("·")

@@ -13,9 +13,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.measure.limit_checks import check_entries, check_json
 from perfdb.measure.times import to_utc
 
-DECODER: msgspec.json.Decoder[RunDocument | list[RunDocument]] = msgspec.json.Decoder(
-    RunDocument | list[RunDocument]
-)
+DECODER: msgspec.json.Decoder[Any] = msgspec.json.Decoder(RunDocument | list[RunDocument])
 
 
 class Outline(msgspec.Struct):

@@ -16,8 +16,8 @@ from perfdb.formats.options import ReadOptions
 from perfdb.measure import limits
 from perfdb.measure.codec import TOO_DEEP, check_storable, convert
 from perfdb.measure.document import Entry, RunDocument
-from perfdb.measure.errors import InvalidInput, TooLarge
-from perfdb.measure.limit_checks import check_entries
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.limit_checks import check_bytes, check_entries
 from perfdb.measure.units import parse_unit
 
 DEFAULTS = ReadOptions()
@@ -27,8 +27,7 @@ DOWNSAMPLED_SIZE = 10_001
 
 def read_bytes(data: bytes, options: ReadOptions = DEFAULTS) -> list[RunDocument]:
     """The runs in one file of any known format, gzipped or not."""
-    if len(data) > limits.BODY_BYTES:
-        raise TooLarge(f"larger than the limit of {limits.BODY_BYTES // limits.MIB} MiB")
+    check_bytes(len(data), limits.BODY_BYTES)
     with _errors_name_file():
         return _read(Source(data), options)
 
@@ -62,9 +61,8 @@ def _read(source: Source, options: ReadOptions) -> list[RunDocument]:
     if file_format != "perfdb":
         return [_finish(run, options) for run in runs]
     if options.unit or options.better:
-        for run in runs:
-            for entry in run.entries:
-                _fill_in(entry, options)
+        for entry in (entry for run in runs for entry in run.entries):
+            _fill_in(entry, options)
     return runs
 
 
@@ -161,8 +159,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 def _open(path: Path) -> Source:
     with path.open("rb") as file:
         data = file.read(limits.INFLATED_BYTES + 1)
-    if len(data) > limits.INFLATED_BYTES:
-        raise TooLarge(f"larger than the limit of {limits.INFLATED_BYTES // limits.MIB} MiB")
+    check_bytes(len(data), limits.INFLATED_BYTES)
     return Source(data)
 
 

@@ -93,9 +93,8 @@ class Commands:
 
     def time(self, calls: int) -> list[float]:
         if self._device == "cuda":
-            return list(
-                time_block(self._ready(), calls, torch_state.loaded_torch().cuda.synchronize)
-            )
+            synchronize = torch_state.loaded_torch().cuda.synchronize
+            return list(time_block(self._ready(), calls, synchronize))
         return list(time_block(self._ready(), calls))
 
     def threading_profile(self, calls: int) -> cpu_pinning.ThreadingProfile:

@@ -41,11 +41,8 @@ def may_take(worker: Worker, job: Job, queued: Iterable[Job]) -> bool:
     if any(can_run(worker, each) for each in suites):
         return False
     preferred = job.preferred_worker
-    if (
-        preferred is None
-        or preferred == worker
-        or timezone.now() - job.created_at > PREFERRED_WORKER_WAIT
-    ):
+    waited = timezone.now() - job.created_at > PREFERRED_WORKER_WAIT
+    if preferred is None or preferred == worker or waited:
         return True
     return not (preferred.online and can_run(preferred, job))
 

@@ -21,10 +21,8 @@ BUDGET_SPENT = "the project's daily budget for experiments is spent"
 def seconds_left(project: Project) -> float:
     now = timezone.now()
     recent = project.jobs.filter(Q(ended_at=None) | Q(ended_at__gt=now - DAY))
-    spent = 0.0
-    for job in recent.filter(kind=Job.Kind.EXPERIMENT).only("state", "seconds", "started_at"):
-        spent += job.seconds + job.seconds_running
-    return project.experiment_minutes * 60 - spent
+    jobs = recent.filter(kind=Job.Kind.EXPERIMENT).only("state", "seconds", "started_at")
+    return project.experiment_minutes * 60 - sum(j.seconds + j.seconds_running for j in jobs)
 
 
 def queue_experiment(

@@ -84,9 +84,7 @@ def finish(job: Job, report: JobReport) -> None:
                 if subject.kind == "git" and not (subject.follows_head or document.branch):
                     document.candidate = True
             job.runs.set(ingest(project, Upload(documents)).runs)
-            job.worker = worker
-            end_job(job, Job.State.DONE)
-        elif report.finding:
+        if documents or report.finding:
             job.worker = worker
             end_job(job, Job.State.DONE)
         elif report.released:

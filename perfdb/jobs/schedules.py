@@ -2,19 +2,21 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import cast
 from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 from cronsim import CronSim, CronSimError
 from django.db.models import F
 from django.utils import timezone
+from msgspec.structs import replace
 
 from perfdb.events.log import append_event
 from perfdb.jobs.dispatch import offer_jobs, worker_matches
 from perfdb.jobs.models import Device, Job, Notice, Schedule, Slot
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject, SuiteSpec
+from perfdb.measure.job_specs import BUILT_IN_SUITES, Size, Subject, SuiteSpec
 from perfdb.projects.locks import locked
 
 MAX_JOBS = 500
@@ -95,21 +97,13 @@ def _close_notice(schedule: Schedule) -> None:
 
 def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
     slot = Slot.objects.create(schedule=schedule, due_at=due_at, manual=manual)
-    subject = convert(schedule.subject, Subject)
+    spec = SuiteSpec("", convert(schedule.subject, Subject), cast(Size, schedule.size))
+    spec.profile, spec.timeout = schedule.profile, schedule.timeout_minutes * 60.0
     Job.objects.bulk_create(
         Job(
             project_id=schedule.project_id,
             slot=slot,
-            order=msgspec.to_builtins(
-                SuiteSpec(
-                    suite,
-                    subject,
-                    schedule.size,  # type: ignore[arg-type]
-                    device,  # type: ignore[arg-type]
-                    profile=schedule.profile,
-                    timeout=schedule.timeout_minutes * 60.0,
-                )
-            ),
+            order=msgspec.to_builtins(replace(spec, suite=suite, device=device)),
             device=device,
             tags=schedule.tags,
             environment=environment,
@@ -128,9 +122,7 @@ def _devices(schedule: Schedule, environment: str) -> list[str]:
         return [schedule.device]
     # A GPU host that is down still counts, so that its missed run opens a notice.
     workers = schedule.project.workers.all()
-    has_gpu = any(
-        worker_matches(worker, Device.CUDA, schedule.tags, environment) for worker in workers
-    )
+    has_gpu = any(worker_matches(w, Device.CUDA, schedule.tags, environment) for w in workers)
     return [Device.CPU.value, Device.CUDA.value] if has_gpu else [Device.CPU.value]
 
 

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from perfdb.maintenance.models import RetentionProgress
-from perfdb.maintenance.project_tables import Table, project_tables
+from perfdb.maintenance.project_tables import ModelType, project_tables
 from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput
 from perfdb.results.models import SeriesIdCache
@@ -28,13 +28,13 @@ MAX_LINE_BYTES = 4 * limits.BODY_BYTES
 NOT_AN_EXPORT = "this is not a perfdb export"
 
 # After an import, the first uploads and sweeps find these again.
-NOT_EXPORTED: set[Table] = {SeriesIdCache, RetentionProgress}
+NOT_EXPORTED: set[ModelType] = {SeriesIdCache, RetentionProgress}
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]
 
 
-class Header(Struct):
+class ExportHeader(Struct):
     format: str
     version: int
     project: str = ""
@@ -59,7 +59,7 @@ class Person(Struct):
     password: str | None = None
 
 
-def exported_tables() -> list[Table]:
+def exported_tables() -> list[ModelType]:
     return [table for table in project_tables() if table not in NOT_EXPORTED]
 
 
@@ -72,17 +72,16 @@ def write_lines(lines: Iterable[Any]) -> Iterator[bytes]:
     yield packer.flush()
 
 
-class Reader:
+class ExportReader:
     """Raises InvalidInput wherever the file turns out to be damaged, or to stop before its end."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = gzip.GzipFile(fileobj=file, mode="rb")
         try:
-            self.header = msgspec.json.decode(self.file.readline(10_000), type=Header)
+            self.header = msgspec.json.decode(self.file.readline(10_000), type=ExportHeader)
         except (OSError, EOFError, zlib.error, ValueError):
-            raise InvalidInput(
-                f"{NOT_AN_EXPORT}, which is gzipped as export_project wrote it"
-            ) from None
+            reason = f"{NOT_AN_EXPORT}, which is gzipped as export_project wrote it"
+            raise InvalidInput(reason) from None
         if self.header.format != FORMAT:
             raise InvalidInput(NOT_AN_EXPORT)
         if self.header.version > VERSION:

@@ -18,13 +18,13 @@ from psycopg.types.json import set_json_loads
 from perfdb.maintenance.export_format import (
     FORMAT,
     VERSION,
-    Header,
+    ExportHeader,
     Person,
     Section,
     exported_tables,
     write_lines,
 )
-from perfdb.maintenance.project_tables import Table, columns, rows_of, table_name
+from perfdb.maintenance.project_tables import ModelType, columns, rows_of, table_name
 from perfdb.projects.models import Project
 from perfdb.results.models import Result, Summary
 
@@ -57,7 +57,7 @@ def _snapshot() -> Iterator[None]:
 
 
 def _lines(project: Project, passwords: bool) -> Generator[Any, None, None]:
-    yield Header(FORMAT, VERSION, project.slug, metadata.version("perfdb"), timezone.now())
+    yield ExportHeader(FORMAT, VERSION, project.slug, metadata.version("perfdb"), timezone.now())
     yield Section("people")
     yield _people(project, passwords)
     for table in exported_tables():
@@ -81,7 +81,7 @@ def _people(project: Project, passwords: bool) -> list[Person]:
     return [Person(**row) for row in User.objects.filter(named).order_by("id").values(*fields)]
 
 
-def _table(table: Table, project: Project) -> Iterator[Any]:
+def _table(table: ModelType, project: Project) -> Iterator[Any]:
     fields = columns(table)
     names = [field.attname for field in fields]
     yield Section("rows", table_name(table), names)

@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import Field
 from numpy.typing import NDArray
 
-from perfdb.maintenance.project_tables import Table, table_name
+from perfdb.maintenance.project_tables import ModelType, table_name
 from perfdb.measure.errors import InvalidInput
 from perfdb.results.models import Run, Series
 from perfdb.results.packing import pack_ids, unpack_ids
@@ -24,20 +24,20 @@ class IdMap:
 
     def __init__(self, *, keep: bool) -> None:
         self.keep = keep
-        self.known: dict[Table, tuple[Ids, Ids]] = {}
+        self.known: dict[ModelType, tuple[Ids, Ids]] = {}
 
-    def reserve(self, table: Table, old: Ids) -> None:
+    def reserve(self, table: ModelType, old: Ids) -> None:
         if table in self.known or (np.diff(old) <= 0).any():
             raise InvalidInput("its ids are repeated or out of order", table_name(table))
         if self.keep and len(old):
             _advance_sequence(table, int(old[-1]))
         self.known[table] = old, old if self.keep else _allocate_ids(table, len(old))
 
-    def match(self, table: Table, new_by_old: dict[int, int]) -> None:
+    def match(self, table: ModelType, new_by_old: dict[int, int]) -> None:
         old = sorted(new_by_old)
         self.known[table] = np.array(old, np.int64), np.array([new_by_old[pk] for pk in old])
 
-    def count(self, table: Table) -> int:
+    def count(self, table: ModelType) -> int:
         return len(self.known.get(table, (NO_IDS, NO_IDS))[0])
 
     def column(self, field: "Field[Any, Any]", values: list[Any]) -> list[Any]:
@@ -53,7 +53,7 @@ class IdMap:
         found = iter(self.new_ids(table, [pk for pk in values if pk is not None]).tolist())
         return [None if pk is None else next(found) for pk in values]
 
-    def new_ids(self, table: Table, ids: Any, missing: int | None = None) -> Ids:
+    def new_ids(self, table: ModelType, ids: Any, missing: int | None = None) -> Ids:
         """An id that the file does not list is refused: it could be another project's row."""
         old, new = self.known.get(table, (NO_IDS, NO_IDS))
         wanted = np.asarray(ids, np.int64)
@@ -96,7 +96,7 @@ EMBEDDED_IDS: dict[str, Callable[[IdMap, Any], Any]] = {
 }
 
 
-def _allocate_ids(table: Table, count: int) -> Ids:
+def _allocate_ids(table: ModelType, count: int) -> Ids:
     name = table._meta.db_table
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
@@ -115,7 +115,7 @@ def _allocate_ids(table: Table, count: int) -> Ids:
     return np.sort(np.concatenate(parts))
 
 
-def _advance_sequence(table: Table, last: int) -> None:
+def _advance_sequence(table: ModelType, last: int) -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(

@@ -21,15 +21,22 @@ from perfdb.alerts.state import transition
 from perfdb.events.log import append_event
 from perfdb.jobs.models import Job, Notice, Slot
 from perfdb.jobs.schedules import next_due
-from perfdb.maintenance.export_format import Id, Person, Reader, Section, Time, exported_tables
+from perfdb.maintenance.export_format import (
+    ExportReader,
+    Id,
+    Person,
+    Section,
+    Time,
+    exported_tables,
+)
 from perfdb.maintenance.import_ids import NO_IDS, IdMap
 from perfdb.maintenance.import_users import import_users
-from perfdb.maintenance.project_tables import Table, columns, rows_of, table_name
+from perfdb.maintenance.project_tables import ModelType, columns, rows_of, table_name
 from perfdb.measure import limits
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.notify.models import Subscription, new_secret
 from perfdb.projects.models import Project, Token
-from perfdb.results.bulk import among, insert_rows
+from perfdb.results.bulk import among, batched, insert_rows
 
 BATCH_BYTES = 2 * limits.MIB
 TYPES: dict[str, Any] = {
@@ -51,7 +58,7 @@ RENAMED_COLUMNS = {
     "notify.message": {"email": "address"},
 }
 # 0.1.0 had the column `mail_due` in these tables, where there is now an event to dispatch.
-MAIL_DUE_EVENTS: dict[Table, str] = {Alert: "alert.updated", Notice: "schedule.missed"}
+MAIL_DUE_EVENTS: dict[ModelType, str] = {Alert: "alert.updated", Notice: "schedule.missed"}
 
 Columns = dict[str, list[Any]]
 
@@ -61,8 +68,8 @@ class Import:
     slug: str
     ids: IdMap
     notes: list[str] = field(default_factory=list)
-    counts: dict[Table, int] = field(default_factory=dict)
-    mail_due: list[tuple[Table, int]] = field(default_factory=list)
+    counts: dict[ModelType, int] = field(default_factory=dict)
+    mail_due: list[tuple[ModelType, int]] = field(default_factory=list)
     is_copy: bool = False
     """Its subscriptions are here already, in the project that it was exported from."""
 
@@ -80,7 +87,7 @@ class Import:
             for given in _batches(table, _column_names(section), lines):
                 self._insert(table, given)
 
-    def _insert(self, table: Table, given: Columns) -> None:
+    def _insert(self, table: ModelType, given: Columns) -> None:
         count = len(next(iter(given.values())))
         values = {
             each.attname: self.ids.column(each, given[each.attname])
@@ -117,7 +124,7 @@ def import_project(file: IO[bytes], slug: str = "") -> tuple[Project, list[str]]
 
     In a database that has no project, every id is kept, and so is every link to a page.
     """
-    reader = Reader(file)
+    reader = ExportReader(file)
     slug = slug or reader.header.project
     try:
         with transaction.atomic():
@@ -157,7 +164,7 @@ def _check_complete(work: Import) -> None:
             raise InvalidInput("the export lacks some of its rows", table_name(table))
 
 
-def _table(section: Section) -> Table:
+def _table(section: Section) -> ModelType:
     name = RENAMED_TABLES.get(section.table, section.table)
     for table in exported_tables():
         known = {each.attname for each in columns(table)}
@@ -172,20 +179,14 @@ def _column_names(section: Section) -> list[str]:
     return [renamed.get(name, name) for name in section.columns]
 
 
-def _batches(table: Table, names: list[str], lines: Iterable[bytes]) -> Iterator[Columns]:
+def _batches(table: ModelType, names: list[str], lines: Iterable[bytes]) -> Iterator[Columns]:
     types = {"mail_due": bool} | {each.attname: _type(each) for each in columns(table)}
     row: Any = tuple[*(types[name] for name in names)]  # type: ignore[misc]
     # Not strict, so that "inf" is read as a float.
     decoder = msgspec.json.Decoder(list[row], strict=False)
-    rows, size = [], 0
-    for line in lines:
-        rows += decoder.decode(line)
-        size += len(line)
-        if size > BATCH_BYTES and rows:
+    for batch in batched(lines, len, BATCH_BYTES):
+        if rows := [row for line in batch for row in decoder.decode(line)]:
             yield dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-            rows, size = [], 0
-    if rows:
-        yield dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
 
 
 def _type(column: "Field[Any, Any]") -> Any:
@@ -195,7 +196,7 @@ def _type(column: "Field[Any, Any]") -> Any:
     return kind | None if column.null and kind is not Any else kind
 
 
-def _taken(table: Table, name: str, values: Columns) -> set[str]:
+def _taken(table: ModelType, name: str, values: Columns) -> set[str]:
     return set(table._base_manager.filter(among(name, values[name])).values_list(name, flat=True))
 
 

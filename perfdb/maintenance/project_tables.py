@@ -8,13 +8,13 @@ from django.db.models import Field, Model, QuerySet
 
 from perfdb.projects.models import Project
 
-Table = type[Model]
+ModelType = type[Model]
 
 
 @cache
-def project_tables() -> "dict[Table, Field[Any, Any] | None]":
+def project_tables() -> "dict[ModelType, Field[Any, Any] | None]":
     """Each table that belongs to a project, after its owner, with the key that leads to that."""
-    found: dict[Table, Field[Any, Any] | None] = {Project: None}
+    found: dict[ModelType, Field[Any, Any] | None] = {Project: None}
     models = sorted(apps.get_models(include_auto_created=True), key=table_name)
     while True:
         nearer = set(found)
@@ -28,15 +28,15 @@ def project_tables() -> "dict[Table, Field[Any, Any] | None]":
             return found
 
 
-def table_name(table: Table) -> str:
+def table_name(table: ModelType) -> str:
     return table._meta.label_lower
 
 
-def columns(table: Table) -> "list[Field[Any, Any]]":
+def columns(table: ModelType) -> "list[Field[Any, Any]]":
     return list(table._meta.concrete_fields)
 
 
-def rows_of(table: Table, project_id: int) -> QuerySet[Any]:
+def rows_of(table: ModelType, project_id: int) -> QuerySet[Any]:
     key = project_tables()[table]
     if key is None:
         return table._base_manager.filter(pk=project_id)

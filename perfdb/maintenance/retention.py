@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from django.contrib.sessions.models import Session
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from perfdb.events.models import Event
@@ -18,9 +18,9 @@ from perfdb.maintenance.models import RetentionProgress
 from perfdb.notify.models import Delivery
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.results import series_cache
-from perfdb.results.bulk import among
-from perfdb.results.models import Result, Run, RunDetail, RunValues, Series, Track
+from perfdb.results.assign_series import delete_unused_series
+from perfdb.results.bulk import among, batched
+from perfdb.results.models import Result, Run, RunDetail, RunValues
 from perfdb.results.packing import unpack_ids
 
 MAX_RUNS = 200
@@ -58,12 +58,7 @@ def _delete_candidates(project: Project, cutoff: datetime) -> None:
             ids = _series_ids(run)
             Result.objects.filter(among("series", ids), run=run).delete()
             run.delete()
-            measured = Exists(Result.objects.filter(series=OuterRef("pk")))
-            deleted = Series.objects.filter(among("id", ids), ~measured).delete()[1]
-            count = F("series_count") - deleted.get(Series._meta.label, 0)
-            Track.objects.filter(pk=run.track_id).update(series_count=count)
-            if deleted:
-                series_cache.clear([run.track_id])
+            delete_unused_series(run.track_id, ids)
 
 
 def _drop_samples(project: Project, cutoff: datetime) -> None:
@@ -91,13 +86,8 @@ def _unprocessed_runs(project: Project, mark: str, cutoff: datetime) -> Iterator
     return takewhile(lambda run: run.received_at < cutoff, runs)
 
 
-def _limit_batch(runs: QuerySet[Run]) -> Iterator[Run]:
-    results = 0
-    for run in runs[:MAX_RUNS]:
-        yield run
-        results += run.result_count
-        if results >= MAX_RESULTS:
-            return
+def _limit_batch(runs: QuerySet[Run]) -> list[Run]:
+    return next(batched(runs[:MAX_RUNS], lambda run: run.result_count, MAX_RESULTS), [])
 
 
 def _series_ids(run: Run) -> list[int]:

@@ -26,13 +26,16 @@ def load_json(text: str | bytes) -> Any:
     check_json(text)
     try:
         return json.loads(text)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise InvalidInput(f"invalid JSON: {error.msg}", place) from None
     except RecursionError:
         raise InvalidInput(f"invalid JSON: {TOO_DEEP}") from None
     except ValueError as error:
-        raise InvalidInput(f"invalid JSON: {error}") from None
+        raise invalid_json(error) from None
+
+
+def invalid_json(error: ValueError) -> InvalidInput:
+    if not isinstance(error, json.JSONDecodeError):
+        return InvalidInput(f"invalid JSON: {error}")
+    return InvalidInput(f"invalid JSON: {error.msg}", f"line {error.lineno}, column {error.colno}")
 
 
 def convert(data: Any, kind: type[T], prefix: str = "", *, strict: bool = True) -> T:

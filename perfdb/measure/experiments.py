@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from perfdb.measure.display import format_case, format_change
+from perfdb.measure.display import format_case, format_change, format_value
 from perfdb.measure.document import Better, Commit
 from perfdb.measure.job_specs import Device, Size, Subject
 
@@ -36,7 +36,7 @@ class SlowdownInterval(Struct, frozen=True):
     high: Number
 
 
-class Level(Struct, frozen=True):
+class Percentiles(Struct, frozen=True):
     """One side's median over the rounds, with its 10th and 90th percentiles."""
 
     value: Number
@@ -44,7 +44,7 @@ class Level(Struct, frozen=True):
     high: Number
 
 
-class Row(Struct):
+class ExperimentRow(Struct):
     """One metric, side by side. The ratio is new/old, and there is none to a zero or a failure."""
 
     name: str
@@ -55,8 +55,8 @@ class Row(Struct):
     unit: str = ""
     better: Better | None = None
     rounds: int = 0
-    old: Level | None = None
-    new: Level | None = None
+    old: Percentiles | None = None
+    new: Percentiles | None = None
     ratio: Number | None = None
     low: Number | None = None
     high: Number | None = None
@@ -87,7 +87,7 @@ class BisectionStep(Struct):
     old: str
     new: str
     purpose: Literal["prove", "place"]
-    row: Row | None
+    row: ExperimentRow | None
     attempt: int = 0
 
 
@@ -97,7 +97,7 @@ class Bisection(Struct):
     outcome: Literal["commit", "range", "not_reproduced"]
     commits: list[Commit]
     reason: str
-    row: Row | None = None
+    row: ExperimentRow | None = None
 
 
 class OpChange(Struct):
@@ -110,11 +110,16 @@ class OpChange(Struct):
     new_time: Number
     source: str | None = None
 
+    def cells(self) -> dict[str, str]:
+        calls = f"{self.old_count:.4g} → {self.new_count:.4g}"
+        time = f"{format_value(self.old_time, 's')} → {format_value(self.new_time, 's')}"
+        return {"op": self.op, "calls": calls, "time": time, "source": self.source or ""}
+
 
 class Finding(Struct, omit_defaults=True):
     """`problem` says why nothing could be measured, and is safe to show in public."""
 
-    rows: list[Row] = []
+    rows: list[ExperimentRow] = []
     bisection: Bisection | None = None
     ops: list[OpChange] = []
     problem: str = ""

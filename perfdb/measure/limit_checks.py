@@ -10,35 +10,40 @@ from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import TooLarge
 
 
+def check_count(count: int, limit: int, what: str, field: str = "") -> None:
+    if count > limit:
+        raise TooLarge(f"more than the limit of {limit:,} {what}", field)
+
+
+def check_bytes(size: int, limit: int, of_what: str = "", field: str = "") -> None:
+    if size > limit:
+        raise TooLarge(f"larger than the limit of {limit // limits.MIB} MiB{of_what}", field)
+
+
 def check_json(text: str | bytes) -> None:
     """By a count of commas and brackets, which is quick and needs no memory."""
     if len(text) <= limits.JSON_CONTAINERS:
         return
     marks: Any = ",[{" if isinstance(text, str) else b",[{"
     values, arrays, objects = map(text.count, marks)
-    if arrays + objects > limits.JSON_CONTAINERS:
-        raise TooLarge(f"more than the limit of {limits.JSON_CONTAINERS:,} objects and arrays")
-    if values > limits.JSON_VALUES:
-        raise TooLarge(f"more than the limit of {limits.JSON_VALUES:,} values")
+    check_count(arrays + objects, limits.JSON_CONTAINERS, "objects and arrays")
+    check_count(values, limits.JSON_VALUES, "values")
 
 
 def check_entries(runs: Sequence[object]) -> None:
     """`runs` holds each run's entries, read or not. What is no list is left for its own error."""
     counts = [len(entries) for entries in runs if isinstance(entries, list)]
-    if len(runs) > limits.RUNS:
-        raise TooLarge(f"more than the limit of {limits.RUNS:,} runs")
+    check_count(len(runs), limits.RUNS, "runs")
     check_entry_count(max(counts, default=0))
     check_result_count(sum(counts))
 
 
 def check_result_count(count: int) -> None:
-    if count > limits.RESULTS:
-        raise TooLarge(f"more than the limit of {limits.RESULTS:,} results in one upload")
+    check_count(count, limits.RESULTS, "results in one upload")
 
 
 def check_entry_count(count: int) -> None:
-    if count > limits.ENTRIES:
-        raise TooLarge(f"more than the limit of {limits.ENTRIES:,} in one run", "entries")
+    check_count(count, limits.ENTRIES, "in one run", "entries")
 
 
 def check_cases(documents: Sequence[RunDocument]) -> None:

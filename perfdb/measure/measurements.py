@@ -10,6 +10,7 @@ from msgspec import Struct
 from perfdb.measure import limits
 from perfdb.measure.document import Better, Entry, Metric, RunDocument
 from perfdb.measure.errors import TooLarge
+from perfdb.measure.limit_checks import check_count
 from perfdb.measure.units import DIRECTIONS, parse_unit
 
 # Far above any measurement, and low enough that squares and sums stay finite.
@@ -82,8 +83,7 @@ def flatten(document: RunDocument) -> Flattened:
             if len(first.samples) > limits.SAMPLES:
                 reason = f"its repeats hold more than the limit of {limits.SAMPLES:,} samples"
                 raise TooLarge(f"{entry.name!r}: {reason}", "entries")
-        if len(found) + len(omissions) > limits.RESULTS:
-            raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "entries")
+        check_count(len(found) + len(omissions), limits.RESULTS, "results", "entries")
     for pooled in repeated.values():
         pooled.value = _median_of_sorted(sorted(pooled.samples))
     return Flattened(list(found.values()), omissions)
@@ -125,11 +125,8 @@ def _measure(name: str, params: dict[str, str], version: str, metric: Metric) ->
     # A NaN can hide anywhere in a sorted list, but not in a sum.
     total = sum(numbers)
     if total != total or ordered[-1] * scale > MAX_VALUE or ordered[0] * scale < -MAX_VALUE:
-        return (
-            "the value is not a number"
-            if any(map(math.isnan, numbers))
-            else "the value is infinite"
-        )
+        is_nan = any(map(math.isnan, numbers))
+        return "the value is not a number" if is_nan else "the value is infinite"
     if ordered[0] < 0 and base == "s":
         return f"the time is negative ({ordered[0]:g} {metric.unit})"
     if scale != 1:

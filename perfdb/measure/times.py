@@ -34,6 +34,5 @@ def parse_time(text: str, field: str) -> datetime:
             raise ValueError
         return to_utc(moment)
     except (ValueError, OverflowError):
-        raise InvalidInput(
-            f"{text[:60]!r} is not a time; write it like 2026-12-01T10:00:00Z", field
-        ) from None
+        reason = f"{text[:60]!r} is not a time; write it like 2026-12-01T10:00:00Z"
+        raise InvalidInput(reason, field) from None

@@ -1,6 +1,5 @@
 """Writes deliveries out as email, in text and HTML, with the worst series charted inline."""
 
-from dataclasses import replace
 from email.mime.image import MIMEImage
 from typing import Any
 
@@ -16,7 +15,6 @@ from perfdb.notify.models import Delivery
 from perfdb.notify.passwords import password_link
 from perfdb.projects.links import commit_url, page_url, range_url
 from perfdb.projects.models import Project
-from perfdb.results.adjusted_values import read_adjusted_points
 from perfdb.results.redaction import public_text
 
 MAX_CHANGES = 10
@@ -83,11 +81,7 @@ def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
         "subject": f"{label}{at}: {title}{verdict}",
         "evidence": evidence,
         "culprits": [
-            {
-                "commit": each,
-                "id": short_commit(each.id),
-                "url": commit_url(project, each.id),
-            }
+            {"commit": each, "id": short_commit(each.id), "url": commit_url(project, each.id)}
             for each in (found.commits[-MAX_SUSPECTS:] if found else ())
         ],
         "title": queries.title(alert),
@@ -124,8 +118,7 @@ def _attach_chart(item: dict[str, Any]) -> MIMEImage:
     assert alert.worst is not None
     item["chart"] = name = f"alert-{alert.pk}.png"
     # On varying hosts, the measured values would hide the step that the alert is about.
-    points, caption = read_adjusted_points(alert.worst.series)
-    chart = replace(queries.history_chart(alert.worst.series, points), caption=caption)
+    chart = queries.history_chart(alert.worst.series, adjusted=True)
     image = MIMEImage(draw(chart, "png"), "png")
     image.add_header("Content-ID", f"<{name}>")
     image.add_header("Content-Disposition", "inline", filename=name)

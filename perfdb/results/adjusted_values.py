@@ -1,26 +1,25 @@
-"""A series' values as they would have been on the usual host, for charts."""
+"""Values as they would have been on the usual host, and how to say that a run's differed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from perfdb.measure.display import size_ratio
 from perfdb.results.bulk import among
-from perfdb.results.history import Point, read_points
+from perfdb.results.history import Point
 from perfdb.results.host_effects import RunWindow, read_effects
-from perfdb.results.host_factors import MAX_ADJUSTED_RUNS
-from perfdb.results.models import Result, Series
+from perfdb.results.models import NEWEST_FIRST, Result, Run, Series
 from perfdb.results.run_windows import TrackWindow, read_track_windows
+from perfdb.results.series_traits import SIGNS, traits_of
 
 CAPTION = "Adjusted for the host: each value as it would have been on the suite's usual host."
 # The model learns from this many runs on either side of a change.
 CONTEXT_RUNS = 64
-
-
-class AdjustedPoints(NamedTuple):
-    points: list[Point]
-    caption: str
-    """Empty if the points are as measured."""
+# Pages adjust this many of a track's last runs. The model's time grows with their number.
+MAX_ADJUSTED_RUNS = 2_000
+# A host that is nearer to the usual one than this is not worth a sentence.
+MIN_HOST_DIFFERENCE = 0.05
 
 
 class NearbyValues(NamedTuple):
@@ -42,7 +41,8 @@ def history_effects(series: Sequence[Series]) -> list[dict[int, float]]:
     return [found.get(each.pk, {}) for each in series]
 
 
-def adjust_points(points: Sequence[Point], effects: dict[int, float]) -> AdjustedPoints:
+def adjust_points(points: Sequence[Point], effects: dict[int, float]) -> tuple[list[Point], str]:
+    """The points and their caption, which is empty if they are as measured."""
     adjusted = [
         point._replace(value=point.value / effect, samples=point.samples / effect)
         if (effect := effects.get(point.run))
@@ -50,13 +50,9 @@ def adjust_points(points: Sequence[Point], effects: dict[int, float]) -> Adjuste
         for point in points
     ]
     if not effects or not points:
-        return AdjustedPoints(adjusted, "")
+        return adjusted, ""
     limit = f" Points before the last {MAX_ADJUSTED_RUNS:,} runs are as measured."
-    return AdjustedPoints(adjusted, CAPTION + ("" if points[0].run in effects else limit))
-
-
-def read_adjusted_points(series: Series) -> AdjustedPoints:
-    return adjust_points(read_points(series), *history_effects([series]))
+    return adjusted, CAPTION + ("" if points[0].run in effects else limit)
 
 
 def values_around(wanted: Sequence[tuple[int, int, int]], reach: int) -> list[NearbyValues]:
@@ -101,3 +97,26 @@ def values_around(wanted: Sequence[tuple[int, int, int]], reach: int) -> list[Ne
         )
         found.append(NearbyValues(before + after, len(before), bool(own)))
     return found
+
+
+def has_adjustment(series: Series) -> bool:
+    """Whether it is a timing, in a track whose runs move as a whole."""
+    if series.unit and series.unit not in SIGNS:
+        return False
+    runs = Run.objects.filter(track=series.track_id, exclusion=None).order_by(*NEWEST_FIRST)
+    last = Run.objects.filter(pk__in=runs.values("pk")[:MAX_ADJUSTED_RUNS])
+    if not last.filter(host_factor__isnull=False).exists():
+        return False
+    if series.unit:
+        return True
+    units = Series.objects.filter(track=series.track_id).values_list("unit", flat=True).distinct()
+    traits = traits_of([("", series.better, 0), *((unit, None, 0) for unit in units)])
+    return bool(traits.signs[0])
+
+
+def describe_host(factor: float | None) -> str:
+    """`24% slower than usual`, or nothing for a usual or an unknown host."""
+    # By ratio, as in a comparison's notes: a host that takes half the time is 100% faster.
+    if not factor or (difference := size_ratio(1, factor) - 1) < MIN_HOST_DIFFERENCE:
+        return ""
+    return f"{difference:,.0%} {'slower' if factor > 1 else 'faster'} than usual"

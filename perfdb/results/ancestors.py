@@ -12,7 +12,7 @@ from django.db.models import F, Q, QuerySet
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, one_of
 from perfdb.results.models import NEWEST_FIRST, Ancestry, Exclusion, Revision, Run, Track
-from perfdb.results.run_windows import MAX_UNION_PARTS, ORDER, RUNS
+from perfdb.results.run_windows import ORDER, RUNS, union_batches
 
 # A walk stops at each measured commit, so only a long unmeasured stretch reaches this limit.
 MAX_COMMITS = 2_000
@@ -68,11 +68,7 @@ def nearest_of(project: Project, runs: Sequence[Run]) -> Run | None:
 def find_ancestors(project: Project, searches: Sequence[Search]) -> list[Ancestors]:
     if not searches:
         return []
-    lines = [
-        line
-        for start in range(0, len(searches), MAX_UNION_PARTS)
-        for line in _walk(project, searches[start : start + MAX_UNION_PARTS])
-    ]
+    lines = [line for part in union_batches(searches) for line in _walk(project, part)]
     revisions = project.revisions.filter(among("commit", set().union(*lines)))
     tracks = {track.pk for search in searches for track in search.tracks}
     by_commit = defaultdict(list)
@@ -81,7 +77,7 @@ def find_ancestors(project: Project, searches: Sequence[Search]) -> list[Ancesto
 
     found, gaps = [], []
     for search, line in zip(searches, lines, strict=True):
-        runs = [run for commit in line for run in by_commit[commit] if _counts(search, run)]
+        runs = [run for commit in line for run in by_commit[commit] if _is_eligible(search, run)]
         tracked = [run for run in runs if run.track.has_history]
         measured = {run.commit for run in tracked}
         candidates = [run for run in runs if run.commit not in measured]
@@ -94,7 +90,7 @@ def find_ancestors(project: Project, searches: Sequence[Search]) -> list[Ancesto
     return found
 
 
-def _counts(search: Search, run: Run) -> bool:
+def _is_eligible(search: Search, run: Run) -> bool:
     early = search.before is None or run.order < search.before.order
     return early and any(track.pk == run.track_id for track in search.tracks)
 
@@ -168,16 +164,15 @@ def _bridge_gaps(
         ends.append({t.pk: first[t.branch] for t in search.tracks if t.branch in first})
     places = list({place for each in ends for place in each.items()})
     latest: dict[int, Run] = {}
-    for start in range(0, len(places), MAX_UNION_PARTS):
-        chunk = places[start : start + MAX_UNION_PARTS]
-        first_part, *others = (_last_before(*place) for place in chunk)
+    for batch in union_batches(places):
+        first_part, *others = (_last_before(*place) for place in batch)
         wanted = first_part.union(*others, all=True) if others else first_part
         latest |= {run.pk: run for run in usable_runs().filter(pk__in=wanted)}
     return [
         [
             run
             for run in latest.values()
-            if _counts(search, run) and run.position < end.get(run.track_id, 0)
+            if _is_eligible(search, run) and run.position < end.get(run.track_id, 0)
         ]
         for search, end in zip(searches, ends, strict=True)
     ]

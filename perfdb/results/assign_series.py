@@ -1,9 +1,10 @@
 """Finds or creates the series that an upload names. Hold the project's lock."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from django.conf import settings
+from django.db.models import Exists, F, OuterRef
 from msgspec import Struct
 
 from perfdb.measure.display import format_case, natural_key
@@ -12,11 +13,12 @@ from perfdb.measure.measurements import Measurement
 from perfdb.projects.models import Project
 from perfdb.results import series_cache
 from perfdb.results.bulk import among, fetch_rows, save_all
-from perfdb.results.models import Series, Track
+from perfdb.results.models import Result, Series, Track
 from perfdb.results.packing import case_key
 from perfdb.results.parsed_run import ParsedRun
 from perfdb.results.reanalysis import reanalyze
 
+TrackRun = tuple[Track, ParsedRun]
 SeriesKey = tuple[int, int, str]
 """Track id, key, and what tells apart the series that share them: see `_variant`."""
 
@@ -32,23 +34,23 @@ def assign_series(
 ) -> None:
     """Give each measurement its series, or a failure that says why it has none."""
     unknown = []
-    for track, parsed, ids in zip(
-        tracks, parsed_runs, series_cache.get(tracks, parsed_runs), strict=True
-    ):
+    cached = series_cache.get(tracks, parsed_runs)
+    for track, parsed, ids in zip(tracks, parsed_runs, cached, strict=True):
         if ids:
             parsed.keep_all(ids)
         elif parsed.measurements:
             unknown.append((track, parsed))
-    if not unknown:
-        return
-    tracks, parsed_runs = zip(*unknown, strict=True)
-    settled = {}
-    for (track, parsed), found in zip(
-        unknown, _find_series(project, tracks, parsed_runs), strict=True
-    ):
-        if _assign(parsed, found):
-            settled[track.pk] = parsed
-    series_cache.store(settled)
+    if unknown:
+        found = zip(unknown, _find_series(project, unknown), strict=True)
+        series_cache.store({track.pk: run for (track, run), own in found if _assign(run, own)})
+
+
+def delete_unused_series(track_id: int, series_ids: Iterable[int]) -> None:
+    measured = Exists(Result.objects.filter(series=OuterRef("pk")))
+    unused = Series.objects.filter(among("id", series_ids), ~measured, changes=None, aliases=None)
+    if deleted := unused.delete()[1].get(Series._meta.label, 0):
+        Track.objects.filter(pk=track_id).update(series_count=F("series_count") - deleted)
+        series_cache.clear([track_id])
 
 
 def _assign(parsed: ParsedRun, found: list[StoredSeries]) -> bool:
@@ -63,14 +65,11 @@ def _assign(parsed: ParsedRun, found: list[StoredSeries]) -> bool:
     return agrees and len(parsed.values) == len(found)
 
 
-def _find_series(
-    project: Project, tracks: Sequence[Track], parsed_runs: Sequence[ParsedRun]
-) -> list[list[StoredSeries]]:
+def _find_series(project: Project, runs: list[TrackRun]) -> list[list[StoredSeries]]:
     """For each run, its measurements' series. A merged series gives the one that it joined."""
+    tracks, parsed_runs = zip(*runs, strict=True)
     known = _stored(tracks, [key for parsed in parsed_runs for key in parsed.keys])
-    names = [
-        _series_names(track, parsed) for track, parsed in zip(tracks, parsed_runs, strict=True)
-    ]
+    names = [_series_names(track, parsed) for track, parsed in runs]
     # Reversed, so that the first measurement of a new series gives it its unit.
     unlike = {
         name: measurement
@@ -80,8 +79,8 @@ def _find_series(
     }
     _update_directions(known, unlike)
     if new := {name: _new_series(name, unlike[name]) for name in unlike if name not in known}:
-        _warn_of_new_units(known, tracks, parsed_runs, names)
-        _count(project, Counter(track for track, _, _ in new))
+        _warn_of_new_units(known, runs, names)
+        _add_to_series_counts(project, Counter(track for track, _, _ in new))
         Series.objects.bulk_create(new.values(), batch_size=20_000)
         known |= {name: StoredSeries(made.pk, made.unit, made.better) for name, made in new.items()}
     return [list(map(known.__getitem__, own)) for own in names]
@@ -101,14 +100,11 @@ def _variant(unit: str, better: str | None, history: bool) -> str:
 
 
 def _warn_of_new_units(
-    known: dict[SeriesKey, StoredSeries],
-    tracks: Sequence[Track],
-    parsed_runs: Sequence[ParsedRun],
-    names: list[list[SeriesKey]],
+    known: dict[SeriesKey, StoredSeries], runs: list[TrackRun], names: list[list[SeriesKey]]
 ) -> None:
     units = {name[:2]: series.unit for name, series in known.items()}
     seen = set(known)
-    for track, parsed, own in zip(tracks, parsed_runs, names, strict=True):
+    for (track, parsed), own in zip(runs, names, strict=True):
         for name, each in zip(own, parsed.measurements, strict=True) if track.has_history else ():
             if name not in seen and (was := units.setdefault(name[:2], each.unit)) != each.unit:
                 parsed.series_warnings.append(
@@ -153,7 +149,7 @@ def _update_directions(
     reanalyze(track_ids)
 
 
-def _count(project: Project, added: Counter[int]) -> None:
+def _add_to_series_counts(project: Project, added: Counter[int]) -> None:
     current = list(project.tracks.all())
     total = sum(track.series_count for track in current) + added.total()
     if total > settings.PERFDB_SERIES_LIMIT:

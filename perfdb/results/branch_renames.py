@@ -116,19 +116,16 @@ def _stored_line(project: Project) -> list[MeasuredCommit]:
         track__in=project.tracks.filter(branch=project.default_branch), revision__isnull=False
     )
     fields = ("commit", "revision__parents", "revision__time", "branch")
-    return [
-        MeasuredCommit(*row) for row in runs.order_by(*NEWEST_FIRST).values_list(*fields)[:MAX_RUNS]
-    ]
+    rows = runs.order_by(*NEWEST_FIRST).values_list(*fields)[:MAX_RUNS]
+    return [MeasuredCommit(*row) for row in rows]
 
 
 def _measured(documents: Sequence[RunDocument]) -> list[MeasuredCommit]:
     now = timezone.now()
     return [
-        MeasuredCommit(
-            commit.id, commit.parents, commit.time and clamp(commit.time, now), branch_of(d)
-        )
-        for d in documents
-        if (commit := d.commit)
+        MeasuredCommit(c.id, c.parents, c.time and clamp(c.time, now), branch_of(document))
+        for document in documents
+        if (c := document.commit)
     ]
 
 

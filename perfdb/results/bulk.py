@@ -1,15 +1,16 @@
-"""Thousands of rows in one query. `benchmarks/raw_sql.py` times each function against the ORM."""
+"""Thousands of rows in one query. `benchmarks/raw_sql.py` times its SQL against the ORM."""
 
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import psycopg
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
 from django.db.models import F, Lookup, QuerySet
 
-Row = Sequence[Any]
+T = TypeVar("T")
+Values = Sequence[Any]
 
 
 def one_of(column: str, values: list[int] | list[str]) -> tuple[str, object]:
@@ -50,7 +51,7 @@ def fetch_rows(rows: QuerySet[Any, Any]) -> list[Any]:
         return cursor.execute(statement, parameters, binary=True).fetchall()
 
 
-def insert_rows(model: type[models.Model], rows: Iterable[Row]) -> None:
+def insert_rows(model: type[models.Model], rows: Iterable[Values]) -> None:
     """Insert rows that give the model's fields in order, by COPY where there is one."""
     if connection.vendor == "postgresql":
         _copy(model, model._meta.db_table, rows)
@@ -58,7 +59,7 @@ def insert_rows(model: type[models.Model], rows: Iterable[Row]) -> None:
         _execute_many(model, rows)
 
 
-def upsert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
+def upsert_rows(model: type[models.Model], rows: Sequence[Values]) -> None:
     """Likewise, but overwriting by primary key. It must run in a transaction."""
     if not rows:
         return
@@ -80,8 +81,21 @@ def upsert_rows(model: type[models.Model], rows: Sequence[Row]) -> None:
         )
 
 
+def batched(items: Iterable[T], size_of: Callable[[T], int], size: int) -> Iterator[list[T]]:
+    """Each batch ends with the item that brings its total to `size`."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += size_of(item)
+        if total >= size:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
 def save_all(objects: Sequence[models.Model]) -> None:
-    """Save stored objects of one model. `bulk_update` takes time that grows with their square."""
+    """Save objects of one model that have their keys. `bulk_update` takes quadratic time."""
     if objects:
         model = type(objects[0])
         fields = [field.name for field in model._meta.concrete_fields if not field.primary_key]
@@ -94,7 +108,7 @@ def _columns(model: type[models.Model]) -> list[str]:
     return [f'"{field.column}"' for field in model._meta.concrete_fields]
 
 
-def _copy(model: type[models.Model], table: str, rows: Iterable[Row]) -> None:
+def _copy(model: type[models.Model], table: str, rows: Iterable[Values]) -> None:
     statement = f"COPY {table} ({', '.join(_columns(model))}) FROM STDIN (FORMAT BINARY)"
     types = [str(field.db_type(connection)) for field in model._meta.concrete_fields]
     with (
@@ -107,7 +121,7 @@ def _copy(model: type[models.Model], table: str, rows: Iterable[Row]) -> None:
             copy.write_row(row)
 
 
-def _execute_many(model: type[models.Model], rows: Iterable[Row], suffix: str = "") -> None:
+def _execute_many(model: type[models.Model], rows: Iterable[Values], suffix: str = "") -> None:
     fields, columns = model._meta.concrete_fields, _columns(model)
     if any(isinstance(field, models.DateTimeField | models.JSONField) for field in fields):
         rows = (

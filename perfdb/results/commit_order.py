@@ -7,6 +7,7 @@ which a shallow clone does not know. A revision with no time of its own takes it
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
+from operator import attrgetter
 from typing import Literal
 
 from django.db import connection
@@ -24,6 +25,10 @@ from perfdb.results.reanalysis import reanalyze
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 AUTHOR_CHARS = 200
 MESSAGE_CHARS = 500
+
+_facts = attrgetter(
+    "position", "anchored", "parents", "time", "author", "message", "first_measured_at"
+)
 
 
 def microseconds(moment: datetime) -> int:
@@ -50,9 +55,8 @@ def place(
     project: Project, measured_commits: Sequence[tuple[Commit, datetime]]
 ) -> dict[str, Revision]:
     """Store these commits, each with a time at which it was measured. Hold the project's lock."""
-    revisions = _load(
-        project, {name for seen, _ in measured_commits for name in (seen.id, *seen.parents)}
-    )
+    names = {name for commit, _ in measured_commits for name in (commit.id, *commit.parents)}
+    revisions = _load(project, names)
     stored = {name: _facts(revision) for name, revision in revisions.items()}
     edges = []
     now = timezone.now()
@@ -61,7 +65,7 @@ def place(
             revisions[commit.id] = Revision(
                 project=project, commit=commit.id, first_measured_at=measured_at, anchored=False
             )
-        edges += _learn(revisions[commit.id], commit, measured_at, now)
+        edges += _fill_in(revisions[commit.id], commit, measured_at, now)
     changed = {name for name, revision in revisions.items() if _facts(revision) != stored.get(name)}
     if not changed:
         return revisions
@@ -75,8 +79,9 @@ def place(
     nearest = {child for _, child in children} - changed
     before = _reposition(project, revisions, changed | nearest)
     # The rest of the descendants can only move if a direct child has.
-    if any(revisions[name].position != before[name][-2] for name in nearest):
-        before = _reposition(project, revisions, changed | relatives(project, changed)) | before
+    if any(revisions[name].position != before[name][0] for name in nearest):
+        descendants = relatives(project, changed, "child")
+        before = _reposition(project, revisions, changed | descendants) | before
 
     stored = before | stored
     kept = [r for name, r in revisions.items() if r.pk and _facts(r) != stored.get(name, _facts(r))]
@@ -87,9 +92,10 @@ def place(
 
 
 def relatives(
-    project: Project, commits: Iterable[str], side: Literal["child", "parent"] = "child"
+    project: Project, commits: Iterable[str], side: Literal["child", "parent"], limit: int = 2**62
 ) -> set[str]:
-    """All known descendants of these commits or, by `parent`, their ancestors."""
+    """The known descendants of these commits or, by `parent`, their ancestors, nearest first as
+    far as the limit, which ends the recursion in both databases."""
     other = "parent" if side == "child" else "child"
     nearest = Ancestry.objects.filter(among(other, commits), project=project).values(side)
     start, parameters = nearest.query.sql_with_params()
@@ -97,32 +103,17 @@ def relatives(
         cursor.execute(
             f"WITH RECURSIVE line(name) AS ({start} UNION SELECT link.{side} "
             f"FROM line JOIN {Ancestry._meta.db_table} link "
-            f"ON link.project_id = %s AND link.{other} = line.name) SELECT name FROM line",
-            [*parameters, project.pk],
+            f"ON link.project_id = %s AND link.{other} = line.name) SELECT name FROM line LIMIT %s",
+            [*parameters, project.pk, limit],
         )
         return {name for (name,) in cursor.fetchall()}
 
 
 def _load(project: Project, commits: set[str]) -> dict[str, Revision]:
-    return {
-        found.commit: found
-        for found in Revision.objects.filter(among("commit", commits), project=project)
-    }
+    return {found.commit: found for found in project.revisions.filter(among("commit", commits))}
 
 
-def _facts(revision: Revision) -> tuple[object, ...]:
-    return (
-        revision.parents,
-        revision.time,
-        revision.author,
-        revision.message,
-        revision.first_measured_at,
-        revision.position,
-        revision.anchored,
-    )
-
-
-def _learn(
+def _fill_in(
     revision: Revision, commit: Commit, measured_at: datetime, now: datetime
 ) -> list[Ancestry]:
     """Fill in what was unknown. What is known stays: a commit's facts never change."""
@@ -165,9 +156,8 @@ def _reposition(
 def _move_runs(revision_ids: list[int]) -> None:
     if not revision_ids:
         return
-    moved = Run.objects.filter(among("revision", revision_ids)).exclude(
-        position=F("revision__position")
-    )
+    runs = Run.objects.filter(among("revision", revision_ids))
+    moved = runs.exclude(position=F("revision__position"))
     reanalyze(moved.values_list("track", flat=True).distinct())
     position = Revision.objects.filter(pk=OuterRef("revision")).values("position")
     moved.update(position=Subquery(position))

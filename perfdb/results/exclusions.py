@@ -69,9 +69,8 @@ def exclude_late_arrivals(project: Project, runs: Sequence[Run]) -> None:
     earliest = min(run.started_at for run in runs)
     exclusions = project.exclusions.alias(end=Coalesce("until", "created_at"))
     for exclusion in exclusions.filter(rewritten=False, end__gte=earliest):
-        _covered(exclusion).filter(among("id", [run.pk for run in runs])).update(
-            exclusion=exclusion
-        )
+        late = _covered(exclusion).filter(among("id", [run.pk for run in runs]))
+        late.update(exclusion=exclusion)
 
 
 def _covered(exclusion: Exclusion) -> QuerySet[Run]:
@@ -80,7 +79,7 @@ def _covered(exclusion: Exclusion) -> QuerySet[Run]:
     conditions = [
         Q(hostname__iexact=exclusion.hostname) if exclusion.hostname else Q(),
         Q(started_at__gte=exclusion.since) if exclusion.since else Q(),
-        # With no end it ends now: a host that has been mended must not stay out unnoticed.
+        # With no end it ends now: a host that has been repaired must not stay out unnoticed.
         Q(started_at__lte=exclusion.until or exclusion.created_at),
         among("id", exclusion.run_ids) if exclusion.run_ids else Q(),
     ]

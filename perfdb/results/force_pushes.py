@@ -10,7 +10,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from django.db import connection
 from django.db.models import OuterRef, Subquery
 
 from perfdb.measure.display import short_commit
@@ -71,9 +70,8 @@ def _extend_the_line(track: Track, new_run_ids: Collection[int]) -> bool:
         return False
     # A merge can bring removed commits back.
     merges = any(len(parents) > 1 for parents, _ in steps)
-    return not (
-        merges and Exclusion.objects.filter(project=track.project_id, rewritten=True).exists()
-    )
+    rewrites = Exclusion.objects.filter(project=track.project_id, rewritten=True)
+    return not (merges and rewrites.exists())
 
 
 def _find_rewrite(project: Project, branch: str) -> Rewrite:
@@ -84,27 +82,22 @@ def _find_rewrite(project: Project, branch: str) -> Rewrite:
     # An imported file may mix the commits of several branches.
     if head is None or not head.commit or head.imported:
         return Rewrite()
-    ancestors = _ancestors(project, head.commit)
+    ancestors = {head.commit} | relatives(project, [head.commit], "parent", MAX_ANCESTORS - 1)
     commits = _load_commits(project, ancestors)
     line = list(_first_parents(head.commit, commits))
-    forks = {
-        link.child for link in Ancestry.objects.filter(among("parent", line[1:]), project=project)
-    } - ancestors
-    off_line = (forks | relatives(project, forks)) - ancestors if forks else set()
+    links = Ancestry.objects.filter(among("parent", line[1:]), project=project)
+    forks = {link.child for link in links} - ancestors
+    off_line = (forks | relatives(project, forks, "child")) - ancestors if forks else set()
     track_ids = set(tracks.values_list("id", flat=True))
     unlinked = _find_unlinked(track_ids, line, commits, ancestors | off_line)
     off_line.update(*unlinked.values())
 
-    removed = project.exclusions.filter(rewritten=True)
-    exclusions = dict(
-        Run.objects.filter(exclusion__in=removed, track__in=tracks).values_list(
-            "commit", "exclusion"
-        )
-    )
+    rewrites = project.exclusions.filter(rewritten=True)
+    removed = Run.objects.filter(exclusion__in=rewrites, track__in=tracks)
+    exclusions = dict(removed.values_list("commit", "exclusion"))
     revisions = project.revisions.filter(among("commit", off_line | exclusions.keys()))
-    runs = [
-        r for r in Run.objects.filter(USABLE, revision__in=revisions) if r.track_id in track_ids
-    ]
+    usable = Run.objects.filter(USABLE, revision__in=revisions)
+    runs = [run for run in usable if run.track_id in track_ids]
     rewrite, suspects = Rewrite(head.commit), []
     for run in runs:
         if run.commit in ancestors:
@@ -126,18 +119,6 @@ def _find_rewrite(project: Project, branch: str) -> Rewrite:
             return Rewrite(late=rewrite.late)
         rewrite.dropped[fork] = [run.pk for run in lost]
     return rewrite
-
-
-def _ancestors(project: Project, commit: str) -> set[str]:
-    """The commit and its nearest ancestors. The limit ends the recursion, in both databases."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "WITH RECURSIVE line(name) AS (SELECT CAST(%s AS text) UNION "
-            f"SELECT CAST(link.parent AS text) FROM line JOIN {Ancestry._meta.db_table} link "
-            "ON link.project_id = %s AND link.child = line.name) SELECT name FROM line LIMIT %s",
-            [commit, project.pk, MAX_ANCESTORS],
-        )
-        return {name for (name,) in cursor.fetchall()}
 
 
 def _load_commits(project: Project, names: set[str]) -> Commits:
@@ -164,18 +145,13 @@ def _find_unlinked(
         position__range=(commits[near[-1]][1], commits[near[0]][1]),
         revision__time__isnull=False,
     )
-    unlinked_runs = (
-        runs.filter(exclusion=None).exclude(among("commit", linked)).select_related("revision")
-    )
+    included = runs.filter(exclusion=None).select_related("revision")
+    unlinked_runs = included.exclude(among("commit", linked))
     found: dict[str, set[str]] = defaultdict(set)
     if not unlinked_runs:
         return found
-    measured = {
-        revision.commit: revision.first_measured_at
-        for revision in Revision.objects.filter(
-            among("commit", near), project=unlinked_runs[0].project_id
-        )
-    }
+    revisions = Revision.objects.filter(among("commit", near), project=unlinked_runs[0].project_id)
+    measured = dict(revisions.values_list("commit", "first_measured_at"))
     tracks_at = set(runs.filter(among("commit", near)).values_list("commit", "track"))
     for run in unlinked_runs:
         for child, fork in pairwise(near):
@@ -237,9 +213,8 @@ def _apply(project: Project, branch: str, rewrite: Rewrite) -> None:
             f"{branch} no longer holds these commits: it was rewritten after {short_commit(fork)}, "
             f"and went on with {short_commit(rewrite.head)}"
         )
-        groups.append(
-            (Exclusion(project=project, rewritten=True, actor="perfdb", reason=reason[:500]), ids)
-        )
+        exclusion = Exclusion(project=project, rewritten=True, actor="perfdb", reason=reason[:500])
+        groups.append((exclusion, ids))
     for exclusion, ids in groups:
         exclusion.run_ids = sorted({*exclusion.run_ids, *ids})
         exclusion.save()

@@ -11,9 +11,9 @@ import numpy as np
 from django.core.cache import cache
 
 from perfdb.results.bulk import among, fetch_rows
-from perfdb.results.models import Result, Run, RunValues, Series
+from perfdb.results.models import Result, Run, RunValues
 from perfdb.results.packing import Floats, hash_key, unpack_ids
-from perfdb.results.series_traits import traits_of
+from perfdb.results.series_traits import describe_series, traits_of
 from perfdb.stats.hosts import MAX_CASES
 from perfdb.stats.model import Runs, Traits, adjust
 
@@ -92,18 +92,12 @@ def _effects(window: RunWindow, sample: _Sample, runs: Runs) -> Effects:
 def _choose_samples(windows: list[RunWindow]) -> list[_Sample]:
     probes = [each.runs[:: -max(len(each.runs) // PROBED_RUNS, 1)] for each in windows]
     packed = RunValues.objects.filter(among("run", {run for runs in probes for run in runs}))
-    measured = {
-        run: unpack_ids(ids).tolist() for run, ids in packed.values_list("run", "series_ids")
-    }
+    measured = {pk: unpack_ids(ids).tolist() for pk, ids in packed.values_list("run", "series_ids")}
     suites = [
         set(window.series).union(*(measured.get(run, ()) for run in runs))
         for window, runs in zip(windows, probes, strict=True)
     ]
-    series = Series.objects.filter(among("id", set().union(*suites)))
-    described = {
-        row[0]: row[1:]
-        for row in fetch_rows(series.values_list("id", "unit", "better", "case_key"))
-    }
+    described = describe_series(set().union(*suites))
     samples = []
     for window, suite in zip(windows, suites, strict=True):
         ids = np.array(sorted(suite & described.keys()), np.intp)
@@ -114,7 +108,7 @@ def _choose_samples(windows: list[RunWindow]) -> list[_Sample]:
 
 
 def _sample_rows(traits: Traits, wanted: list[int]) -> list[int]:
-    """The wanted timings, and one timing of as many cases as the model listens to."""
+    """The wanted timings, and one timing of as many cases as the model uses."""
     if not (wanted := [row for row in wanted if traits.signs[row]]):
         return []
     timed = np.flatnonzero(traits.signs)

@@ -1,6 +1,6 @@
 """Stores an upload: in one transaction, in a constant number of queries, and at most once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 
@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
-from perfdb.measure.errors import Conflict, InvalidInput, TooLarge
-from perfdb.measure.limit_checks import check_cases, check_entries
+from perfdb.measure.errors import Conflict, InvalidInput
+from perfdb.measure.limit_checks import check_cases, check_count, check_entries
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
@@ -42,13 +42,13 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Receipt:
+class IngestResult:
     runs: list[Run]
     created: bool
     warnings: list[str] = field(default_factory=list)
 
 
-def ingest(project: Project, upload: Upload) -> Receipt:
+def ingest(project: Project, upload: Upload) -> IngestResult:
     parsed_runs = _parse(upload.documents)
     key = upload.key or (upload.digest if all(parsed.is_dated for parsed in parsed_runs) else "")
     # An imported file grows between imports, so there each run is recognised by itself.
@@ -62,30 +62,21 @@ def ingest(project: Project, upload: Upload) -> Receipt:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
         if earlier and not all(fingerprints):
             prefetch_related_objects(earlier, "track")
-            return Receipt(earlier, created=False)
-        known: Iterable[Run] = ()
-        if any(fingerprints):
-            known = project.runs.filter(
-                among("fingerprint", filter(None, fingerprints))
-            ).select_related("track")
-        by_fingerprint = {run.fingerprint: run for run in known}
-        fresh = [index for index, each in enumerate(fingerprints) if each not in by_fingerprint]
+            return IngestResult(earlier, created=False)
+        known = project.runs.filter(among("fingerprint", filter(None, fingerprints)))
+        by_fingerprint = {run.fingerprint: run for run in known.select_related("track")}
+        shared = {"upload_key": key, "upload_digest": upload.digest, "imported": upload.imported}
         runs = {
-            index: Run(
-                upload_key=key,
-                upload_digest=upload.digest,
-                fingerprint=fingerprints[index],
-                imported=upload.imported,
-            )
-            for index in fresh
+            index: Run(fingerprint=each, **shared)
+            for index, each in enumerate(fingerprints)
+            if each not in by_fingerprint
         }
-        warnings = (
-            _store(project, [parsed_runs[i] for i in fresh], list(runs.values())) if runs else []
-        )
+        fresh = [parsed_runs[index] for index in runs]
+        warnings = _store(project, fresh, list(runs.values())) if runs else []
     in_order = [runs.get(index) or by_fingerprint[each] for index, each in enumerate(fingerprints)]
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"and {len(warnings) - MAX_WARNINGS:,} more"]
-    return Receipt(in_order, bool(runs), warnings)
+    return IngestResult(in_order, bool(runs), warnings)
 
 
 def _parse(documents: Sequence[RunDocument]) -> list[ParsedRun]:
@@ -97,8 +88,7 @@ def _parse(documents: Sequence[RunDocument]) -> list[ParsedRun]:
     for document in documents:
         parsed_runs.append(ParsedRun.of(document, now))
         results += len(parsed_runs[-1].measurements)
-        if results > limits.RESULTS:
-            raise TooLarge(f"more than the limit of {limits.RESULTS:,} results", "body")
+        check_count(results, limits.RESULTS, "results", "body")
     return parsed_runs
 
 
@@ -147,9 +137,7 @@ def _store_contents(pairs: list[tuple[Run, ParsedRun]]) -> None:
         for run, parsed in pairs
     )
     insert_rows(Result, rows)
-    RunValues.objects.bulk_create(
-        [RunValues(run_id=run.pk, **pack_values(d.values)) for run, d in pairs]
-    )
+    RunValues.objects.bulk_create(RunValues(pk=run.pk, **pack_values(d.values)) for run, d in pairs)
     details = [
         RunDetail(
             run_id=run.pk,

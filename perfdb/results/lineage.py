@@ -133,9 +133,8 @@ class Lineages:
         first = Run.objects.filter(exclusion=OuterRef("pk")).order_by(*HISTORY_ORDER)
         rewrites = self.project.exclusions.filter(among("id", unknown), rewritten=True)
         ids = rewrites.values(first=Subquery(first.values("id")[:1]))
-        self._first_dropped |= {
-            run.exclusion_id or 0: run for run in Run.objects.filter(pk__in=ids)
-        }
+        firsts = Run.objects.filter(pk__in=ids)
+        self._first_dropped |= {run.exclusion_id or 0: run for run in firsts}
 
 
 def _first_runs(track_ids: list[int]) -> list[Run]:
@@ -179,16 +178,13 @@ def read_lineage_windows(windows: Sequence[LineageWindow]) -> list[list[int]]:
 
 
 def _track_windows(window: LineageWindow) -> list[TrackWindow]:
-    track_windows = []
-    anchor = window.anchor
+    parts, anchor = [], window.anchor
     for track, last, exclusion in window.lineage:
         if anchor and window.after:
             until = last.pk if last else None
-            track_windows.append(
-                TrackWindow(track, window.length, anchor.pk, True, until, exclusion)
-            )
+            parts.append(TrackWindow(track, window.length, anchor.pk, True, until, exclusion))
         else:
             end = min(filter(None, [anchor, last]), key=lambda run: run.order, default=None)
             pk = end.pk if end else None
-            track_windows.append(TrackWindow(track, window.length, pk, exclusion=exclusion))
-    return track_windows
+            parts.append(TrackWindow(track, window.length, pk, exclusion=exclusion))
+    return parts

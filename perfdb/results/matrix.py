@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from perfdb.results.packing import Floats, Ids, Stored, unpack_floats, unpack_ids
+from perfdb.results.packing import Blob, Floats, Ids, unpack_floats, unpack_ids
 
-Packed = tuple[Stored, Stored]
+Packed = tuple[Blob, Blob]
 """A run's series ids and numbers, as `RunValues` stores them."""
 PACKED = ("packed__series_ids", "packed__numbers")
 

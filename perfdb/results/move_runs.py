@@ -1,17 +1,16 @@
 """Moves stored runs into a branch's history, with all that they hold. Hold the project's lock."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from perfdb.measure.document import RunDocument
 from perfdb.measure.measurements import Measurement
 from perfdb.projects.models import Project
 from perfdb.results import series_cache
-from perfdb.results.assign_series import assign_series
-from perfdb.results.bulk import among, fetch_rows, insert_rows, save_all
+from perfdb.results.assign_series import assign_series, delete_unused_series
+from perfdb.results.bulk import among, batched, fetch_rows, insert_rows, save_all
 from perfdb.results.force_pushes import follow_rewrites
 from perfdb.results.models import (
     HISTORY_ORDER,
@@ -44,13 +43,15 @@ def move_runs(project: Project, runs: QuerySet[Run]) -> None:
     targets = get_or_create_tracks(project, names)
     for ((source, _), members), target in zip(groups.items(), targets, strict=True):
         left: set[int] = set()
-        for batch in _batches(members):
+        for batch in batched(members, lambda run: run.result_count, MAX_RESULTS_AT_ONCE):
             left |= _move_results(project, batch, target)
         _keep_base_as_ancestor(members[0])
         moved = Run.objects.filter(among("id", [run.pk for run in members]))
         CandidateVerdict.objects.filter(run__in=moved).delete()
         moved.update(track=target, base="", analyzed=False)
-        _delete_unused(source, left - set(moved.values_list("experiments__series", flat=True)))
+        delete_unused_series(
+            source.pk, left - set(moved.values_list("experiments__series", flat=True))
+        )
         series_cache.clear([source.pk, target.pk])
         reanalyze([source.pk, target.pk])
     # Before they count as imported, since no force-push is looked for in an import.
@@ -66,18 +67,6 @@ def _keep_base_as_ancestor(first: Run) -> None:
     if first.base:
         ancestors = [first.base, *first.detail.base_ancestors][:MAX_ANCESTORS]
         RunDetail.objects.filter(run=first).update(base_ancestors=ancestors)
-
-
-def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
-    batch, size = [], 0
-    for run in runs:
-        batch.append(run)
-        size += run.result_count
-        if size >= MAX_RESULTS_AT_ONCE:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _move_results(project: Project, runs: list[Run], target: Track) -> set[int]:
@@ -98,12 +87,9 @@ def _move_results(project: Project, runs: list[Run], target: Track) -> set[int]:
     }
 
     results = Result.objects.filter(among("series", left), among("run", old_ids))
+    stored = fetch_rows(results.values_list("series", "run", "value", "samples"))
     rows = [
-        (new, run_id, value, stored_samples)
-        for old, run_id, value, stored_samples in fetch_rows(
-            results.values_list("series", "run", "value", "samples")
-        )
-        if (new := new_ids[old_ids[run_id]].get(old))
+        (new, run, *rest) for old, run, *rest in stored if (new := new_ids[old_ids[run]].get(old))
     ]
     results.delete()
     insert_rows(Result, rows)
@@ -127,10 +113,3 @@ def _parse(run: Run, series: list[Series]) -> ParsedRun:
         for s in series
     ]
     return ParsedRun(RunDocument([]), run.started_at, measurements, f"run {run.pk}", [])
-
-
-def _delete_unused(track: Track, series_ids: set[int]) -> None:
-    measured = Exists(Result.objects.filter(series=OuterRef("pk")))
-    unused = Series.objects.filter(among("id", series_ids), ~measured, changes=None, aliases=None)
-    deleted = unused.delete()[1].get(Series._meta.label, 0)
-    Track.objects.filter(pk=track.pk).update(series_count=F("series_count") - deleted)

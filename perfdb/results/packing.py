@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from perfdb.measure.document import Entry
 
-Stored = bytes | bytearray | memoryview
+Blob = bytes | bytearray | memoryview
 Floats = NDArray[np.float64]
 Ids = NDArray[np.int32]
 
@@ -39,7 +39,7 @@ def pack_floats(numbers: Sequence[float]) -> bytes:
     return struct.pack(f"<{len(numbers)}d", *numbers)
 
 
-def unpack_floats(stored: Stored | None) -> Floats:
+def unpack_floats(stored: Blob | None) -> Floats:
     return np.frombuffer(stored or b"", "<f8")
 
 
@@ -51,14 +51,14 @@ def pack_values(values: Mapping[int, float]) -> dict[str, bytes]:
 
 
 def pack_ids(ids: ArrayLike) -> bytes:
-    """In order. A suite's series are mostly made together, so they form a few stretches."""
+    """In order. A suite's series are mostly made together, so they form a few ranges."""
     array = np.asarray(ids, np.int64)
     starts = np.flatnonzero(np.diff(array, prepend=-1) != 1)
-    track_windows = np.column_stack([array[starts], np.diff(starts, append=len(array))])
-    return track_windows.astype("<i4").tobytes()
+    ranges = np.column_stack([array[starts], np.diff(starts, append=len(array))])
+    return ranges.astype("<i4").tobytes()
 
 
-def unpack_ids(stored: Stored) -> Ids:
+def unpack_ids(stored: Blob) -> Ids:
     firsts, lengths = np.frombuffer(stored, "<i4").reshape(-1, 2).T
     offsets = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths)
     return np.asarray(offsets + np.arange(len(offsets)), np.int32)
@@ -68,7 +68,7 @@ def pack_recent(values: Floats) -> bytes:
     return np.maximum(np.minimum(values, MAX_FLOAT32), -MAX_FLOAT32).astype("<f4").tobytes()
 
 
-def unpack_recent(stored: Stored) -> list[float]:
+def unpack_recent(stored: Blob) -> list[float]:
     return list(np.frombuffer(stored, "<f4").tolist())
 
 
@@ -77,6 +77,6 @@ def pack_notes(entries: Sequence[Entry]) -> bytes:
     return zlib.compress(json.dumps(msgspec.to_builtins(entries)).encode(), 1) if entries else b""
 
 
-def unpack_notes(stored: Stored) -> list[Entry]:
+def unpack_notes(stored: Blob) -> list[Entry]:
     # The standard library's JSON keeps NaN and integers of any size, and extras may hold both.
     return msgspec.convert(json.loads(zlib.decompress(stored)), list[Entry]) if stored else []

@@ -39,14 +39,9 @@ class ParsedRun:
     def of(cls, document: RunDocument, now: datetime) -> "ParsedRun":
         flat = flatten(document)
         series_digest = _series_digest(flat.measurements)
-        failures = [_omitted(omission) for omission in flat.omissions]
-        parsed = cls(
-            document,
-            clamp(document.started_at or now, now),
-            flat.measurements,
-            series_digest,
-            failures,
-        )
+        failures = [_to_failure(omission) for omission in flat.omissions]
+        started_at = clamp(document.started_at or now, now)
+        parsed = cls(document, started_at, flat.measurements, series_digest, failures)
         for measurement in flat.measurements:
             limited = measurement.min_value is not None or measurement.max_value is not None
             if limited and (reason := _broken_limit(measurement)):
@@ -67,11 +62,8 @@ class ParsedRun:
         self.samples.append(pack_floats(measurement.samples) or None)
 
     def fail(self, measurement: Measurement, reason: str, kind: str = Failure.Kind.ERROR) -> None:
-        failure = _omitted(
-            Omission(measurement.name, measurement.params, measurement.metric, reason)
-        )
-        failure.kind = kind
-        self.failures.append(failure)
+        omission = Omission(measurement.name, measurement.params, measurement.metric, reason)
+        self.failures.append(_to_failure(omission, kind))
 
     @property
     def is_dated(self) -> bool:
@@ -131,17 +123,15 @@ def _is_bare(entry: Entry) -> bool:
 
 def _limits(entry: Entry) -> list[Metric]:
     return [
-        Metric(
-            metric.name, unit=metric.unit, min_value=metric.min_value, max_value=metric.max_value
-        )
-        for metric in entry.metrics
-        if metric.min_value is not None or metric.max_value is not None
+        Metric(each.name, unit=each.unit, min_value=each.min_value, max_value=each.max_value)
+        for each in entry.metrics
+        if each.min_value is not None or each.max_value is not None
     ]
 
 
-def _omitted(omission: Omission) -> Failure:
+def _to_failure(omission: Omission, kind: str = Failure.Kind.ERROR) -> Failure:
     return Failure(
-        kind=Failure.Kind.SKIPPED if omission.skipped else Failure.Kind.ERROR,
+        kind=Failure.Kind.SKIPPED if omission.skipped else kind,
         case_key=case_key(omission.name, omission.params),
         name=omission.name,
         params=omission.params,

@@ -16,8 +16,7 @@ def reanalyze(track_ids: Iterable[int]) -> None:
     ids = set(track_ids)
     tracks = Track.objects.filter(among("id", ids)).exclude(branch="")
     tracks.update(stale=True, version=F("version") + 1)
-    mark_stale(
-        Q(project__in=tracks.values("project"), run__track__suite__in=tracks.values("suite"))
-    )
+    projects, suites = tracks.values("project"), tracks.values("suite")
+    mark_stale(Q(project__in=projects, run__track__suite__in=suites))
     for track_id in ids:
         wake(ANALYZE, track_id)

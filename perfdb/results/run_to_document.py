@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
 from perfdb.measure.measurements import canonical_params
@@ -26,9 +26,7 @@ def to_document(run: Run) -> RunDocument:
     def entry_for(key: int, name: str, params: dict[str, Any], version: str = "") -> Entry:
         if (key, version) not in entries:
             note = notes.get(key) or Entry(name, params)
-            entries[key, version] = msgspec.structs.replace(
-                note, version=version or None, metrics=[]
-            )
+            entries[key, version] = replace(note, version=version or None, metrics=[])
         return entries[key, version]
 
     for result in run_results(run):
@@ -42,9 +40,8 @@ def to_document(run: Run) -> RunDocument:
             entry.metrics.append(Metric(failure.metric, error=failure.reason))
             continue
         # An entry of its own: a repeat of the case in the same run may have succeeded.
-        entry = msgspec.structs.replace(
-            notes.get(failure.case_key) or Entry(failure.name, failure.params), metrics=[]
-        )
+        note = notes.get(failure.case_key) or Entry(failure.name, failure.params)
+        entry = replace(note, metrics=[])
         setattr(entry, failure.kind, failure.reason)
         whole_cases.append(entry)
     told = {key for key, _ in entries} | set(map(_key, whole_cases))

@@ -1,11 +1,13 @@
 """Reads a window of runs from each of many tracks, in one query."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from django.db import connection
 
 from perfdb.results.models import HISTORY_ORDER, Run
+
+T = TypeVar("T")
 
 ORDER = ", ".join(HISTORY_ORDER)
 RUNS = Run._meta.db_table
@@ -29,12 +31,15 @@ class TrackWindow(NamedTuple):
     """Read the runs that this exclusion holds, instead of the included ones."""
 
 
+def union_batches(parts: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (parts[at : at + MAX_UNION_PARTS] for at in range(0, len(parts), MAX_UNION_PARTS))
+
+
 def read_track_windows(track_windows: Iterable[TrackWindow]) -> dict[TrackWindow, list[int]]:
     """Run ids, oldest first."""
     found: dict[TrackWindow, list[int]] = {window: [] for window in track_windows}
-    wanted, lists = list(found), list(found.values())
-    for start in range(0, len(wanted), MAX_UNION_PARTS):
-        parts = [_select(*each) for each in enumerate(wanted[start:][:MAX_UNION_PARTS], start)]
+    lists = list(found.values())
+    for parts in union_batches([_select(*each) for each in enumerate(found)]):
         with connection.cursor() as cursor:
             cursor.execute(f"{' UNION ALL '.join(parts)} ORDER BY {ORDER}")
             for index, *_, run_id in cursor.fetchall():
@@ -50,9 +55,8 @@ def _select(index: int, window: TrackWindow) -> str:
     ]
     for side, run_id in ((">" if window.after else "<=", window.anchor), ("<=", window.until)):
         if run_id:
-            conditions.append(
-                f"({ORDER}) {side} (SELECT {ORDER} FROM {RUNS} WHERE id = {run_id:d})"
-            )
+            place = f"SELECT {ORDER} FROM {RUNS} WHERE id = {run_id:d}"
+            conditions.append(f"({ORDER}) {side} ({place})")
     order = ORDER if window.after else ", ".join(f"{field} DESC" for field in HISTORY_ORDER)
     return (
         f"SELECT * FROM (SELECT {index} AS part, {ORDER} FROM {RUNS} WHERE "

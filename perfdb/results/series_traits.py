@@ -1,6 +1,6 @@
 """Tells the noise model which stored series a slow host moves, and which share a case."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -21,8 +21,8 @@ def traits_of(series: Sequence[tuple[str, str | None, int]]) -> Traits:
     return Traits(np.array(signs, np.intp), np.array([case for _, _, case in series], np.intp))
 
 
-def read_traits(series_ids: Sequence[int]) -> Traits:
+def describe_series(series_ids: Iterable[int]) -> dict[int, tuple[str, str | None, int]]:
+    """By id, what `traits_of` takes."""
     series = Series.objects.filter(among("id", series_ids))
     rows = fetch_rows(series.values_list("id", "unit", "better", "case_key"))
-    found = {row[0]: row[1:] for row in rows}
-    return traits_of([found.get(pk, ("", None, 0)) for pk in series_ids])
+    return {row[0]: row[1:] for row in rows}

@@ -92,15 +92,13 @@ def find_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Trac
 def get_or_create_tracks(project: Project, names: Sequence[TrackName]) -> list[Track]:
     stored = Track.objects.filter(among("suite", {suite for suite, _, _ in names}), project=project)
     tracks = {(track.suite, track.environment, track.branch): track for track in stored}
-    new = []
-    for name in names:
-        if name not in tracks:
-            suite, environment, branch = name
-            tracks[name] = Track(
-                project=project, suite=suite, environment=environment, branch=branch
-            )
-            new.append(tracks[name])
-    Track.objects.bulk_create(new)
+    new = {
+        (suite, env, branch): Track(project=project, suite=suite, environment=env, branch=branch)
+        for suite, env, branch in names
+        if (suite, env, branch) not in tracks
+    }
+    Track.objects.bulk_create(new.values())
+    tracks |= new
     return [tracks[name] for name in names]
 
 

@@ -85,9 +85,7 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
     plans = [_plan(*(ids[part] for part in own)) for own in track_windows]
     shown = [plan.runs[-SHOWN_RUNS:] for plan in plans]
     runs = Run.objects.filter(among("id", {run for last in shown for run in last}))
-    by_id = {
-        run.pk: run for run in runs.only("commit", "started_at", "failure_count", "result_count")
-    }
+    by_id = {r.pk: r for r in runs.only("commit", "started_at", "failure_count", "result_count")}
     # A run's values change only in a merge, which raises its track's version.
     keys = [
         f"trend:{hash_key(str(project.created_at), track.version, *plan)}"
@@ -149,9 +147,8 @@ def _read_figures(plans: list[_Plan]) -> list[Figures]:
     suites = [measured_ids(runs[-LATEST_RUNS:]).tolist() for runs in columns]
     series = Series.objects.filter(among("id", [pk for ids in suites for pk in ids]))
     described, directions = {}, {}
-    for pk, unit, better, case, archived in fetch_rows(
-        series.values_list("id", "unit", "better", "case_key", "archived")
-    ):
+    facts = fetch_rows(series.values_list("id", "unit", "better", "case_key", "archived"))
+    for pk, unit, better, case, archived in facts:
         described[pk] = (unit, better, case)
         directions[pk] = np.nan if archived else DIRECTIONS.get(better, np.nan)
     figures = []

@@ -1,5 +1,6 @@
 """Settings, URLs, WSGI and Celery wiring. Importing this package does not import Django."""
 
+import gc
 import os
 
 
@@ -19,3 +20,12 @@ def run_management_command(arguments: list[str]) -> None:
 
     use_settings()
     execute_from_command_line(["perfdb manage", *arguments])
+
+
+def tune_memory() -> None:
+    # An upload makes tens of thousands of objects and no cycles. At the default threshold of 700,
+    # the collector would run all the way through it.
+    gc.set_threshold(50_000)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt(3)).
+    # Until then, each of NumPy's temporary arrays costs its page faults afresh.
+    bytearray(6 * 2**20)

@@ -30,7 +30,7 @@ class Demo:
         Subscription.objects.create(project=self.project, email=self.address, notices=False)
         # A laptop's own speed moves as it is used, which is not what the demo is about.
         Rule.objects.create(project=self.project, pattern="*", relative_floor=1)
-        self._told = 0
+        self._last_entry = 0
 
     def watch(self, repository: Path, suite: str) -> None:
         subject = {"kind": "git", "location": str(repository), "ref": "main"}
@@ -57,10 +57,12 @@ class Demo:
     def alert(self) -> Alert | None:
         return self.project.alerts.filter(withdrawn=False).order_by("-rank").first()
 
-    def news(self) -> Iterator[str]:
-        for event in TrailEntry.objects.filter(alert__project=self.project, pk__gt=self._told):
-            self._told = event.pk
-            yield f"Alert {event.alert_id}, {event.kind}: {event.text}"
+    def new_trail_lines(self) -> Iterator[str]:
+        for entry in TrailEntry.objects.filter(
+            alert__project=self.project, pk__gt=self._last_entry
+        ):
+            self._last_entry = entry.pk
+            yield f"Alert {entry.alert_id}, {entry.kind}: {entry.text}"
 
     def email(self) -> str | None:
         """As it was sent, once it has been."""
@@ -71,5 +73,5 @@ class Demo:
             raise PerfdbError("the experiment did not reproduce the slowdown, so nobody is emailed")
         if message is None or message.sent_at is None:
             return None
-        letter = compose([message])
-        return f"To: {message.address}\nSubject: {letter.subject}\n\n{letter.body}"
+        email = compose([message])
+        return f"To: {message.address}\nSubject: {email.subject}\n\n{email.body}"

@@ -65,9 +65,8 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if is_outage(exception):
         return _unavailable(request)
     if _is_api(request):
-        return _error_response(
-            request, 400, "The request is malformed, or its host is not PERFDB_URL's."
-        )
+        detail = "The request is malformed, or its host is not PERFDB_URL's."
+        return _error_response(request, 400, detail)
     return defaults.bad_request(request, exception)
 
 

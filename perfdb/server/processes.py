@@ -7,8 +7,7 @@ from celery import Celery
 from perfdb.config.logs import logging_config
 from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import SERVICE_QUEUE, TICK
-from perfdb.server import start_django
-from perfdb.server.memory import tune_memory
+from perfdb.server import start_django, tune_memory
 
 
 def web(bind: str, processes: int) -> None:

@@ -123,14 +123,8 @@ else:
     # A host that vanishes closes no connection, and by default TCP takes hours to notice.
     _options = {"connect_timeout": 3, "tcp_user_timeout": 20_000}
     _options |= {"keepalives_idle": 10, "keepalives_interval": 5}
-DATABASES = {
-    "default": _database
-    | {
-        "OPTIONS": _options | _database.get("OPTIONS", {}),
-        "CONN_MAX_AGE": 600,
-        "CONN_HEALTH_CHECKS": True,
-    }
-}
+_database["OPTIONS"] = _options | _database.get("OPTIONS", {})
+DATABASES = {"default": _database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 if "EMAIL_URL" in env:

@@ -7,8 +7,7 @@ from typing import Any
 
 from django.core.wsgi import get_wsgi_application
 
-from perfdb.server import use_settings
-from perfdb.server.memory import tune_memory
+from perfdb.server import tune_memory, use_settings
 
 DRAIN_SECONDS = 60
 

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from perfdb.alerts.models import Change
-from perfdb.alerts.queries import current_changes
+from perfdb.alerts.queries import shift_marks
 from perfdb.measure.display import readable_unit, short_commit
-from perfdb.results.adjusted_values import adjust_points, history_effects
+from perfdb.results.adjusted_values import (
+    adjust_points,
+    describe_host,
+    has_adjustment,
+    history_effects,
+)
 from perfdb.results.history import Point, included_results
-from perfdb.results.host_factors import describe_host, has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Failure, RunDetail, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.public_fields import PublicFilter
@@ -25,7 +28,7 @@ NOTE_CHARS = 90
 
 
 class AxisRun(NamedTuple):
-    """A run on the axis. Stops sort in history order."""
+    """A run on the axis. These sort in history order."""
 
     position: int
     started_at: datetime
@@ -74,7 +77,10 @@ def encode(
                 for series, line in zip(drawn, lines, strict=True)
             ],
             "spread": [[end / divisor for end in point.spread] for point in points],
-            "changes": _changes(main, own_places, divisor),
+            "changes": [
+                {"x": x, "before": a / divisor, "after": b / divisor, "worse": worse, "text": text}
+                for x, a, b, worse, text in shift_marks(main, own_places)
+            ],
             "failures": [
                 {"x": places[item.run], "run": item.run, "text": _note(reason)}
                 for item, reason in failures.items()
@@ -85,15 +91,11 @@ def encode(
 
 
 def _read_line(series: Series) -> dict[AxisRun, Point]:
-    rows = included_results(series).values_list(
-        *AXIS_RUN_FIELDS, "value", "run__software", "samples"
-    )
+    columns = (*AXIS_RUN_FIELDS, "value", "run__software", "samples")
     line = {}
-    for *fields, value, software, samples in rows:
-        item = AxisRun(*fields)
-        line[item] = Point(
-            item.run, item.commit, value, item.started_at, software, unpack_floats(samples)
-        )
+    for *fields, value, software, samples in included_results(series).values_list(*columns):
+        at = AxisRun(*fields)
+        line[at] = Point(at.run, at.commit, value, at.started_at, software, unpack_floats(samples))
     return line
 
 
@@ -132,21 +134,6 @@ def _build_axis(lines: list[set[AxisRun]]) -> tuple[list[AxisRun], dict[int, int
     ordered = sorted(slots.values())
     places = {item.run: place for place, items in enumerate(ordered) for item in items}
     return [items[0] for items in ordered], places
-
-
-def _changes(series: Series, places: dict[int, int], divisor: float) -> list[dict[str, Any]]:
-    shifts = current_changes(series).filter(kind__in=Change.SHIFTS)
-    return [
-        {
-            "x": places[change.run_id],
-            "before": change.own_before / divisor,
-            "after": change.after / divisor,
-            "worse": change.worse,
-            "text": change.size_text,
-        }
-        for change in shifts
-        if change.run_id in places and change.own_before is not None and change.after is not None
-    ]
 
 
 def _system_changes(

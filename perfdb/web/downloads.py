@@ -13,9 +13,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from perfdb.projects.access import Access
 from perfdb.results.public_fields import PublicFilter
 from perfdb.web import query_params
+from perfdb.web.project_pages import ProjectRequest
 
 Columns = Mapping[str, str | Callable[[Any], object]]
 """Each heading's attribute path, or a function of the row."""
@@ -36,16 +36,16 @@ def requested_format(request: HttpRequest) -> str:
 
 
 def download(
-    request: HttpRequest, access: Access, name: str, rows: Iterable[Any], columns: Columns
+    request: ProjectRequest, name: str, rows: Iterable[Any], columns: Columns
 ) -> StreamingHttpResponse:
     kind = requested_format(request)
     getters = [attrgetter(get) if isinstance(get, str) else get for get in columns.values()]
     if isinstance(rows, QuerySet):
         rows = rows.iterator(BATCH_ROWS)
-    cells = ([get(row) for get in getters] for row in map(PublicFilter(access).apply, rows))
+    cells = ([get(row) for get in getters] for row in map(PublicFilter(request.access).apply, rows))
     batches = iter(lambda: list(islice(cells, BATCH_ROWS)), [])
     write = _csv if kind == "csv" else _json
-    disposition = content_disposition_header(True, f"{access.project.slug}-{name}.{kind}")
+    disposition = content_disposition_header(True, f"{request.project.slug}-{name}.{kind}")
     return StreamingHttpResponse(
         write(list(columns), batches), TYPES[kind], headers={"Content-Disposition": disposition}
     )

@@ -18,6 +18,7 @@ from django.utils.cache import patch_cache_control
 from perfdb.measure.codec import check_text
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can, Visitor, find_access, requirement
+from perfdb.projects.models import Project
 from perfdb.projects.tokens import find_token
 from perfdb.results.public_fields import visible
 
@@ -34,6 +35,13 @@ TEMPLATE_PERMISSIONS = {
 }
 
 
+class ProjectRequest(HttpRequest):
+    """What `project_page` adds to a request."""
+
+    access: Access
+    project: Project
+
+
 def visitor(request: HttpRequest) -> Visitor:
     """A token reads pages, so that a script can follow the API's links, but it posts no forms."""
     secret = _bearer(request)
@@ -43,7 +51,7 @@ def visitor(request: HttpRequest) -> Visitor:
 def project_page(
     read: Can | None = None, *, post: Can | None = None, form_page: str = "../"
 ) -> Callable[[View], View]:
-    """Call the view with an `Access` in place of the slug, for visitors who have what a GET
+    """Call the view with a `ProjectRequest` and no slug, for visitors who have what a GET
     (`read`) or a POST needs.
 
     A POST that raises `InvalidInput` gets its form's page again, with the error. That is the page
@@ -53,7 +61,7 @@ def project_page(
 
     def decorate(view: View) -> View:
         @wraps(view)
-        def wrapper(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+        def wrapper(request: ProjectRequest, slug: str, **arguments: Any) -> HttpResponseBase:
             if (need := needs.get(request.method or "")) is None:
                 allowed = ", ".join(method for method in needs if needs[method])
                 return HttpResponse(status=405, headers={"Allow": allowed})
@@ -61,12 +69,13 @@ def project_page(
             access = find_access(who, slug, need)
             if access is None or not access.can(need):
                 return _refuse(request, who, access, need)
+            request.access, request.project = access, access.project
             try:
                 check_text(dict(request.GET))
-                response = view(request, access, **arguments)
+                response = view(request, **arguments)
             except InvalidInput as error:
                 if request.method in READ_METHODS:
-                    response = render_page(request, access, "problem", error=error)
+                    response = render_page(request, "problem", error=error)
                 else:
                     messages.error(request, f"Nothing was changed: {error}")
                     own = request.path if read else urljoin(request.path, form_page)
@@ -82,21 +91,19 @@ def project_page(
 
 
 def render_page(
-    request: HttpRequest, access: Access, template: str, /, *, status: int = 200, **context: Any
+    request: ProjectRequest, template: str, /, *, status: int = 200, **context: Any
 ) -> HttpResponse:
     """Render `web/TEMPLATE.html` within the project's frame, with what the visitor may see."""
-    may = {question: access.can(need) for question, need in TEMPLATE_PERMISSIONS.items()}
-    frame = {"access": access, "project": access.project, "may": may}
-    context = frame | visible(access, context, None)
+    may = {question: request.access.can(need) for question, need in TEMPLATE_PERMISSIONS.items()}
+    frame = {"access": request.access, "project": request.project, "may": may}
+    context = frame | visible(request.access, context, None)
     return render(request, f"web/{template}.html", context, status=status)
 
 
-def redirect_done(
-    request: HttpRequest, access: Access, message: str, page: str, *ids: int
-) -> HttpResponse:
+def redirect_done(request: ProjectRequest, message: str, page: str, *ids: int) -> HttpResponse:
     """Say that a form worked, and go to the page that it names as `next`, or else to `page`."""
     messages.success(request, message)
-    slug = access.project.slug
+    slug = request.project.slug
     return redirect(_next_path(request, slug) or reverse(f"web:{page}", args=[slug, *ids]))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from perfdb.notify.outbox import deliver
 from perfdb.results.reanalysis import reanalyze
-from perfdb.stats.detection_results import Change
+from perfdb.stats.detection_results import LevelChange
 from tests.support.detector import find_only
 from tests.support.runs import analyze, metric, noisy, run
 
@@ -83,7 +83,7 @@ def test_it_does_not_matter_where_the_detector_puts_the_one_step_it_sees(
 ):
     values = history((10, 15), (12, 2), (10, 3), (12, 12))
     first_id = open_first_alert(subscribed, values, closed)
-    find_only(monkeypatch, [Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step")])
+    find_only(monkeypatch, [LevelChange(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step")])
     post(subscribed, values, 17, 30, at_once=100)
     post(subscribed, values, 30)
     check_two_alerts(subscribed, mail, first_id, 21)
@@ -148,7 +148,9 @@ def test_a_return_of_another_size_leaves_the_first_alert_its_commit_and_size(
     values = history((10, 15), (12, 2), (10, 3), (level, 8))
     first_id = open_first_alert(subscribed, values, closed=False)
     subscribed.send(f"alerts/{first_id}/", {"state": state}, "PATCH")
-    find_only(monkeypatch, [Change(15, 15, 20, 10.0, level, level - 10.1, level - 9.9, "step", "")])
+    find_only(
+        monkeypatch, [LevelChange(15, 15, 20, 10.0, level, level - 10.1, level - 9.9, "step", "")]
+    )
     post(subscribed, values, 17, 26, at_once=100)
     post(subscribed, values, 26)
     ended = "fixed" if state == "open" else state
@@ -169,7 +171,7 @@ def test_one_fast_run_is_a_revert_if_someone_marked_the_alert_fixed(subscribed, 
 def test_a_closed_alert_keeps_its_commit_when_the_estimate_moves(api, monkeypatch, place):
     api.post_history(history((10, 15), (12, 10)))
     api.send(f"alerts/{api.alerts()[0]['id']}/", {"state": "accepted"}, "PATCH")
-    find_only(monkeypatch, [Change(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step")])
+    find_only(monkeypatch, [LevelChange(*place, 10.0, 12.0, 1.9, 2.1, "step", "a step")])
     api.post_run(run(26, 12))
     assert states(api) == {("c15", "c16"): "accepted"}
 
@@ -186,8 +188,8 @@ def test_a_closed_alert_does_not_widen_when_its_sharpest_series_goes(api):
 def test_a_smaller_return_is_no_partial_recovery(subscribed, mail, monkeypatch):
     values = history((10, 15), (20, 4), (10, 3), (16, 8))
     open_first_alert(subscribed, values, closed=True)
-    up = Change(15, 15, 15, 10.0, 20.0, 9.9, 10.1, "step", "")
-    find_only(monkeypatch, [up, Change(19, 19, 22, 20.0, 16.0, -4.1, -3.9, "step", "")])
+    up = LevelChange(15, 15, 15, 10.0, 20.0, 9.9, 10.1, "step", "")
+    find_only(monkeypatch, [up, LevelChange(19, 19, 22, 20.0, 16.0, -4.1, -3.9, "step", "")])
     post(subscribed, values, 17, 26, at_once=100)
     post(subscribed, values, 26)
     assert states(subscribed) == {("c15", "c16"): "fixed", ("c22", "c23"): "open"}

@@ -5,19 +5,19 @@ from functools import partial
 import pytest
 
 from perfdb.alerts import analysis
+from perfdb.alerts.detections import detect_changes
 from perfdb.alerts.detector_upgrade import mark_upgrade
 from perfdb.alerts.models import Alert, DetectorUpgrade, Experiment
 from perfdb.alerts.proof import workflow
-from perfdb.alerts.run_detector import detect_changes
 from perfdb.notify.outbox import deliver
-from perfdb.stats.detection_results import Change
+from perfdb.stats.detection_results import LevelChange
 from tests.support.detector import find_only
 from tests.support.runs import analyze, metric, noisy, run
 
 
 def step(index, before=100.0, after=130.0):
     change = after - before
-    return Change(index, index, index, before, after, change - 1, change + 1, "step", "a step")
+    return LevelChange(index, index, index, before, after, change - 1, change + 1, "step", "a step")
 
 
 @pytest.fixture

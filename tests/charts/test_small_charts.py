@@ -26,8 +26,10 @@ def test_a_quiet_series_looks_flat_and_a_step_does_not():
 
 def test_half_and_double_lie_equally_far_from_no_change():
     axis = RatioAxis.covering([-0.5, 1.0, None])
-    assert axis.place(0) == WIDTH / 2
-    assert axis.place(0) - axis.place(-0.5) == pytest.approx(axis.place(1.0) - axis.place(0))
+    assert axis.x_position(0) == WIDTH / 2
+    assert axis.x_position(0) - axis.x_position(-0.5) == pytest.approx(
+        axis.x_position(1.0) - axis.x_position(0)
+    )
 
 
 @pytest.mark.parametrize("change", [-1.0, -7.0, 1e200])

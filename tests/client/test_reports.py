@@ -1,38 +1,48 @@
 from xml.etree import ElementTree
 
+import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
 from perfdb.cli.gate_report import Reports, report
-from perfdb.client.comparison import (
+from perfdb.client.junit import to_junit
+from perfdb.client.markdown import to_markdown
+from perfdb.measure.comparison import (
     Comparison,
     Failed,
+    Head,
     Row,
-    Side,
     Skipped,
     Unpaired,
     as_json,
     overall,
 )
-from perfdb.client.junit import to_junit
-from perfdb.client.markdown import to_markdown
 
 URL = "https://perf.example/p/runs/7/"
 HOSTILE = "a|b \\| `c` <img src=x> [d](http://e.example) @team\n# f \x1b[2J"
 
 
-def comparison(verdict="regression", **parts):
-    return Comparison(verdict, "a reason", URL, Side("c2", [7]), **parts)
+def comparison(verdict="regression", reason="a reason", **parts):
+    empty = {name: [] for name in ("rows", "missing", "new", "failed", "skipped", "notes")}
+    empty |= {"counts": {}, "geomean": None, "detectable": None}
+    return Comparison(verdict, reason, URL, None, Head("c2", [7]), **empty | parts)
 
 
 def row(name, verdict="worse", **more):
-    return Row(name=name, before=1, after=1.5, verdict=verdict, **{"unit": "s"} | more)
+    fields = dict.fromkeys(("better", "change", "low", "high"))
+    fields |= {"suite": "", "unit": "s", "before": 1, "after": 1.5, "reason": ""}
+    fields |= {"environment": "", "params": {}, "metric": "", "series": 1}
+    return Row(name=name, verdict=verdict, **fields | {"doubtful": False, "accepted": False} | more)
+
+
+def failure(name, error, newly=False, **more):
+    return Failed("", "", name, {}, None, error, newly, **more)
 
 
 @pytest.mark.parametrize("suites", [1, 3, 300])
 def test_a_long_comparison_is_cut_to_the_worst_cases_with_counts_and_a_link(suites):
     rows = [row(f"case {n} {'é' * 90}") for n in range(1000)]
-    failed = [Failed(name="broken", error="x" * 5000, newly=True)]
+    failed = [failure(name="broken", error="x" * 5000, newly=True)]
     text = to_markdown([comparison(rows=rows, failed=failed)] * suites)
     assert len(text.encode()) < 65_535
     assert text.index("broken") < text.index("case 0 ")
@@ -51,7 +61,7 @@ def test_the_summary_says_why_series_are_inconclusive():
 
 def test_names_stay_text_in_markdown():
     compared = comparison(
-        rows=[row(HOSTILE, unit=HOSTILE)], failed=[Failed(name="f", error=HOSTILE)]
+        rows=[row(HOSTILE, unit=HOSTILE)], failed=[failure(name="f", error=HOSTILE)]
     )
     html = MarkdownIt("js-default", {"html": True}).render(to_markdown([compared]))
     assert (html.count("<tr>"), html.count("<td"), html.count("<a ")) == (3, 12, 1)
@@ -66,8 +76,10 @@ def test_junit_fails_only_what_blocks_the_change():
         row("odd", "inconclusive"),
         row("ok", "same"),
     ]
-    failed = [Failed(name="old", error="e"), Failed(name="new", error="e", newly=True)]
-    compared = comparison(rows=rows, failed=failed, missing=[Unpaired(name="gone")])
+    failed = [failure(name="old", error="e"), failure(name="new", error="e", newly=True)]
+    compared = comparison(
+        rows=rows, failed=failed, missing=[Unpaired("", "", "gone", {}, "", 1, "s", 1.0)]
+    )
     root = ElementTree.fromstring(to_junit([compared]))
     assert [root.get(count) for count in ("tests", "failures", "skipped")] == ["8", "3", "3"]
     assert root.find(".//testcase[@name='new']/failure") is not None
@@ -89,8 +101,8 @@ def test_every_report_shows_what_a_pass_leaves_open(capsys):
     compared = comparison(
         "pass",
         rows=[row("odd", "inconclusive", detectable=0.75), row("ok", "same", detectable=0.05)],
-        failed=[Failed(name="shaky", error="e", flaky=True)],
-        skipped=[Skipped(name="gpu_case", reason="no GPU")],
+        failed=[failure(name="shaky", error="e", flaky=True)],
+        skipped=[Skipped("", "", "gpu_case", {}, None, "no GPU")],
         detectable=0.4,
         notes=["The host was slow."],
     )
@@ -101,8 +113,8 @@ def test_every_report_shows_what_a_pass_leaves_open(capsys):
 
 
 def test_json_ranks_all_suites_by_ratio_and_says_what_could_be_seen():
-    doubled = Row(name="time", suite="x", before=1, after=2, verdict="worse", detectable=0.1)
-    collapsed = Row(name="rate", suite="y", before=50, after=1, verdict="worse", detectable=0.3)
+    doubled = row(name="time", suite="x", before=1, after=2, verdict="worse", detectable=0.1)
+    collapsed = row(name="rate", suite="y", before=50, after=1, verdict="worse", detectable=0.3)
     merged = as_json([comparison(rows=[doubled], notes=["Slow."]), comparison(rows=[collapsed])])
     assert [each["name"] for each in merged["rows"]] == ["rate", "time"]
     assert (merged["detectable"], merged["notes"]) == (pytest.approx(0.2), ["x: Slow."])
@@ -110,5 +122,10 @@ def test_json_ranks_all_suites_by_ratio_and_says_what_could_be_seen():
 
 def test_markdown_keeps_the_end_of_a_long_reason():
     reason = f"there is no base {'in a suite with a long name ' * 15}; use --environment x86"
-    compared = Comparison("inconclusive", reason, URL, Side("c2", [7]))
+    compared = comparison("inconclusive", reason)
     assert "use --environment x86" in to_markdown([compared])
+
+
+def test_a_verdict_from_a_later_release_is_read_and_counted():
+    sent = msgspec.to_builtins(comparison(rows=[row("a", "novel")]))
+    assert "Series: 1 novel." in msgspec.convert(sent | {"later": 1}, Comparison).summary()

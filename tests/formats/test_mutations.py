@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from perfdb.formats import ReadOptions, read_bytes
 from perfdb.formats.options import CHOICES
-from perfdb.formats.tensorflow import export_json
+from perfdb.formats.tensorflow.export import export_json
 from perfdb.measure.codec import dump_json
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.measurements import flatten

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from perfdb.formats import read_files
-from perfdb.formats.tensorflow import export_json
+from perfdb.formats.tensorflow.export import export_json
 from perfdb.measure.codec import dump_json
 
 ENTRIES = {"entry": [{"name": "a", "wallTime": 1}]}

@@ -7,7 +7,7 @@ from django.test import Client
 
 from perfdb.measure.job_specs import SuiteSpec
 from testbed.repos import Repo
-from workers.suite_job import execute
+from workers.suite_job import run_suite_job
 
 FILES = {
     "perfdb.toml": '[suites.parse]\ncommand = "cp results.json {output}"\n',
@@ -43,7 +43,7 @@ def measure(api, repo, tmp_path):
         (job,) = api.send(f"{path}run/")["jobs"]
         attempt = {"worker": worker["id"], "attempt": 1}
         order = msgspec.convert(api.send(f"jobs/{job}/claim/", attempt)["order"], SuiteSpec)
-        runs = msgspec.to_builtins(execute(order, cache=tmp_path / "cache").documents)
+        runs = msgspec.to_builtins(run_suite_job(order, cache=tmp_path / "cache").documents)
         api.send(f"jobs/{job}/report/", attempt | {"runs": runs})
         run = api.get(f"runs/{api.get(f'jobs/{job}/')['runs'][0]}/")
         return (run["kind"], run["branch"]), path

@@ -19,7 +19,7 @@ def test_an_upload_of_the_same_cases_needs_no_look_at_the_series(api):
     api.post_run(run(1, {"x": 1.0, "y": 2.0}))
     with CaptureQueriesContext(connection) as queries:
         api.send("runs/", run(2, {"x": 3.0, "y": 4.0}))
-    assert not [query for query in queries if "results_series" in query["sql"]]
+    assert not [query for query in queries if '"results_series"' in query["sql"]]
     assert (values(api, "x"), values(api, "y")) == ([1, 3], [2, 4])
 
 

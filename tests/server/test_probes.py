@@ -2,11 +2,11 @@ from datetime import timedelta
 
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
-from perfdb.notify.queueing import queue_mail
 from prometheus_client.parser import text_string_to_metric_families
 
 from perfdb.jobs.models import Job
 from perfdb.maintenance import monitoring
+from perfdb.notify.outbox import dispatch_events
 from perfdb.results.models import Run
 from tests.support.runs import noisy, run
 
@@ -21,7 +21,7 @@ def test_the_gauges_show_each_backlog_and_name_no_project(api, client):
     api.send("subscriptions/", {"email": "now@example.com"})
     api.send("subscriptions/", {"email": "daily@example.com", "digest": True})
     api.post_history(noisy(100, 130))
-    queue_mail()
+    dispatch_events()
     api.send("runs/", run(41, 130))
     schedule = api.send("schedules/", {"name": "nightly", "suites": ["cast"]})
     api.send(f"schedules/{schedule['id']}/run/")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from perfdb.stats.detection import rewind
-from perfdb.stats.gate import GateInput, Lineage, judge
+from perfdb.stats.gate import GateInput, SharedHistory, judge
 from perfdb.stats.model import Runs, Traits, adjust
 from perfdb.stats.row_verdicts import Criteria
 from perfdb.stats.suite_detection import detect_suite
@@ -89,7 +89,7 @@ def test_awkward_suites_give_finite_figures_that_agree_with_their_verdicts(seed)
         parts = [slice(base), slice(base, base + 1), slice(max(end - 2, base + 1), end)]
         earlier, before, after = (Runs(runs.values[:, at], runs.hardware[at]) for at in parts)
         criteria = Criteria(traits.signs, random.choice([0, 0, 0.1], count), count)
-        lineage = Lineage(runs, base, end - 1) if random.random() < 0.5 else None
+        lineage = SharedHistory(runs, base, end - 1) if random.random() < 0.5 else None
         for row in judge(GateInput(earlier, before, after, traits, criteria, False, lineage))[0]:
             figures = (row.before, row.after, row.low or 0, row.high or 0, row.detectable or 0)
             assert all(map(math.isfinite, figures))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from perfdb.alerts import analysis
-from perfdb.alerts.run_detector import detect_changes
+from perfdb.alerts.detections import detect_changes
 
 
 def find_only(monkeypatch, steps):

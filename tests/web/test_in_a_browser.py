@@ -1,5 +1,6 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from django.contrib.staticfiles.handlers import StaticFilesHandler
 from playwright.sync_api import expect, sync_playwright
 
 from perfdb.jobs.models import Schedule
@@ -8,35 +9,40 @@ from tests.support.runs import noisy, run
 
 PHONE = {"width": 375, "height": 700}
 # In milliseconds. On a busy machine, Chromium is slow to load the chart library.
-PATIENCE = 90_000
-expect.set_options(timeout=PATIENCE)
+TIMEOUT = 90_000
+expect.set_options(timeout=TIMEOUT)
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        # Playwright keeps an event loop running, which Django mistakes for asynchronous code.
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        # Leave static files to WhiteNoise, as in production: only it knows their hashed names.
+        patch.setattr(StaticFilesHandler, "_should_handle", lambda *_: False)
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
-def open_page(chromium, live_server, settings, monkeypatch, project):
+def open_page(browser, live_server, settings, project):
     """Opens a page in a browser profile of its own. Any error in a console fails the test."""
     settings.PERFDB_URL = live_server.url
-    # Playwright keeps an event loop running, which Django mistakes for asynchronous code.
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
     errors = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
 
-        def new_page(signed_in_as=None, **options):
-            context = browser.new_context(base_url=live_server.url, **options)
-            if signed_in_as:
-                session = signed_in_as.cookies["sessionid"].value
-                context.add_cookies(
-                    [{"name": "sessionid", "value": session, "url": live_server.url}]
-                )
-            context.set_default_timeout(PATIENCE)
-            page = context.new_page()
-            page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-            page.on("pageerror", lambda error: errors.append(error.message))
-            return page
+    def new_page(signed_in_as=None, **options):
+        context = browser.new_context(base_url=live_server.url, **options)
+        if signed_in_as:
+            session = signed_in_as.cookies["sessionid"].value
+            context.add_cookies([{"name": "sessionid", "value": session, "url": live_server.url}])
+        context.set_default_timeout(TIMEOUT)
+        page = context.new_page()
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        page.on("pageerror", lambda error: errors.append(error.message))
+        return page
 
-        yield new_page
-        browser.close()
+    yield new_page
+    for context in browser.contexts:
+        context.close()
     assert errors == []
 
 

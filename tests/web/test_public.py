@@ -11,7 +11,7 @@ from django.urls import URLResolver, get_resolver, resolve, reverse
 from perfdb.alerts.models import Alert
 from perfdb.jobs.models import Job, JobOutput, Notice, Worker
 from perfdb.measure.document import Commit
-from perfdb.measure.experiments import Bisection, Finding, OpChange, Row
+from perfdb.measure.experiments import Bisection, ExperimentRow, Finding, OpChange
 from perfdb.projects.access import find_access
 from perfdb.projects.models import Project
 from perfdb.results.public_fields import visible
@@ -115,7 +115,7 @@ def ids(api, project):
     api.send(f"schedules/{schedule}/run/")
     Notice.objects.create(schedule_id=schedule, reason="leak-unknown")
     experiment = add_experiment(alert, "leak-unknown")
-    row = Row("bench", {}, "wall_time", "inconclusive", TEXT)
+    row = ExperimentRow("bench", {}, "wall_time", "inconclusive", TEXT)
     culprit = Commit("b", ["a"], author=NAMES, message=TEXT)
     ops = [OpChange(NAMES, 1, 2, 1, 2, TEXT)]
     finding = Finding([row], Bisection("commit", [culprit], TEXT, row), ops, TEXT)

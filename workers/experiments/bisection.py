@@ -8,9 +8,17 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.experiments import Bisection, BisectionStep, Row, SlowdownInterval, TargetSeries
+from perfdb.measure.experiments import (
+    Bisection,
+    BisectionStep,
+    ExperimentRow,
+    SlowdownInterval,
+    TargetSeries,
+)
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import OutOfTime
@@ -21,7 +29,7 @@ from workers.subjects.target import BuildFailed
 MIN_SHARE = 0.25
 SEARCHES = 2
 
-Side = Literal["good", "bad"]
+GoodOrBad = Literal["good", "bad"]
 
 
 class Bisector:
@@ -49,27 +57,24 @@ class Bisector:
         if row.verdict != "worse" or row.slowdown is None:
             return Bisection("not_reproduced", [], f"the ends are {_describe_row(row)}", row)
         self._total_slowdown = row.slowdown.size
-        self._series = TargetSeries(
-            row.name, row.params, row.metric, min(self._total_slowdown, 1.0)
-        )
+        self._series = replace(self._series, step=min(self._total_slowdown, 1.0))
         self._remember_range(start, bad, row)
         try:
             return self._narrow(start, bad, row)
         except OutOfTime:
             return self._proven
 
-    def _remember_range(self, good: str, bad: str, row: Row) -> None:
+    def _remember_range(self, good: str, bad: str, row: ExperimentRow) -> None:
         """Save the narrowest confirmed range now, since git cannot run after the time limit."""
         self._proven = self._range(good, bad, row, "the time ran out")
 
-    def _narrow(self, good: str, bad: str, row: Row) -> Bisection:
+    def _narrow(self, good: str, bad: str, row: ExperimentRow) -> Bisection:
         """The two ends have been compared, and `row` says that `bad` is worse."""
         line = self._ancestry.line(good, bad)
         attempts = [0] * len(line)
         for attempt in range(SEARCHES):
-            first, last = self._search(
-                line, attempts, row.slowdown.size if row.slowdown else self._total_slowdown
-            )
+            size = row.slowdown.size if row.slowdown else self._total_slowdown
+            first, last = self._search(line, attempts, size)
             ends = (line[first], line[last])
             proof = row if ends == (good, bad) else self._prove(*ends, attempt)
             if proof and self._explains(proof):
@@ -93,7 +98,7 @@ class Bisector:
                 first, last = (middle, last) if side == "good" else (first, middle)
         return first, last
 
-    def _blame(self, parent: str, commit: str, row: Row) -> Bisection:
+    def _blame(self, parent: str, commit: str, row: ExperimentRow) -> Bisection:
         doubt = False
         for tip in self._ancestry.merged_by(parent, commit):
             fork = self._ancestry.merge_base(parent, tip)
@@ -104,37 +109,31 @@ class Bisector:
             doubt |= proof is None or proof.verdict == "inconclusive"
         if doubt:
             return self._range(parent, commit, row, "the merged branch could not be judged alone")
-        return Bisection(
-            "commit", [self._ancestry.describe(commit)], "it is worse than its parent", row
-        )
+        culprit = self._ancestry.describe(commit)
+        return Bisection("commit", [culprit], "it is worse than its parent", row)
 
-    def _range(self, good: str, bad: str, row: Row, reason: str) -> Bisection:
+    def _range(self, good: str, bad: str, row: ExperimentRow, reason: str) -> Bisection:
         commits = self._ancestry.between(good, bad)
         return Bisection("commit" if len(commits) == 1 else "range", commits, reason, row)
 
-    def _explains(self, row: Row) -> bool:
-        large = row.slowdown is not None and row.slowdown.size >= MIN_SHARE * min(
-            self._total_slowdown, 1.0
-        )
-        return row.verdict == "worse" and large
+    def _explains(self, row: ExperimentRow) -> bool:
+        least = MIN_SHARE * min(self._total_slowdown, 1.0)
+        return row.verdict == "worse" and row.slowdown is not None and row.slowdown.size >= least
 
-    def _prove(self, old: str, new: str, attempt: int = 0) -> Row | None:
+    def _prove(self, old: str, new: str, attempt: int = 0) -> ExperimentRow | None:
         request = ComparisonRequest([self._series], budget=self._budget)
         return self._compare(BisectionStep(old, new, "prove", None, attempt), request)
 
-    def _place(self, good: str, commit: str, size: float, attempt: int) -> Side | None:
-        target_series = TargetSeries(
-            self._series.name, self._series.params, self._series.metric, size / 2
-        )
+    def _place(self, good: str, commit: str, size: float, attempt: int) -> GoodOrBad | None:
         request = ComparisonRequest(
-            [target_series],
+            [replace(self._series, step=size / 2)],
             budget=self._budget,
             stop_early=lambda rows: bool(_side(rows[0].slowdown, size)),
         )
         row = self._compare(BisectionStep(good, commit, "place", None, attempt), request)
         return _side(row.slowdown, size) if row else None
 
-    def _compare(self, step: BisectionStep, request: ComparisonRequest) -> Row | None:
+    def _compare(self, step: BisectionStep, request: ComparisonRequest) -> ExperimentRow | None:
         key = (step.old, step.new, step.purpose, step.attempt)
         if key not in self._steps:
             try:
@@ -157,7 +156,7 @@ def fork_point(ancestry: Ancestry, good: str, bad: str) -> str:
     return fork
 
 
-def _side(slowdown: SlowdownInterval | None, size: float) -> Side | None:
+def _side(slowdown: SlowdownInterval | None, size: float) -> GoodOrBad | None:
     """Good or bad, whichever is nearer, once the interval rules the other out."""
     if slowdown is None:
         return None
@@ -173,5 +172,5 @@ def _next_to_try(first: int, last: int, skipped: set[int]) -> int | None:
     return longest[len(longest) // 2] if longest else None
 
 
-def _describe_row(row: Row) -> str:
+def _describe_row(row: ExperimentRow) -> str:
     return f"{'the same' if row.verdict == 'same' else row.verdict}: {row.change}, {row.reason}"

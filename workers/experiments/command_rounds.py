@@ -7,8 +7,8 @@ from typing import Any
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.experiments import FAILS
-from perfdb.measure.measurements import Measurement, Omission, flatten
-from workers.experiments.pair import SIDES, Pair, shuffled
+from perfdb.measure.measurements import Measurement, flatten
+from workers.experiments.pair import SIDES, TargetPair, shuffled
 from workers.experiments.request import CaseKey, ComparisonRequest, NotCompared, PairedValue
 from workers.processes.supervisor import OutOfTime
 from workers.running.command_suites import run_command
@@ -25,9 +25,7 @@ class CommandOutput:
     def __init__(self, document: RunDocument) -> None:
         flat = flatten(document)
         self.measured: dict[CaseKey, dict[str, Measurement]] = {}
-        self.omitted: dict[CaseKey, Omission] = {
-            CaseKey.of(o.name, o.params): o for o in flat.omissions
-        }
+        self.omitted = {CaseKey.of(each.name, each.params): each for each in flat.omissions}
         for each in flat.measurements:
             self.measured.setdefault(CaseKey.of(each.name, each.params), {})[each.metric] = each
 
@@ -36,7 +34,7 @@ class CommandOutput:
 
 
 class CommandRounds:
-    def __init__(self, pair: Pair, request: ComparisonRequest) -> None:
+    def __init__(self, pair: TargetPair, request: ComparisonRequest) -> None:
         self._pair, self._request = pair, request
         self._warm: set[int] = set()
         self.facts: list[dict[str, dict[str, Any]]] = []
@@ -90,10 +88,8 @@ def _readings(
         if was is None or now is None:
             yield NotCompared(case, f"only the {SIDES[was is None]} revision measures it", metric)
         elif (was.version, was.unit) != (now.version, now.unit):
-            yield NotCompared(
-                case, "its version or unit changed, so the two values differ in kind", metric
-            )
+            reason = "its version or unit changed, so the two values differ in kind"
+            yield NotCompared(case, reason, metric)
         else:
-            yield PairedValue(
-                case, metric, was.unit, was.better or now.better, was.value, now.value
-            )
+            better = was.better or now.better
+            yield PairedValue(case, metric, was.unit, better, was.value, now.value)

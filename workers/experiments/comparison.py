@@ -4,11 +4,11 @@ import time
 from collections import Counter
 from typing import Any, NamedTuple
 
-from perfdb.measure.experiments import FAILS, Row
+from perfdb.measure.experiments import FAILS, ExperimentRow
 from perfdb.stats.sequential import MIN_ROUNDS
 from workers.experiments.command_rounds import CommandRounds
 from workers.experiments.harness_rounds import HarnessRounds
-from workers.experiments.pair import Pair
+from workers.experiments.pair import TargetPair
 from workers.experiments.request import CaseKey, ComparisonRequest, NotCompared, PairedValue
 from workers.experiments.verdicts import is_settled, judge
 from workers.subjects.target import BuildFailed
@@ -20,13 +20,13 @@ GUARANTEED_ROUNDS = MIN_ROUNDS + 1
 MAX_ROUNDS = 500
 
 
-class Comparison(NamedTuple):
-    rows: list[Row]
+class SuiteComparison(NamedTuple):
+    rows: list[ExperimentRow]
     facts: list[dict[str, dict[str, Any]]]
     """Each side's software and build, for a harness suite."""
 
 
-def compare(pair: Pair, request: ComparisonRequest) -> Comparison:
+def compare(pair: TargetPair, request: ComparisonRequest) -> SuiteComparison:
     """The old target against the new. Raises BuildFailed if either cannot be run at all."""
     old, new = pair.targets
     if bool(old.config.command) != bool(new.config.command):
@@ -39,13 +39,12 @@ def compare(pair: Pair, request: ComparisonRequest) -> Comparison:
         results.add(list(rounds.measure(results.wants)))
         if not results.cases and not request.target_series:
             raise request.selection.no_match_error(old.suite, rounds.names)
-        if results.finished or (
-            results.rounds >= GUARANTEED_ROUNDS and time.monotonic() > deadline
-        ):
+        out_of_time = results.rounds >= GUARANTEED_ROUNDS and time.monotonic() > deadline
+        if results.finished or out_of_time:
             break
         if request.stop_early and request.stop_early(results.rows()):
             break
-    return Comparison(results.rows(), rounds.facts)
+    return SuiteComparison(results.rows(), rounds.facts)
 
 
 class RoundResults:
@@ -55,7 +54,7 @@ class RoundResults:
         self._request, self._minor = request, minor
         self.rounds = 0
         self.cases: dict[CaseKey, dict[str, list[PairedValue]]] = {}
-        self._rows: dict[CaseKey, dict[str, Row]] = {}
+        self._rows: dict[CaseKey, dict[str, ExperimentRow]] = {}
         self._gaps: dict[CaseKey, dict[str | None, str]] = {}
         self._visits: Counter[CaseKey] = Counter()
         self._done: set[CaseKey] = set()
@@ -89,8 +88,8 @@ class RoundResults:
             }
         self._done |= {case for case in self.cases if self._is_done(case)}
 
-    def rows(self) -> list[Row]:
-        rows: list[Row] = []
+    def rows(self) -> list[ExperimentRow]:
+        rows: list[ExperimentRow] = []
         absent = {CaseKey.of(each.name, each.params): None for each in self._request.target_series}
         for case in self.cases | absent:
             named, gaps = self._request.named_metrics(case), self._gaps.get(case, {})
@@ -105,7 +104,9 @@ class RoundResults:
                 expected = {"wall_time"}
             for metric in sorted(expected - judged.keys()):
                 reason = gaps.get(metric) or gaps.get(None) or "neither revision measures it"
-                rows.append(Row(case.name, dict(case.params), metric, "inconclusive", reason))
+                rows.append(
+                    ExperimentRow(case.name, dict(case.params), metric, "inconclusive", reason)
+                )
         return rows
 
     def _is_done(self, case: CaseKey) -> bool:

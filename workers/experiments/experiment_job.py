@@ -56,9 +56,7 @@ def run_experiment(
 def _measure(spec: ExperimentSpec, revisions: Revisions, finding: Finding) -> None:
     request = ComparisonRequest(spec.target_series, budget=spec.budget)
     finding.rows = revisions.compare(spec.old, spec.new, request).rows
-    finding.rows.sort(
-        key=lambda row: (row.verdict != "worse", -row.slowdown.size if row.slowdown else 0)
-    )
+    finding.rows.sort(key=lambda r: (r.verdict != "worse", -r.slowdown.size if r.slowdown else 0))
     worst = finding.rows[0]
     if spec.goal == "explain" or (worst.verdict == "worse" and worst.metric != FAILS):
         finding.ops = revisions.explain(spec.old, spec.new, worst)

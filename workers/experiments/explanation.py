@@ -2,7 +2,7 @@
 
 from perfdb.measure.document import OpTime
 from perfdb.measure.experiments import OpChange
-from workers.experiments.pair import Pair, shuffled
+from workers.experiments.pair import TargetPair, shuffled
 from workers.experiments.request import CaseKey
 from workers.running.harness_process import CaseFailed, CaseSkipped
 from workers.running.sampling import warm_up
@@ -16,7 +16,7 @@ MIN_GAIN = 0.02
 Profile = dict[str, OpTime]
 
 
-def explain(pair: Pair, case: CaseKey) -> list[OpChange]:
+def explain(pair: TargetPair, case: CaseKey) -> list[OpChange]:
     """Empty for a command, and for a case that runs no torch op or cannot be profiled."""
     if any(target.config.command for target in pair.targets):
         return []

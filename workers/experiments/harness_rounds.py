@@ -10,7 +10,7 @@ from typing import Any
 from perfdb.harness.cpu_pinning import ThreadingProfile
 from perfdb.harness.timing import Block
 from perfdb.measure.experiments import FAILS
-from workers.experiments.pair import SIDES, Pair, shuffled
+from workers.experiments.pair import SIDES, TargetPair, shuffled
 from workers.experiments.request import CaseKey, ComparisonRequest, NotCompared, PairedValue
 from workers.running.case_results import counted_in_ticks
 from workers.running.harness_process import (
@@ -35,7 +35,7 @@ TIMED = {"wall_time", "cpu_time", "throughput"}
 class HarnessRounds:
     """After a round, `facts` holds each side's software and build."""
 
-    def __init__(self, pair: Pair, request: ComparisonRequest) -> None:
+    def __init__(self, pair: TargetPair, request: ComparisonRequest) -> None:
         self._pair, self._request = pair, request
         self.facts: list[dict[str, dict[str, Any]]] = []
         self.names: list[str] = []
@@ -80,10 +80,10 @@ class HarnessRounds:
         metrics: set[str],
         seconds: float,
     ) -> Iterator[PairedValue | NotCompared]:
-        sides = [Side(children[side], variants[side]) for side in (0, 1)]
+        sides = [RunningCase(children[side], variants[side]) for side in (0, 1)]
         try:
             for side in shuffled():
-                sides[side].attempt(Side.make_ready)
+                sides[side].attempt(RunningCase.make_ready)
         except CaseSkipped as skip:
             yield NotCompared(case, f"skipped: {skip}")
             return
@@ -93,7 +93,7 @@ class HarnessRounds:
             if FAILS in metrics:
                 each.attempt(lambda side: side.child.check())
             if "peak_memory" in metrics:
-                each.attempt(Side.count_memory)
+                each.attempt(RunningCase.count_memory)
             each.attempt(lambda side: side.child.tear_down())
         old, new = sides
         yield PairedValue(case, FAILS, "", "lower", float(bool(old.error)), float(bool(new.error)))
@@ -108,7 +108,7 @@ class HarnessRounds:
             yield from _readings(case, old, new)
 
 
-class Side:
+class RunningCase:
     """One case in one process."""
 
     workload: Workload
@@ -118,9 +118,9 @@ class Side:
         self.calls, self.max_pairs = 1, MAX_PAIRS
         self.blocks: list[Block] = []
         self.memory: int | None = None
-        self.threading_profile, self.error = ThreadingProfile(threaded=False, pinnable=False), ""
+        self.threading, self.error = ThreadingProfile(threaded=False, pinnable=False), ""
 
-    def attempt(self, step: Callable[["Side"], object]) -> None:
+    def attempt(self, step: Callable[["RunningCase"], object]) -> None:
         try:
             if not self.error:
                 step(self)
@@ -135,7 +135,7 @@ class Side:
         self.calls = warm_up(self.child.time, WARM_UP_SECONDS, BLOCK_SECONDS, max_block)
         self.max_pairs = int(min(MAX_PAIRS, allowed / self.calls - 5))
         if self.max_pairs > 0:
-            self.threading_profile = self.child.threading_profile(self.calls)
+            self.threading = self.child.threading_profile(self.calls)
 
     def time_block(self) -> None:
         self.blocks.append(self.child.time(self.calls))
@@ -157,11 +157,11 @@ def _why_not_comparable(variants: dict[int, Variant]) -> str | None:
     return None
 
 
-def _interleave(sides: list[Side], seconds: float) -> None:
+def _interleave(sides: list[RunningCase], seconds: float) -> None:
     old, new = sides
     # Equal blocks, so that the cold start of each weighs the same on both sides.
     old.calls = new.calls = min(old.calls, new.calls)
-    if old.threading_profile.pinnable and new.threading_profile.pinnable:
+    if old.threading.pinnable and new.threading.pinnable:
         first, second = (sides[side] for side in shuffled())
         first.attempt(lambda _: second.child.pin(first.child.pin(None)))
     # A busy host stretches the round, so that it does not shrink to a few disturbed blocks.
@@ -172,18 +172,17 @@ def _interleave(sides: list[Side], seconds: float) -> None:
         if old.error or new.error or enough:
             return
         for side in shuffled():
-            sides[side].attempt(Side.time_block)
+            sides[side].attempt(RunningCase.time_block)
 
 
-def _readings(case: CaseKey, old: Side, new: Side) -> Iterator[PairedValue]:
+def _readings(case: CaseKey, old: RunningCase, new: RunningCase) -> Iterator[PairedValue]:
     if old.blocks:
         # The level stays as a suite's run would measure it, so that it compares with a history.
         per_call = median(block.wall / block.calls for block in old.blocks)
         new_per_call = per_call * _paired_ratio(*_wall_times(old, new))
         was, now = old.workload, new.workload
-        yield PairedValue(
-            case, "wall_time", "s", "lower", per_call / was.per, new_per_call / now.per
-        )
+        times = per_call / was.per, new_per_call / now.per
+        yield PairedValue(case, "wall_time", "s", "lower", *times)
         yield PairedValue(case, "cpu_time", "s", "lower", *_cpu_times(old, new))
         if was.amount and now.amount and was.unit == now.unit and per_call:
             rates = was.amount / per_call, now.amount / new_per_call
@@ -197,11 +196,9 @@ def wall_less_wait(block: Block) -> float:
     return max(block.wall - block.queued, min(block.cpu, block.wall))
 
 
-def _wall_times(*sides: Side) -> list[list[float]]:
+def _wall_times(*sides: RunningCase) -> list[list[float]]:
     # The case's other threads, or its GPU, work on while it waits, and then nothing is taken off.
-    helped = any(
-        s.threading_profile.threaded or s.variant.params["device"] == "cuda" for s in sides
-    )
+    helped = any(s.threading.threaded or s.variant.params["device"] == "cuda" for s in sides)
     return [[b.wall if helped else wall_less_wait(b) for b in side.blocks] for side in sides]
 
 
@@ -210,7 +207,7 @@ def _paired_ratio(old: list[float], new: list[float]) -> float:
     return math.exp(median(math.log(max(b, 1e-9) / max(a, 1e-9)) for a, b in pairs))
 
 
-def _cpu_times(old: Side, new: Side) -> tuple[float, float]:
+def _cpu_times(old: RunningCase, new: RunningCase) -> tuple[float, float]:
     was, now = ([b.cpu / b.calls / side.workload.per for b in side.blocks] for side in (old, new))
     if counted_in_ticks(old.blocks + new.blocks):
         return sum(was) / len(was), sum(now) / len(now)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from perfdb.client.git import resolve
 from perfdb.measure.errors import InvalidInput, PerfdbError
-from perfdb.measure.experiments import Row
-from workers.experiments.comparison import Comparison
+from perfdb.measure.experiments import ExperimentRow
+from workers.experiments.comparison import SuiteComparison
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.experiments.verdicts import is_settled
@@ -43,7 +43,7 @@ def compare_suites(
     new: str,
     request: ComparisonRequest,
     tell: Callable[[str], None],
-) -> Iterator[tuple[str, Comparison]]:
+) -> Iterator[tuple[str, SuiteComparison]]:
     """Passes over a suite that cannot run or has no chosen case, unless that is true of all."""
     errors: list[PerfdbError] = []
     for name, revisions in suites.items():
@@ -59,7 +59,7 @@ def compare_suites(
         tell(f"warning: {failure}")
 
 
-def worst_row(rows: Sequence[Row]) -> Row | None:
+def worst_row(rows: Sequence[ExperimentRow]) -> ExperimentRow | None:
     """Of those that are worse. Metrics of one case often tie, and wall time reads best."""
     worse = [(row.slowdown.low, row) for row in rows if row.verdict == "worse" and row.slowdown]
     if not worse:
@@ -72,12 +72,10 @@ def worst_row(rows: Sequence[Row]) -> Row | None:
     return worst
 
 
-def worst_is_known(rows: list[Row]) -> bool:
+def worst_is_known(rows: list[ExperimentRow]) -> bool:
     """Whether the worst row is settled, and no other looks like overtaking it."""
     worst = worst_row(rows)
     if worst is None or worst.slowdown is None or not is_settled(worst):
         return False
-    rivals = (row for row in rows if row.better and row.old and not is_settled(row))
-    return all(
-        row.slowdown is not None and row.slowdown.size <= worst.slowdown.high for row in rivals
-    )
+    rivals = (row.slowdown for row in rows if row.better and row.old and not is_settled(row))
+    return all(each is not None and each.size <= worst.slowdown.high for each in rivals)

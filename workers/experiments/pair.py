@@ -20,7 +20,7 @@ def shuffled() -> list[int]:
     return rng.sample((0, 1), 2)
 
 
-class Pair(NamedTuple):
+class TargetPair(NamedTuple):
     """One suite, ready to run at both revisions."""
 
     targets: tuple[Target, Target]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from perfdb.measure.document import Better
-from perfdb.measure.experiments import Row, TargetSeries
+from perfdb.measure.experiments import ExperimentRow, TargetSeries
 from perfdb.measure.measurements import canonical_params
 from workers.running.selection import Selection
 
@@ -47,7 +47,7 @@ class ComparisonRequest(Struct, frozen=True):
     selection: Selection = Selection()
     metrics: Sequence[str] = ()
     budget: float = 60.0
-    stop_early: Callable[[list[Row]], bool] | None = None
+    stop_early: Callable[[list[ExperimentRow]], bool] | None = None
     """Whether to stop, though some rows are not settled."""
 
     def matches(self, case: CaseKey, tags: Sequence[str] = ()) -> bool:
@@ -57,9 +57,7 @@ class ComparisonRequest(Struct, frozen=True):
 
     def named_metrics(self, case: CaseKey) -> set[str]:
         """Empty if every metric is wanted."""
-        own = {
-            each.metric for each in self.target_series if CaseKey.of(each.name, each.params) == case
-        }
+        own = {s.metric for s in self.target_series if CaseKey.of(s.name, s.params) == case}
         return own or set(self.metrics)
 
     def margin(self, case: CaseKey, metric: str) -> float:

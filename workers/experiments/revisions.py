@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from perfdb.measure.experiments import OpChange, Row
+from perfdb.measure.experiments import ExperimentRow, OpChange
 from perfdb.measure.job_specs import Subject
-from workers.experiments.comparison import Comparison, compare
+from workers.experiments.comparison import SuiteComparison, compare
 from workers.experiments.explanation import explain
-from workers.experiments.pair import Pair
+from workers.experiments.pair import TargetPair
 from workers.experiments.request import CaseKey, ComparisonRequest
 from workers.processes.supervisor import Supervisor
 from workers.subjects.prepare import prepare
@@ -44,7 +44,7 @@ class Revisions:
 
         return cls(opener, options, supervisor)
 
-    def compare(self, old: str, new: str, request: ComparisonRequest) -> Comparison:
+    def compare(self, old: str, new: str, request: ComparisonRequest) -> SuiteComparison:
         self._supervisor.log.note(f"=== {old} against {new}")
         with self._pair(old, new) as pair:
             comparison = compare(pair, request)
@@ -52,11 +52,11 @@ class Revisions:
             self._supervisor.log.note(f"{row.label}: {row.change}, {row.verdict}: {row.reason}")
         return comparison
 
-    def explain(self, old: str, new: str, row: Row) -> list[OpChange]:
+    def explain(self, old: str, new: str, row: ExperimentRow) -> list[OpChange]:
         with self._pair(old, new) as pair:
             return explain(pair, CaseKey.of(row.name, row.params))
 
     @contextlib.contextmanager
-    def _pair(self, old: str, new: str) -> Iterator[Pair]:
+    def _pair(self, old: str, new: str) -> Iterator[TargetPair]:
         with self._open(old) as first, self._open(new) as second:
-            yield Pair((first, second), self._options, self._supervisor)
+            yield TargetPair((first, second), self._options, self._supervisor)

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from perfdb.measure.experiments import FAILS, ExperimentVerdict, Level, Row, SlowdownInterval
+from perfdb.measure.experiments import (
+    FAILS,
+    ExperimentRow,
+    ExperimentVerdict,
+    Percentiles,
+    SlowdownInterval,
+)
 from perfdb.stats.noise import min_size
 from perfdb.stats.sequential import paired_shift
 from workers.experiments.request import PairedValue
@@ -12,11 +18,13 @@ from workers.experiments.request import PairedValue
 MAX_BIAS = 0.01
 
 
-def judge(readings: list[PairedValue], margin: float, alpha: float) -> Row:
+def judge(readings: list[PairedValue], margin: float, alpha: float) -> ExperimentRow:
     case, metric, unit, better, *_ = readings[0]
     old, new = [each.old for each in readings], [each.new for each in readings]
     shift = paired_shift(old, new, alpha)
-    row = Row(case.name, dict(case.params), metric, "inconclusive", "too few rounds", unit, better)
+    row = ExperimentRow(
+        case.name, dict(case.params), metric, "inconclusive", "too few rounds", unit, better
+    )
     row.rounds, row.old, row.new = len(readings), _level(old), _level(new)
     row.ratio = None if metric == FAILS else shift.ratio(shift.centre)
     if shift.bounds is None:
@@ -25,15 +33,14 @@ def judge(readings: list[PairedValue], margin: float, alpha: float) -> Row:
     if row.ratio is not None and low is not None and high is not None:
         row.low, row.high = sorted((low, high))
     sign = -1 if better == "higher" else 1
-    row.slowdown = SlowdownInterval(
-        sign * shift.centre, *sorted(sign * bound for bound in shift.bounds)
-    )
+    ends = sorted(sign * bound for bound in shift.bounds)
+    row.slowdown = SlowdownInterval(sign * shift.centre, *ends)
     bias = min(float(min_size(np.array(shift.noise))), MAX_BIAS)
     row.verdict, row.reason = _verdict(row, row.slowdown, bias, margin)
     return row
 
 
-def is_settled(row: Row) -> bool:
+def is_settled(row: ExperimentRow) -> bool:
     """A change is settled once its size, too, is known to within two thirds."""
     if row.slowdown is None:
         return False
@@ -44,7 +51,7 @@ def is_settled(row: Row) -> bool:
 
 
 def _verdict(
-    row: Row, slowdown: SlowdownInterval, bias: float, margin: float
+    row: ExperimentRow, slowdown: SlowdownInterval, bias: float, margin: float
 ) -> tuple[ExperimentVerdict, str]:
     if row.metric == FAILS and row.old and row.new and row.old.low and row.new.low:
         return "inconclusive", "it fails at both revisions"
@@ -53,12 +60,10 @@ def _verdict(
             return "inconclusive", "it changed, but neither direction is known to be better"
         return "worse" if slowdown.size > 0 else "better", f"in {row.rounds} rounds"
     if -margin < slowdown.low and slowdown.high < margin:
-        return (
-            "same",
-            f"to within {max(abs(slowdown.low), abs(slowdown.high)):.1%}, in {row.rounds} rounds",
-        )
+        widest = max(abs(slowdown.low), abs(slowdown.high))
+        return "same", f"to within {widest:.1%}, in {row.rounds} rounds"
     return "inconclusive", f"too noisy to tell in {row.rounds} rounds"
 
 
-def _level(values: list[float]) -> Level:
-    return Level(*map(float, np.quantile(values, [0.5, 0.1, 0.9])))
+def _level(values: list[float]) -> Percentiles:
+    return Percentiles(*map(float, np.quantile(values, [0.5, 0.1, 0.9])))

@@ -29,9 +29,8 @@ def serve(client: Client, registration: Registration) -> None:
 
     def register() -> Registered:
         body = msgspec.to_builtins(registration)
-        return convert(
-            client.request("POST", f"projects/{project}/workers/", json=body), Registered
-        )
+        answer = client.request("POST", f"projects/{project}/workers/", json=body)
+        return convert(answer, Registered)
 
     registered = register()
     jobs_path = f"projects/{project}/jobs/"

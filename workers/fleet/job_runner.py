@@ -40,7 +40,8 @@ class JobRunner:
                 return
             log.info("job %s: %s on %s", job_id, lease.order.get("suite"), lease.device.kind)
             report = self._run_leased(lease)
-            log.info("job %s: %s", job_id, report.error.partition("\n")[0] or _ending(report))
+            ending = "stopped" if report.released else "done"
+            log.info("job %s: %s", job_id, report.error.partition("\n")[0] or ending)
             self.pending.put(job_id, report)
             self.pending.flush()
         except (Unreachable, Refused) as error:
@@ -119,11 +120,5 @@ class JobRunner:
             log.warning("job %s: the lease was not renewed: %s", lease.job, error)
 
     def _post(self, job_id: int, step: str, **fields: object) -> object:
-        body = {"worker": self.worker_id, **fields}
-        return self.client.request(
-            "POST", f"{self.jobs_path}{job_id}/{step}/", json=body, attempts=1
-        )
-
-
-def _ending(report: JobReport) -> str:
-    return "stopped" if report.released else "done"
+        path, body = f"{self.jobs_path}{job_id}/{step}/", {"worker": self.worker_id, **fields}
+        return self.client.request("POST", path, json=body, attempts=1)

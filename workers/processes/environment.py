@@ -53,8 +53,5 @@ def for_fetching() -> dict[str, str]:
 
 def _allowed(*lists: str) -> dict[str, str]:
     patterns = " ".join(lists).split()
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if any(fnmatchcase(name, pattern) for pattern in patterns)
-    }
+    allowed = [name for name in os.environ if any(fnmatchcase(name, each) for each in patterns)]
+    return {name: os.environ[name] for name in allowed}

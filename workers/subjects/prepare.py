@@ -8,7 +8,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
 from workers.processes.supervisor import Supervisor
 from workers.subjects import pip_releases
-from workers.subjects.branches import TrackedBranches, choose_branch
+from workers.subjects.ancestry import TrackedBranches, choose_branch
 from workers.subjects.perfdb_toml import FILE_NAME, SuiteConfig, is_module_name, read_suites
 from workers.subjects.repository import Repository
 from workers.subjects.target import OWN_PYTHON, RunOptions, Target

@@ -15,6 +15,7 @@ __all__ = ["collect", "gpu_readings", "gpus"]
 
 def collect() -> dict[str, Any]:
     """A run's `system`. The interpreter under test adds its own `software` and `build` later."""
+    torch = host.or_none(lambda: metadata.version("torch"))
     return {
         "hostname": socket.gethostname(),
         "platform": {
@@ -27,15 +28,8 @@ def collect() -> dict[str, Any]:
         "cpu": host.cpu(),
         "memory": host.memory(),
         "gpus": gpus(),
-        "software": {"python": platform.python_version(), "torch": _installed("torch")},
+        "software": {"python": platform.python_version(), "torch": torch},
         "build": {},
         "variables": recorded_variables(os.environ),
         "readings": host.readings() | {"gpus": gpu_readings()},
     }
-
-
-def _installed(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None

@@ -68,9 +68,8 @@ def _mhz(which: str) -> int | None:
 
 def _model(root: Path) -> str | None:
     if sys.platform == "darwin":
-        return (
-            subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"]).decode().strip()
-        )
+        command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.check_output(command, text=True).strip()
     text = (root / "proc/cpuinfo").read_text()
     fields = dict(re.findall(r"^(.+?)[ \t]*:[ \t]*(.*)$", text, re.MULTILINE)[::-1])
     if name := fields.get("model name", fields.get("cpu")):
@@ -101,9 +100,8 @@ def _quota(root: Path) -> float | None:
         [file.read_text().strip(), file.with_name("cpu.cfs_period_us").read_text()]
         for file in _cgroup_files(root, "cpu", "cpu.cfs_quota_us")
     ]
-    return min(
-        (int(quota) / int(period) for quota, period in pairs if quota.isdigit()), default=None
-    )
+    quotas = (int(quota) / int(period) for quota, period in pairs if quota.isdigit())
+    return min(quotas, default=None)
 
 
 def _memory_limit(root: Path) -> int | None:

@@ -1,14 +1,16 @@
 """What experiments have shown, as the API, the pages and the mail tell it. All of it is public."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from perfdb.alerts.models import Alert, Experiment, Proof
-from perfdb.alerts.proof.job_data import finding_of, spec_of, with_jobs
-from perfdb.alerts.proof.planning import measuring_job
-from perfdb.alerts.proof.repro_command import command_for, command_for_alert
-from perfdb.measure.display import format_value
-from perfdb.measure.experiments import Bisection, Finding, OpChange, Row
+from perfdb.alerts.models import Alert, Change, Experiment, Proof
+from perfdb.alerts.proof.planning import measuring_job, target_of
+from perfdb.alerts.queries import with_jobs
+from perfdb.jobs.models import Job
+from perfdb.measure.codec import convert
+from perfdb.measure.experiments import Bisection, ExperimentRow, ExperimentSpec, Finding, OpChange
+from perfdb.measure.job_specs import SuiteSpec
 from perfdb.results.models import Run
 from perfdb.results.redaction import public_text
 
@@ -19,7 +21,7 @@ MAX_EXPERIMENTS = 20
 class Evidence:
     verdict: str | None
     reason: str
-    rows: list[Row] = field(default_factory=list)
+    rows: list[ExperimentRow] = field(default_factory=list)
     bisection: Bisection | None = None
     ops: list[OpChange] = field(default_factory=list)
     command: str = ""
@@ -39,15 +41,7 @@ class Evidence:
 
     @property
     def op_lines(self) -> list[dict[str, str]]:
-        return [
-            {
-                "op": each.op,
-                "calls": f"{each.old_count:.4g} → {each.new_count:.4g}",
-                "time": " → ".join(format_value(t, "s") for t in (each.old_time, each.new_time)),
-                "source": each.source or "",
-            }
-            for each in self.ops
-        ]
+        return [each.cells() for each in self.ops]
 
 
 def evidence_of_alert(alert: Alert) -> Evidence:
@@ -73,15 +67,15 @@ def culprits(alerts: Sequence[Alert]) -> dict[int | None, str]:
     newest: dict[int | None, tuple[str, str]] = {}
     bisections: dict[int | None, Bisection] = {}
     for each in ended:
-        order, bisection = spec_of(each), finding_of(each).bisection
-        ends = (order.old, order.new)
+        spec, bisection = each.spec, each.finding.bisection
+        ends = (spec.old, spec.new)
         if newest.setdefault(each.alert_id, ends) == ends and bisection:
             bisections.setdefault(each.alert_id, bisection)
     return {pk: each.commits[0].id for pk, each in bisections.items() if each.outcome == "commit"}
 
 
 def public_finding(experiment: Experiment) -> Finding:
-    finding = finding_of(experiment)
+    finding = experiment.finding
     for commit in finding.bisection.commits if finding.bisection else ():
         commit.author, commit.message = (
             text and public_text(text) for text in (commit.author, commit.message)
@@ -92,13 +86,13 @@ def public_finding(experiment: Experiment) -> Finding:
 def _fill_evidence(evidence: Evidence, experiments: list[Experiment]) -> None:
     """Each part from the newest that has it, among those on the newest one's revisions."""
     evidence.pending = [each for each in experiments if not each.settled]
-    ended = [(each, spec_of(each)) for each in experiments if each.settled]
+    ended = [(each, each.spec) for each in experiments if each.settled]
     if not ended:
         return
     evidence.latest, newest = ended[0]
     old, new, ends = newest.old, newest.new, []
-    for experiment, order in ended:
-        if (order.old, order.new) == (newest.old, newest.new):
+    for experiment, spec in ended:
+        if (spec.old, spec.new) == (newest.old, newest.new):
             finding = public_finding(experiment)
             evidence.bisection = evidence.bisection or finding.bisection
             evidence.ops = evidence.ops or finding.ops
@@ -109,3 +103,36 @@ def _fill_evidence(evidence: Evidence, experiments: list[Experiment]) -> None:
         culprit = evidence.bisection.commits[0]
         old, new = culprit.parents[0], culprit.id
     evidence.command = command_for(newest, old, new, releases=newest.subject.kind != "git")
+
+
+def command_for_alert(alert: Alert, worst: Change, job: Job | None) -> str:
+    """For an alert that has no experiment. `job` measured its worst series, if any has."""
+    series, new = worst.series, alert.first_bad.commit
+    old = (alert.last_good and alert.last_good.commit) or new
+    suite = convert(job.order, SuiteSpec) if job else SuiteSpec(series.track.suite)
+    spec = ExperimentSpec("confirm", suite.suite, suite.subject, old, new, [target_of(worst)])
+    spec.size, spec.device = suite.size, suite.device
+    return command_for(spec, old, new, releases=job is not None and suite.subject.kind != "git")
+
+
+def command_for(spec: ExperimentSpec, old: str, new: str, *, releases: bool) -> str:
+    """It repeats an experiment on a laptop. It names no repository: run it in a clone."""
+    flags = [f"--case={name}" for name in dict.fromkeys(each.name for each in spec.target_series)]
+    placed = {"size": spec.size, "device": spec.device}
+    if len(spec.target_series) == 1:
+        params = spec.target_series[0].params.items()
+        flags += [f"--param={key}={value}" for key, value in params if placed.get(key) != value]
+    flags += [f"--{key}={value}" for key, value in placed.items() if value not in ("smoke", "cpu")]
+    if old == new or not new:
+        command, operands = "bench", [spec.suite]
+    else:
+        flags.insert(0, f"--suite={spec.suite}")
+        command, operands = "ab", [".", old, new]
+        if releases:
+            # An index names a release without its build, such as +cu130.
+            versions = (each.partition("@")[0].partition("+")[0] for each in (old, new))
+            flags, operands = ["--pip", *flags], [f"torch=={version}" for version in versions]
+    ending = ["--"] * any(operand.startswith("-") for operand in operands)
+    words = ["perfdb", command, *flags, *ending, *operands]
+    # A control character could act on the terminal that it is pasted into.
+    return shlex.join("".join(c if c.isprintable() else "?" for c in word) for word in words)

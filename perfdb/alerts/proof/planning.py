@@ -9,13 +9,13 @@ from packaging.version import InvalidVersion, Version
 from perfdb.alerts.models import Alert, Change
 from perfdb.jobs.models import Job
 from perfdb.measure.codec import convert
+from perfdb.measure.comparison import Comparison, Row
 from perfdb.measure.display import relative_change
 from perfdb.measure.errors import Conflict
 from perfdb.measure.experiments import FAILS, FULL_HASH, ExperimentSpec, Goal, TargetSeries
 from perfdb.measure.job_specs import Subject, SuiteSpec
 from perfdb.projects.models import Project
 from perfdb.results.gate.compare import compare_run
-from perfdb.results.gate.report import Comparison, Row
 from perfdb.results.models import Result, Run, Series
 
 MAX_ROWS = 20
@@ -24,7 +24,7 @@ NO_WORKER_MEASURES = "its results are uploaded, and no worker has measured this 
 
 @dataclass
 class Plan:
-    order: ExperimentSpec
+    spec: ExperimentSpec
     series: Series
     old_run: Run
     new_run: Run
@@ -43,9 +43,9 @@ def plan_for_alert(alert: Alert, goal: Goal) -> Plan:
     if alert.last_good is None:
         raise Conflict("no good run comes before it")
     runs = alert.last_good, alert.first_bad
-    order = _order(alert.project, goal, origin, runs, runs[0].commit, [target_of(change)])
+    spec = _spec(alert.project, goal, origin, runs, runs[0].commit, [target_of(change)])
     worker = Job.objects.filter(runs=change.first_bad_id).values_list("worker", flat=True).first()
-    return Plan(order, change.series, *runs, origin.tags, worker)
+    return Plan(spec, change.series, *runs, origin.tags, worker)
 
 
 def plan_for_run(run: Run, goal: Goal, *, approved: bool) -> Plan:
@@ -65,21 +65,21 @@ def plan_for_run(run: Run, goal: Goal, *, approved: bool) -> Plan:
     ]
     # The merge base, even if it was never measured, leaves only the candidate's own commits.
     old = run.base if FULL_HASH.fullmatch(run.base) else base.commit
-    order = _order(run.project, goal, origin, (base, run), old, targets)
-    order.approved = approved
-    return Plan(order, series, base, run, origin.tags, None)
+    spec = _spec(run.project, goal, origin, (base, run), old, targets)
+    spec.approved = approved
+    return Plan(spec, series, base, run, origin.tags, None)
 
 
 def goals_for_alert(alert: Alert) -> list[Goal]:
     """Those that are worth offering. Starting one may still find no worker."""
     try:
-        order = plan_for_alert(alert, "confirm").order
+        spec = plan_for_alert(alert, "confirm").spec
     except Conflict:
         return []
     goals: list[Goal] = ["confirm"]
-    if order.old != order.new and order.subject.kind == "git":
+    if spec.old != spec.new and spec.subject.kind == "git":
         goals.append("bisect")
-    if order.old != order.new and alert.kind != Alert.Kind.FAILURE:
+    if spec.old != spec.new and alert.kind != Alert.Kind.FAILURE:
         goals.append("explain")
     return goals
 
@@ -118,7 +118,7 @@ def _step(before: float | None, after: float | None) -> float | None:
     return min(abs(change), 1.0) if change else None
 
 
-def _order(
+def _spec(
     project: Project,
     goal: Goal,
     origin: Job,
@@ -127,17 +127,17 @@ def _order(
     targets: list[TargetSeries],
 ) -> ExperimentSpec:
     suite, new = convert(origin.order, SuiteSpec), runs[1].commit
-    order = ExperimentSpec(goal, suite.suite, suite.subject, old, new, targets)
-    order.size, order.device = suite.size, suite.device
+    spec = ExperimentSpec(goal, suite.suite, suite.subject, old, new, targets)
+    spec.size, spec.device = suite.size, suite.device
     if goal == "bisect" and (old == new or suite.subject.kind != "git"):
         raise Conflict("there is no range of commits to bisect")
     if suite.subject.kind != "git":
-        order.old_subject, order.subject = (_release(run, same=old == new) for run in runs)
+        spec.old_subject, spec.subject = (_release(run, same=old == new) for run in runs)
     elif FULL_HASH.fullmatch(old) and FULL_HASH.fullmatch(new):
-        order.branches = [*project.tracked_branches, *filter(None, [project.default_branch])]
+        spec.branches = [*project.tracked_branches, *filter(None, [project.default_branch])]
     else:
         raise Conflict("its revisions are not full commit ids")
-    return order
+    return spec
 
 
 def _release(run: Run, *, same: bool) -> Subject:

@@ -44,19 +44,19 @@ def start(
     """Raises Conflict if no worker could take it. Hold the project's lock."""
     job = queue_experiment(
         project,
-        plan.order,
+        plan.spec,
         environment=plan.series.track.environment,
         tags=plan.tags,
         preferred_worker=plan.preferred_worker,
         steps=steps,
     )
     if alert:
-        text = f"an experiment to {plan.order.goal} it is queued"
+        text = f"an experiment to {plan.spec.goal} it is queued"
         transition(alert, [(TrailEntry.Kind.PROOF, text)], actor=actor)
     return project.experiments.create(
         alert=alert,
         job=job,
-        goal=plan.order.goal,
+        goal=plan.spec.goal,
         series=plan.series,
         old_run=plan.old_run,
         new_run=plan.new_run,

@@ -9,11 +9,10 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from perfdb.alerts.models import Alert, Experiment, Proof, TrailEntry
-from perfdb.alerts.proof.job_data import finding_of, spec_of, with_jobs
 from perfdb.alerts.proof.planning import Plan, plan_for_alert
-from perfdb.alerts.proof.reopening import why_reopen
 from perfdb.alerts.proof.start_experiment import start
-from perfdb.alerts.proof.verdicts import judge
+from perfdb.alerts.proof.verdicts import judge, why_reopen
+from perfdb.alerts.queries import with_jobs
 from perfdb.alerts.state import transition
 from perfdb.alerts.suspect_ranges import RunPositions
 from perfdb.jobs.dispatch import end_job
@@ -64,11 +63,11 @@ def _settle(project: Project, experiment: Experiment) -> None:
     experiment.save()
     if (alert := experiment.alert) is None:
         return
-    measured = bool(finding_of(experiment).rows)
+    measured = bool(experiment.finding.rows)
     decisive = verdict == Proof.CONFIRMED or (experiment.goal == "confirm" and measured)
     if _is_current(experiment, alert) and (decisive or alert.proof is None):
         transition(alert, proof=verdict, proof_reason=reason)
-    if found := finding_of(experiment).bisection:
+    if found := experiment.finding.bisection:
         commits = [short_commit(commit.id) for commit in found.commits]
         text = {
             "commit": f"the culprit is {''.join(commits)}",
@@ -121,13 +120,13 @@ def _start_next(project: Project, alert: Alert, experiments: list[Experiment]) -
 
 def _start_bisection(project: Project, alert: Alert, current: list[Experiment]) -> bool:
     proofs = [each for each in current if each.verdict == Proof.CONFIRMED]
-    if not proofs or any(e.goal == "bisect" or finding_of(e).bisection for e in current):
+    if not proofs or any(e.goal == "bisect" or e.finding.bisection for e in current):
         return False
     proof, job = proofs[-1], proofs[-1].job
-    order = replace(spec_of(proof), goal="bisect")
-    if order.subject.kind == "git":
-        plan = Plan(order, proof.series, proof.old_run, proof.new_run, job.tags, job.worker_id)
-        ends = BisectionStep(order.old, order.new, "prove", finding_of(proof).rows[0])
+    spec = replace(proof.spec, goal="bisect")
+    if spec.subject.kind == "git":
+        plan = Plan(spec, proof.series, proof.old_run, proof.new_run, job.tags, job.worker_id)
+        ends = BisectionStep(spec.old, spec.new, "prove", proof.finding.rows[0])
         with contextlib.suppress(Conflict):
             return bool(start(project, plan, alert, steps=[ends]))
     return False
@@ -138,20 +137,18 @@ def _is_current(experiment: Experiment, alert: Alert) -> bool:
     the very case and revisions that were tried."""
     if experiment.verdict == Proof.CONFIRMED or experiment.goal == "bisect":
         return _overlaps(experiment, alert)
-    order, good, worst = spec_of(experiment), alert.last_good, alert.worst
+    spec, good, worst = experiment.spec, alert.last_good, alert.worst
     return (
         worst is not None
         and (worst.series.track_id, worst.series.case_key)
         == (experiment.series.track_id, experiment.series.case_key)
-        and (order.old, order.new) == (good and good.commit, alert.first_bad.commit)
+        and (spec.old, spec.new) == (good and good.commit, alert.first_bad.commit)
     )
 
 
 def _overlaps(experiment: Experiment, alert: Alert) -> bool:
-    then, now = (
-        (experiment.old_run_id, experiment.new_run_id),
-        (alert.last_good_id, alert.first_bad_id),
-    )
+    then = experiment.old_run_id, experiment.new_run_id
+    now = alert.last_good_id, alert.first_bad_id
     positions = RunPositions()
     positions.load([*then, *now])
     return positions.between(*then).shared_with(positions.between(*now)) is not None

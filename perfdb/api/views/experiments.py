@@ -12,8 +12,8 @@ from rest_framework.response import Response
 
 from perfdb.alerts.models import Experiment
 from perfdb.alerts.proof.evidence import public_finding
-from perfdb.alerts.proof.job_data import with_jobs
 from perfdb.alerts.proof.start_experiment import needed_for, start_for_alert, start_for_run
+from perfdb.alerts.queries import with_jobs
 from perfdb.api.views.base import ProjectViewSet, authorize
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can

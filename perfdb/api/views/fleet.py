@@ -11,11 +11,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.api.json_and_paging import read_struct
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.jobs import leases
 from perfdb.jobs.models import Job, JobOutput, Worker
 from perfdb.jobs.workers import register
+from perfdb.measure.codec import convert
 from perfdb.measure.errors import Conflict
 from perfdb.measure.worker_protocol import (
     Claim,
@@ -46,7 +46,7 @@ class Workers(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
     @extend_schema(request=Registration, responses={200: Registered})
     def create(self, request: Request, slug: str) -> Response:
         """Register a worker, or tell that it is still there."""
-        worker = register(self.project, read_struct(request, Registration))
+        worker = register(self.project, convert(request.data, Registration))
         return Response(Registered(worker.pk, worker.environment, settings.PERFDB_LEASE_SECONDS))
 
 
@@ -74,7 +74,7 @@ class Jobs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     @action(detail=True, methods=["post"])
     def claim(self, request: Request, slug: str, pk: str) -> Response:
         """Take a queued job, for one of the worker's free devices."""
-        if lease := leases.claim(self.get_object(), read_struct(request, Claim).worker):
+        if lease := leases.claim(self.get_object(), convert(request.data, Claim).worker):
             return Response(lease)
         raise Conflict("the job is taken, over, or not for this worker", "worker")
 
@@ -82,14 +82,14 @@ class Jobs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     @action(detail=True, methods=["post"])
     def renew(self, request: Request, slug: str, pk: str) -> Response:
         """Extend the lease. A 409 tells the worker to stop."""
-        leases.renew(self.get_object(), read_struct(request, Renewal))
+        leases.renew(self.get_object(), convert(request.data, Renewal))
         return Response(status=204)
 
     @extend_schema(request=JobReport, responses={204: None})
     @action(detail=True, methods=["post"])
     def report(self, request: Request, slug: str, pk: str) -> Response:
         """Post the job's runs, or why there are none. Posting twice is harmless."""
-        leases.finish(self.get_object(), read_struct(request, JobReport))
+        leases.finish(self.get_object(), convert(request.data, JobReport))
         return Response(status=204)
 
     @extend_schema(request=None)

@@ -1,8 +1,10 @@
-"""Projects, their members and their tokens."""
+"""Projects, their members, their tokens and their export."""
 
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.exceptions import NotAuthenticated
@@ -13,6 +15,7 @@ from perfdb.alerts.project_settings import save_settings
 from perfdb.api.authentication import visitor
 from perfdb.api.validation import StrictViewSet
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
+from perfdb.maintenance.export_project import export_project
 from perfdb.notify.subscriptions import subscribe_creator
 from perfdb.projects.access import Can, visible_projects
 from perfdb.projects.links import page_url
@@ -140,3 +143,17 @@ class OwnToken(StrictViewSet):
         if not isinstance(request.auth, Token):
             raise NotAuthenticated(NO_TOKEN)
         return Response(OwnTokenSerializer(request.auth).data)
+
+
+class Export(ProjectViewSet):
+    @extend_schema(
+        operation_id="export", responses={(200, "application/gzip"): OpenApiTypes.BINARY}
+    )
+    def export(self, request: Request, slug: str) -> StreamingHttpResponse:
+        """For `perfdb manage import_project`. It holds no password hashes."""
+        headers = {
+            "Content-Disposition": f'attachment; filename="{slug}.jsonl.gz"',
+            "Cache-Control": "no-store",
+        }
+        chunks = export_project(self.project) if request.method == "GET" else iter(())
+        return StreamingHttpResponse(chunks, "application/gzip", headers=headers)

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from msgspec import Struct
+from msgspec.structs import asdict
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -15,12 +16,12 @@ from perfdb.api.errors import Error
 from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
 from perfdb.api.validation import text_filter
 from perfdb.api.views.base import ProjectViewSet
+from perfdb.measure.comparison import Comparison
 from perfdb.measure.document import RunDocument
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
 from perfdb.results.gate.acceptance import accept
 from perfdb.results.gate.compare import compare_chosen
-from perfdb.results.gate.report import Comparison
 from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
@@ -100,9 +101,8 @@ class RunFilter(serializers.Serializer[Any]):
     commit = text_filter("revision__commit", "A whole id.")
 
 
-class Runs(ProjectViewSet, mixins.ListModelMixin):
+class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     queryset = Run.objects.select_related("track", "project", "verdict")
-    serializer_class = RunSerializer
     needs = dict.fromkeys(
         ("list", "retrieve", "comparison", "document", "test_results"), Can.VIEW_RUNS
     )
@@ -120,23 +120,19 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
     )
     def create(self, request: Request, slug: str) -> Response:
         """Store a run document, a list of them, or a result file. A retry gets a 200."""
-        receipt = ingest(self.project, read_upload(request))
-        stored = [Stored(run.pk, page_url("run", slug, run.pk), run.kind) for run in receipt.runs]
+        outcome = ingest(self.project, read_upload(request))
+        stored = [Stored(run.pk, page_url("run", slug, run.pk), run.kind) for run in outcome.runs]
         answer = Receipt(
-            stored[0].id,
-            stored[0].url,
-            stored[0].kind,
-            results=sum(run.result_count for run in receipt.runs),
-            failures=sum(run.failure_count for run in receipt.runs),
-            warnings=unknown_parameters(request) + receipt.warnings,
+            **asdict(stored[0]),
+            results=sum(run.result_count for run in outcome.runs),
+            failures=sum(run.failure_count for run in outcome.runs),
+            warnings=unknown_parameters(request) + outcome.warnings,
             runs=stored if len(stored) > 1 else [],
         )
-        return Response(answer, 201 if receipt.created else 200)
+        return Response(answer, 201 if outcome.created else 200)
 
-    @extend_schema(responses=RunDetailSerializer)
-    def retrieve(self, request: Request, slug: str, pk: str) -> Response:
-        context = self.get_serializer_context()
-        return Response(RunDetailSerializer(self.get_object(), context=context).data)
+    def get_serializer_class(self) -> type[RunSerializer]:
+        return RunDetailSerializer if self.action == "retrieve" else RunSerializer
 
     @extend_schema(responses=RunDocument)
     @action(detail=True)
@@ -149,7 +145,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin):
     def test_results(self, request: Request, slug: str, pk: str) -> HttpResponse:
         """The run as TensorFlow's `TestResults`."""
         # Imported here, as protobuf is large and few requests need it.
-        from perfdb.formats.tensorflow import export_json
+        from perfdb.formats.tensorflow.export import export_json
 
         document = visible(self.access, to_document(self.get_object()))
         return HttpResponse(export_json(document), "application/json")

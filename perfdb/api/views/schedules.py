@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from perfdb.api.validation import refuse_unknown
 from perfdb.api.views.base import Collection, ProjectViewSet
 from perfdb.jobs.models import Notice, Schedule, Slot
-from perfdb.jobs.schedule_warnings import schedule_warnings
+from perfdb.jobs.schedule_status import schedule_warnings
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.job_specs import Subject
 from perfdb.projects.access import VIEW_PRIVATE, Can

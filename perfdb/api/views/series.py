@@ -1,7 +1,6 @@
 """Series, their histories and their charts."""
 
 import hashlib
-from dataclasses import replace
 from typing import Any, Literal
 
 import msgspec
@@ -22,11 +21,10 @@ from perfdb.alerts.queries import current_changes, history_chart
 from perfdb.api.validation import text_filter
 from perfdb.api.views.alerts import ChangeSerializer
 from perfdb.api.views.base import ProjectViewSet
-from perfdb.charts.history import HistoryChart, draw
+from perfdb.charts.history import draw
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
-from perfdb.results.adjusted_values import read_adjusted_points
 from perfdb.results.bulk import fetch_rows
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.models import Series
@@ -73,9 +71,7 @@ class SeriesSerializer(serializers.ModelSerializer[Series]):
         return page_url("series", self.context["access"].project.slug, series.pk)
 
     def get_modes(self, series: Series) -> list[float]:
-        return (
-            list(unpack_floats(series.summary.modes).tolist()) if hasattr(series, "summary") else []
-        )
+        return unpack_floats(series.summary.modes).tolist() if hasattr(series, "summary") else []
 
     def update(self, series: Series, data: dict[str, Any]) -> Series:
         set_archived(series, data.get("archived", series.archived), self.context["access"].actor)
@@ -119,17 +115,15 @@ class SeriesViewSet(
     @action(detail=True)
     def history(self, request: Request, slug: str, pk: str) -> Response:
         rows = included_results(self._current()).values_list("run__commit", "run", "value")
-        return Response(
-            History([HistoryPoint(c or None, run, value) for c, run, value in fetch_rows(rows)])
-        )
+        points = [HistoryPoint(c or None, run, value) for c, run, value in fetch_rows(rows)]
+        return Response(History(points))
 
     @extend_schema(responses=ChangeSerializer(many=True))
     @action(detail=True)
     def changes(self, request: Request, slug: str, pk: str) -> Response:
         """Every change detected in the series, improvements too."""
-        page = self.paginate_queryset(
-            current_changes(self._current()).select_related("series__track")
-        )
+        changes = current_changes(self._current()).select_related("series__track")
+        page = self.paginate_queryset(changes)
         return self.get_paginated_response(ChangeSerializer(page, many=True).data)
 
     @extend_schema(request=MergeSerializer)
@@ -156,14 +150,9 @@ class SeriesViewSet(
         series: Series = self.get_object()
         return series.merged_into or series
 
-    def _chart_data(self, series: Series) -> HistoryChart:
-        if self.query["values"] != "adjusted":
-            return history_chart(series)
-        points, caption = read_adjusted_points(series)
-        return replace(history_chart(series, points), caption=caption)
-
     def _chart(self, kind: Literal["png", "svg"]) -> HttpResponse:
-        chart, log = self._chart_data(self._current()), self.query["scale"] == "log"
+        chart = history_chart(self._current(), adjusted=self.query["values"] == "adjusted")
+        log = self.query["scale"] == "log"
         # From the data, as two drawings of one chart differ in their bytes.
         etag = f'"{hashlib.sha256(msgspec.json.encode([chart, kind, log])).hexdigest()[:32]}"'
         response = get_conditional_response(self.request._request, etag) or HttpResponse(

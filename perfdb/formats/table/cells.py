@@ -49,9 +49,8 @@ class Numbers:
         digits = GROUPING.sub("", found["digits"])
         mark = self.stated or _unambiguous_mark(found["digits"]) or self._mark(digits, cell, place)
         whole, _, fraction = digits.partition(mark)
-        if not re.fullmatch(r"\d*|\d{1,3}([.,]\d{2,3})*[.,]\d{3}", whole) or re.search(
-            r"\D", fraction
-        ):
+        grouped = re.fullmatch(r"\d*|\d{1,3}([.,]\d{2,3})*[.,]\d{3}", whole)
+        if not grouped or re.search(r"\D", fraction):
             raise InvalidInput(f"{cell[:60]!r} is not a number", place)
         text = f"{sign}0{re.sub('[.,]', '', whole)}.{fraction}{found['exponent'] or ''}"
         return float(text), (found["unit"] or "").strip()

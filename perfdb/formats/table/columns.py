@@ -55,10 +55,8 @@ def assign_columns(sheet: Sheet) -> Columns:
         values += [at for at in moving if not _tells_rows_apart(sheet, roles, [], at)]
         params = [at for at in params if at not in values]
     if not values:
-        reason = (
-            "no column holds measurements; give one the header value, or a unit as in time (ms)"
-        )
-        raise InvalidInput(reason, f"line {sheet.rows[0].line}")
+        hint = "give one the header value, or a unit as in time (ms)"
+        raise InvalidInput(f"no column holds measurements; {hint}", f"line {sheet.rows[0].line}")
     distinguishing = [at for at in undecided if _tells_rows_apart(sheet, roles, params, at)]
     notes += [at for at in undecided if at not in distinguishing]
     runs = _values_are_runs(sheet, roles, values, filled)

@@ -23,10 +23,10 @@ SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|average|mean", re.IGNORECASE)
 
 
 def read(text: str, options: ReadOptions) -> list[RunDocument]:
-    return Table(text, options).read()
+    return SheetReader(text, options).read()
 
 
-class Table:
+class SheetReader:
     def __init__(self, text: str, options: ReadOptions) -> None:
         self.sheet = sheet = read_sheet(text)
         self.columns = columns = assign_columns(sheet)
@@ -75,9 +75,8 @@ class Table:
         cell, header = row.cells[column], self.sheet.headers[column]
         place = self.sheet.place(row, column)
         status = self._cell(row, "status")
-        error = NO_ERROR.sub("", self._cell(row, "error")) or (
-            status if FAILED.fullmatch(status) else ""
-        )
+        failed = status if FAILED.fullmatch(status) else ""
+        error = NO_ERROR.sub("", self._cell(row, "error")) or failed
         if BLANK.fullmatch(cell) and not (error and column == self.columns.values[0]):
             return None
         name, metric, unit = self._describe(row, column)

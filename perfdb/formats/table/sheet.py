@@ -12,6 +12,7 @@ from perfdb.formats.table.cells import is_amount
 from perfdb.formats.table.headers import HEADER_ROLES, Header, read_header
 from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.limit_checks import check_count
 
 SEPARATORS = ",;\t|"
 HEAD_CHARS = 200_000
@@ -38,10 +39,6 @@ class Sheet(NamedTuple):
         return f"line {row.line}, column {self.headers[column].text[:60] or column + 1!r}"
 
 
-def recognises(text: str) -> bool:
-    return bool(find_headers(text))
-
-
 def find_headers(text: str) -> list[Header]:
     found = _find_header(text)
     return [read_header(cell) for cell in found[1].cells] if found else []
@@ -54,8 +51,7 @@ def read_sheet(text: str) -> Sheet:
         raise InvalidInput(reason, "line 1")
     separator, header = found
     # A row is split whole, so one endless row must be refused before that.
-    if text.count(separator) > CELLS:
-        raise TooLarge(f"more than the limit of {CELLS:,} cells")
+    check_count(text.count(separator), CELLS, "cells")
     _check_above(text, separator, header)
     width, rows = len(header.cells), _body(text, separator, header)
     *others, last = (len(row.cells) for row in rows)
@@ -135,11 +131,8 @@ def _header_score(row: Row, below: Row | None) -> tuple[int, int]:
     if roles and len(headers) > 1 and (fits or not COMMENT.match(row.cells[0])):
         return 2, len(headers) + fits
     # Without a known header, it takes units to show that this is a table of measurements.
-    if (
-        below
-        and fits
-        and not any(re.fullmatch(r"[\d.,]{1,6} ?[^\d\s]*", cell) for cell in row.cells)
-    ):
+    has_amounts = any(re.fullmatch(r"[\d.,]{1,6} ?[^\d\s]*", cell) for cell in row.cells)
+    if below and fits and not has_amounts:
         in_cells = [read_header(f"x {cell.lstrip('0123456789., ')}") for cell in below.cells[1:]]
         if any(header.unit for header in headers + in_cells):
             return 1, 0

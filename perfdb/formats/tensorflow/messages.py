@@ -19,8 +19,8 @@ from perfdb.formats.tensorflow.schema import POOL, new_message
 from perfdb.formats.tensorflow.system import describe_system
 from perfdb.measure import limits
 from perfdb.measure.document import Commit, Entry, Metric, RunDocument
-from perfdb.measure.errors import InvalidInput, TooLarge
-from perfdb.measure.limit_checks import check_entry_count
+from perfdb.measure.errors import InvalidInput
+from perfdb.measure.limit_checks import check_bytes, check_entry_count
 
 GPU_SUFFIX = re.compile(r"\|((?:Tesla|NVIDIA)_\w+)$")
 RESULTS_FIELD = re.compile(r"^[ \t]*(?:entries *:?\s?[{<]|target:)", re.MULTILINE)
@@ -30,9 +30,7 @@ PRINTED_ENTRY = re.compile(r"^entry \{\n(?:[ \t].*\n)*(?:\}$)?", re.MULTILINE)
 
 
 def check_size(message: str | bytes) -> None:
-    if len(message) > limits.PROTOBUF_BYTES:
-        size = f"{limits.PROTOBUF_BYTES // limits.MIB} MiB"
-        raise TooLarge(f"larger than the limit of {size} for a protocol buffer")
+    check_bytes(len(message), limits.PROTOBUF_BYTES, " for a protocol buffer")
 
 
 def read_binary(data: bytes, options: ReadOptions) -> list[RunDocument]:

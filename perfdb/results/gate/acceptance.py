@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from perfdb.measure.comparison import Comparison, Failed, Row
 from perfdb.measure.display import size_ratio
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.gate.pull_requests import is_queued, pull_request_of
-from perfdb.results.gate.report import Comparison, Failed, Row
 from perfdb.results.models import Acceptance, Run
 from perfdb.results.packing import case_key
 from perfdb.results.stale_verdicts import mark_stale
@@ -21,7 +21,7 @@ LIFETIME = timedelta(days=30)
 # A later push, or the merge, is covered up to this multiple of the size that was accepted.
 MAX_SIZE_FACTOR = 1.5
 
-Name = tuple[str, str, int, str]
+AcceptanceKey = tuple[str, str, int, str]
 """Suite, environment, case key and metric."""
 
 
@@ -60,7 +60,9 @@ def accept(
     return accepted
 
 
-def by_name(project: Project, since: datetime, *only: Q) -> dict[Name, list[Acceptance]]:
+def live_acceptances(
+    project: Project, since: datetime, *only: Q
+) -> dict[AcceptanceKey, list[Acceptance]]:
     """The acceptances that were still alive at `since`."""
     found = defaultdict(list)
     for each in project.acceptances.filter(*only, created_at__gte=since - LIFETIME):
@@ -100,7 +102,7 @@ def apply_acceptances(
     same_work = Q(run_id__in=[run.pk for run in runs]) | Q(commit__in=commits - {""})
     same_work |= Q(pull_request__in={pull_request_of(run) for run in runs} - {""})
     same_work |= Q(pull_request="", branch__in={run.branch for run in runs} - {""})
-    acceptances = by_name(project, timezone.now(), same_work)
+    acceptances = live_acceptances(project, timezone.now(), same_work)
     for each in blocking:
         name = (each.suite, each.environment, case_key(each.name, each.params), each.metric or "")
         sizes = (each.before, each.after) if isinstance(each, Row) else (None, None)

@@ -6,15 +6,15 @@ from statistics import median
 import numpy as np
 from django.utils import timezone
 
+from perfdb.measure.comparison import ROW_VERDICTS, Base, Comparison, Failed, Head, Row
 from perfdb.measure.display import format_case, relative_change
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.gate.acceptance import apply_acceptances
 from perfdb.results.gate.failures import failed_cases, skipped_cases
-from perfdb.results.gate.judge_suite import ComparedSeries, SuiteValues, judge_suite
-from perfdb.results.gate.overall_verdict import RANKS, decide, geomean, worst_first
+from perfdb.results.gate.judge_suite import SuiteValues, judge_suite
+from perfdb.results.gate.overall_verdict import decide, geomean, worst_first
 from perfdb.results.gate.pair_series import Pairing, last_values, pair_up, read_group
-from perfdb.results.gate.report import Base, Comparison, Failed, Head, Row
 from perfdb.results.gate.sides import Sides, chosen_sides, sides_of_run
 from perfdb.results.gate.suite_data import MeasuredSeries, SuiteData, load_suite_data
 from perfdb.results.models import Rule, Run
@@ -26,9 +26,8 @@ INHERITED = "For {count:,} series the base has no value, so the nearest ancestor
 
 
 def compare_run(run: Run) -> Comparison:
-    return _compare(
-        run.project, sides_of_run(run), page_url("comparison", run.project.slug, run.pk)
-    )
+    url = page_url("comparison", run.project.slug, run.pk)
+    return _compare(run.project, sides_of_run(run), url)
 
 
 def compare_chosen(
@@ -82,7 +81,7 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
         url=url,
         base=Base(base.commit, base.runs, sides.relation, sides.description) if before else None,
         head=_head(after),
-        counts=dict.fromkeys(RANKS, 0) | Counter(row.verdict for row in rows),
+        counts=dict.fromkeys(ROW_VERDICTS, 0) | Counter(row.verdict for row in rows),
         rows=rows,
         missing=missing,
         new=[each for _, pairing in suites for each in pairing.new],
@@ -120,10 +119,8 @@ def _suite_values(
     others = data.after_history
     base_track, head_track = data.pair.before[0].track, data.pair.after[0].track
     return SuiteValues(
-        series=[
-            ComparedSeries(series.unit, series.better, series.case_key, floor)
-            for series, floor in zip(pairing.series, floors, strict=True)
-        ],
+        series=pairing.series,
+        floors=floors,
         history=history,
         base_end=data.base_end,
         before=before,

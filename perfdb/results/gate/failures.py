@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from perfdb.results.gate.report import Failed, Skipped
-from perfdb.results.gate.suite_data import StoredRun, SuiteData
+from perfdb.measure.comparison import Failed, Skipped
+from perfdb.results.gate.suite_data import PackedRun, SuiteData
 from perfdb.results.match_series import SeriesRef
 from perfdb.results.matrix import MatrixReader
 from perfdb.results.models import Failure
@@ -18,7 +18,7 @@ MAX_CHANCE = 0.05
 # Its chance of failing is taken as this at most, so that five failures in five runs are blamed.
 MAX_FAILURE_RATE = 0.5
 
-Case = tuple[int, str]
+CaseMetric = tuple[int, str]
 """Case key and metric. An empty metric stands for the whole case."""
 
 
@@ -74,12 +74,12 @@ def skipped_cases(data: SuiteData) -> Iterator[Skipped]:
             yield Skipped(*data.where, skip.name, skip.params, skip.metric or None, skip.reason)
 
 
-def _earlier_runs(data: SuiteData) -> list[StoredRun]:
+def _earlier_runs(data: SuiteData) -> list[PackedRun]:
     compared = {run.id for run in data.after.runs + data.before.runs}
     return [run for run in data.history[: data.base_end] if run.id not in compared]
 
 
-def _measured_by_ancestors(data: SuiteData, cases: list[Case]) -> set[Case]:
+def _measured_by_ancestors(data: SuiteData, cases: list[CaseMetric]) -> set[CaseMetric]:
     """The cases that had a value in the last run, up to the base, that holds them at all."""
     runs = _earlier_runs(data) + data.before.runs
     failures = data.past_failures + data.before.failures
@@ -91,19 +91,19 @@ def _errors(failures: Sequence[Failure]) -> list[Failure]:
     return [failure for failure in failures if failure.kind != Failure.Kind.SKIPPED]
 
 
-def _measured(series: Sequence[SeriesRef]) -> set[Case]:
+def _measured(series: Sequence[SeriesRef]) -> set[CaseMetric]:
     return {(s.case_key, metric) for s in series if not s.archived for metric in ("", s.metric)}
 
 
-def _cases(failures: Iterable[Failure]) -> set[Case]:
+def _cases(failures: Iterable[Failure]) -> set[CaseMetric]:
     return {(failure.case_key, failure.metric) for failure in failures}
 
 
-def _covers(failed: set[Case], case: Case) -> bool:
+def _covers(failed: set[CaseMetric], case: CaseMetric) -> bool:
     return case in failed or (case[0], "") in failed
 
 
-def _case_readers(data: SuiteData, cases: list[Case]) -> list[MatrixReader]:
+def _case_readers(data: SuiteData, cases: list[CaseMetric]) -> list[MatrixReader]:
     """For whole cases, and for single metrics: a series can belong to one of each."""
     rows = {case: row for row, case in enumerate(cases)}
     known = [*data.matcher.tracked, *data.before.series, *data.after.series]
@@ -116,7 +116,10 @@ def _case_readers(data: SuiteData, cases: list[Case]) -> list[MatrixReader]:
 
 
 def _outcomes(
-    readers: list[MatrixReader], cases: list[Case], runs: list[StoredRun], failures: list[Failure]
+    readers: list[MatrixReader],
+    cases: list[CaseMetric],
+    runs: list[PackedRun],
+    failures: list[Failure],
 ) -> list[list[bool]]:
     """For each case, whether it worked in each of the runs that tried it, oldest first."""
     by_run = defaultdict(list)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
+from perfdb.measure.comparison import Relation
 from perfdb.measure.display import short_commit
 from perfdb.projects.models import Project
 from perfdb.results.ancestors import Search, find_ancestors, nearest_of, runs_at, usable_runs
 from perfdb.results.bulk import among
 from perfdb.results.commit_order import earlier_than
 from perfdb.results.gate.pull_requests import built_on, is_other_work, is_queued, pull_request_of
-from perfdb.results.gate.report import Relation
 from perfdb.results.lineage import Lineages
 from perfdb.results.models import Revision, Run, RunDetail, Track
 
@@ -91,9 +91,7 @@ def tracked_ancestors(lineages: Lineages, candidates: Sequence[Run]) -> list[Run
         return []
     details = RunDetail.objects.filter(among("run", [run.pk for run in candidates]))
     sent = dict(details.values_list("run", "base_ancestors"))
-    starts = {
-        place: {run.base or run.commit, *sent[run.pk]} for place, run in enumerate(candidates)
-    }
+    starts = {at: {run.base or run.commit, *sent[run.pk]} for at, run in enumerate(candidates)}
     found: list[Run | None] = [None] * len(candidates)
     for _ in range(MAX_STACK_DEPTH):
         searches = [Search(starts[at], lineages.family(candidates[at].track)) for at in starts]
@@ -133,9 +131,8 @@ def _queue_start(project: Project, run: Run, tracks: Sequence[Track]) -> Run | N
 def _merge_base(project: Project, run: Run, tracks: Sequence[Track]) -> Run | None:
     runs = _runs_of(project, run.base, tracks) if run.base else []
     lower = (other for other in runs if other.commit != run.commit)
-    return nearest_of(project, [each for each in runs if each.track.has_history]) or next(
-        lower, None
-    )
+    tracked = [each for each in runs if each.track.has_history]
+    return nearest_of(project, tracked) or next(lower, None)
 
 
 def _start(run: Run) -> set[str]:

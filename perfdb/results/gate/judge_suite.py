@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from msgspec import Struct
 
-from perfdb.measure.document import Better
 from perfdb.results.disturbed_samples import EARLIER_RUNS, Suspect, find_disturbed
+from perfdb.results.gate.suite_data import MeasuredSeries
 from perfdb.results.packing import Floats, Ids
 from perfdb.results.series_traits import DIRECTIONS, traits_of
 from perfdb.stats.gate import GateInput, SharedHistory, SuiteFacts, judge
@@ -17,14 +16,6 @@ from perfdb.stats.row_verdicts import Criteria, Judgement
 # A host that differs from the base's by less is not worth a sentence.
 MIN_NOTED = 0.05
 DISTURBED = "its best sample is about as good as ever, so the host may have been busy: run it again"
-
-
-class ComparedSeries(Struct, gc=False):
-    unit: str
-    better: Better | None
-    case_key: int
-    floor: float
-    """The smallest change that the project's rules care about, in the series' unit."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +45,9 @@ class SuiteValues:
     """One suite in one environment, or in two. Every row has a value in `after`, and one in
     `before` or else in the first `base_end` runs of `history`."""
 
-    series: list[ComparedSeries]
+    series: list[MeasuredSeries]
+    floors: list[float]
+    """The smallest change of each that the project's rules care about, in its unit."""
     history: RunGroup
     """The base's lineage on tracked branches, which may be empty. A base that is a candidate is
     not in it. If `after` lies in the same lineage, so do its runs and those around both sides."""
@@ -75,7 +68,7 @@ class SuiteJudgement:
     notes: list[str]
     """Sentences about the suite as a whole."""
     new_hardware: list[str]
-    """What it ran on that the base's history cannot speak for."""
+    """What it ran on that the base's history has seldom or never run on."""
 
 
 def judge_suite(suite: SuiteValues) -> SuiteJudgement:
@@ -84,7 +77,6 @@ def judge_suite(suite: SuiteValues) -> SuiteJudgement:
         # There the hosts are what is being compared.
         traits = replace(traits, signs=0 * traits.signs)
     directions = np.array([DIRECTIONS.get(each.better or "", 0) for each in suite.series])
-    floors = np.array([each.floor for each in suite.series])
     compared, past = {*suite.before.run_ids, *suite.after.run_ids}, suite.history.run_ids
     earlier = [n for n, pk in enumerate(past[: suite.base_end]) if pk not in compared]
     judgements, facts = judge(
@@ -93,7 +85,7 @@ def judge_suite(suite: SuiteValues) -> SuiteJudgement:
             suite.before.runs(),
             suite.after.runs(),
             traits,
-            Criteria(directions, floors, suite.total_rows),
+            Criteria(directions, np.array(suite.floors), suite.total_rows),
             base_is_candidate=set(past).isdisjoint(suite.before.run_ids),
             lineage=_lineage(suite),
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from perfdb.results.gate.find_base import tracked_ancestors
-from perfdb.results.gate.sides import Pair
+from perfdb.results.gate.sides import SuiteRuns
 from perfdb.results.lineage import Lineage, Lineages, LineageWindow, holds, read_lineage_windows
 from perfdb.results.models import Run
 
@@ -27,7 +27,7 @@ class HistoryPlan:
     """All that these runs may be in, nearest first."""
 
 
-def plan_histories(lineages: Lineages, pairs: Sequence[Pair]) -> list[HistoryPlan]:
+def plan_histories(lineages: Lineages, pairs: Sequence[SuiteRuns]) -> list[HistoryPlan]:
     compared = [pair for pair in pairs if pair.before and pair.after]
     heads = [pair.before[0] for pair in compared]
     heads += [pair.after[0] for pair in compared if _has_own_history(pair)]
@@ -50,7 +50,7 @@ def plan_histories(lineages: Lineages, pairs: Sequence[Pair]) -> list[HistoryPla
     return plans
 
 
-def _has_own_history(pair: Pair) -> bool:
+def _has_own_history(pair: SuiteRuns) -> bool:
     base, head = pair.before[0].track, pair.after[0].track
     return head.has_history or head.environment != base.environment
 
@@ -76,7 +76,7 @@ def _history_windows(lineages: Lineages, runs: list[Run]) -> dict[int, LineageWi
 
 
 def _choose_windows(
-    pair: Pair, plan: HistoryPlan, ends: dict[int, LineageWindow]
+    pair: SuiteRuns, plan: HistoryPlan, ends: dict[int, LineageWindow]
 ) -> tuple[list[LineageWindow], list[LineageWindow]]:
     """Those of `history`, the base's first, and that of `after_history`."""
     base, head = pair.before[0], pair.after[0]

@@ -3,22 +3,20 @@
 import math
 from collections import Counter
 
+from perfdb.measure.comparison import ROW_VERDICTS, Failed, GateVerdict, Geomean, Row, Unpaired
 from perfdb.measure.display import size_ratio
-from perfdb.results.gate.report import Failed, Geomean, Row, Unpaired, Verdict
 from perfdb.results.gate.sides import Sides
-
-RANKS = {"worse": 0, "inconclusive": 1, "changed": 2, "better": 3, "same": 4}
 
 
 def worst_first(row: Row) -> tuple[int, float]:
     size = math.copysign(size_ratio(row.before, row.after) - 1, row.after - row.before)
     worsening = abs(size) if row.better is None else size if row.better == "lower" else -size
-    return RANKS[row.verdict], worsening if row.verdict == "better" else -worsening
+    return ROW_VERDICTS.index(row.verdict), worsening if row.verdict == "better" else -worsening
 
 
 def decide(
     sides: Sides, rows: list[Row], failed: list[Failed], missing: list[Unpaired], undecided: int
-) -> tuple[Verdict, str]:
+) -> tuple[GateVerdict, str]:
     """`undecided` counts the inconclusive rows whose doubt is large enough to prevent a pass."""
     binding = [row for row in rows if not row.accepted and row.better]
     counts = Counter(row.verdict for row in binding)

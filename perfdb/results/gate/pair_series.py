@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from perfdb.measure.comparison import Failed, Unpaired
 from perfdb.measure.measurements import unit_clash
 from perfdb.results.gate.judge_suite import RunGroup
-from perfdb.results.gate.report import Failed, Unpaired
-from perfdb.results.gate.suite_data import MeasuredSeries, Side, StoredRun, SuiteData
+from perfdb.results.gate.suite_data import MeasuredSeries, PackedRun, SideData, SuiteData
 from perfdb.results.matrix import to_matrix
 from perfdb.results.packing import Floats
 
@@ -70,7 +70,7 @@ def pair_up(data: SuiteData) -> Pairing:
     return pairing
 
 
-def read_group(data: SuiteData, runs: list[StoredRun], rows: list[int]) -> RunGroup:
+def read_group(data: SuiteData, runs: list[PackedRun], rows: list[int]) -> RunGroup:
     values, series_ids = data.reader.read([run.packed for run in runs])
     if len(rows) < len(values):
         values, series_ids = values[rows], series_ids[rows]
@@ -93,9 +93,9 @@ def _measured_earlier(data: SuiteData) -> NDArray[np.bool_]:
     return found
 
 
-def _unpaired(data: SuiteData, series: list[MeasuredSeries], side: Side) -> Iterator[Unpaired]:
+def _unpaired(data: SuiteData, series: list[MeasuredSeries], side: SideData) -> Iterator[Unpaired]:
     if not series:
         return
     matrix = to_matrix([run.packed for run in side.runs], [each.id for each in series])
     for each, value in zip(series, np.nanmedian(matrix, axis=1).tolist(), strict=True):
-        yield Unpaired(each.id, *data.where, each.name, each.params, each.metric, each.unit, value)
+        yield Unpaired(*data.where, each.name, each.params, each.metric, each.id, each.unit, value)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from django.db.models import F, QuerySet, Window
 from django.db.models.functions import RowNumber
 
+from perfdb.measure.comparison import Relation
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.ancestors import usable_runs
 from perfdb.results.commit_order import earlier_than
 from perfdb.results.gate.find_base import FoundBase, failed_since, find_base, revisions_named
-from perfdb.results.gate.report import Relation
 from perfdb.results.lineage import Lineages
 from perfdb.results.models import NEWEST_FIRST, Run
 
@@ -21,7 +21,7 @@ MAX_POOLED = 50
 
 
 @dataclass
-class Pair:
+class SuiteRuns:
     """Runs of one suite, newest first. Either side may be empty."""
 
     before: list[Run]
@@ -33,7 +33,7 @@ class Pair:
 @dataclass
 class Sides:
     lineages: Lineages
-    pairs: list[Pair]
+    pairs: list[SuiteRuns]
     relation: Relation
     description: str
     """The base in words or, when there is none, why not."""
@@ -52,7 +52,7 @@ def sides_of_run(run: Run) -> Sides:
     if base and run.base:
         lineages.learn_from(run, base)
     before = _siblings(base) if base and base.revision_id != run.revision_id else []
-    pair = Pair(before or ([base] if base else []), after)
+    pair = SuiteRuns(before or ([base] if base else []), after)
     if not run.track.has_history and any(each.failure_count for each in after):
         pair.failed_bases = failed_since(lineages, run, found)
     notes = [found.note] if found.note else []
@@ -71,8 +71,8 @@ def chosen_sides(project: Project, before: str, after: str, suite: str, environm
     new = _resolve(project, runs, after, environment, "after")
     lineages = Lineages(project, {run.track.suite for run in old + new})
     if before.startswith("run:") and after.startswith("run:"):
-        return Sides(lineages, [Pair(old, new)], "chosen", f"run {old[0].pk}")
-    pairs: dict[tuple[str, str], Pair] = defaultdict(lambda: Pair([], []))
+        return Sides(lineages, [SuiteRuns(old, new)], "chosen", f"run {old[0].pk}")
+    pairs: dict[tuple[str, str], SuiteRuns] = defaultdict(lambda: SuiteRuns([], []))
     for side, chosen in (("before", old), ("after", new)):
         for run in chosen:
             pair = pairs[run.track.suite, "" if named else run.track.environment]
@@ -90,7 +90,7 @@ def chosen_sides(project: Project, before: str, after: str, suite: str, environm
     return Sides(lineages, kept, "chosen", description, notes=_environment_notes(pairs.values()))
 
 
-def _environment_notes(pairs: Collection[Pair]) -> list[str]:
+def _environment_notes(pairs: Collection[SuiteRuns]) -> list[str]:
     """Why there is nothing to compare, if the sides measured a suite in different environments."""
     if any(pair.before and pair.after for pair in pairs):
         return []

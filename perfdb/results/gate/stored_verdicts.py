@@ -4,8 +4,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from perfdb.events.log import append_event
+from perfdb.measure.comparison import Comparison
 from perfdb.results.gate.compare import compare_run
-from perfdb.results.gate.report import Comparison
 from perfdb.results.models import CandidateVerdict, Run
 
 

@@ -13,7 +13,7 @@ from django.db.models.functions import Cast
 from perfdb.measure.document import Better
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.gate.noise_history import HistoryPlan, plan_histories
-from perfdb.results.gate.sides import Pair, Sides
+from perfdb.results.gate.sides import Sides, SuiteRuns
 from perfdb.results.match_series import SeriesMatcher, SeriesName, SeriesRef, series_of_tracks
 from perfdb.results.matrix import PACKED, MatrixReader, Packed, measured_ids
 from perfdb.results.models import HISTORY_ORDER, Failure, Run, Series
@@ -28,7 +28,7 @@ class MeasuredSeries(SeriesRef, gc=False):
     params: dict[str, str]
 
 
-class StoredRun(NamedTuple):
+class PackedRun(NamedTuple):
     """These sort in history order."""
 
     position: int
@@ -39,8 +39,8 @@ class StoredRun(NamedTuple):
 
 
 @dataclass
-class Side:
-    runs: list[StoredRun]
+class SideData:
+    runs: list[PackedRun]
     """Oldest first."""
     series: list[MeasuredSeries]
     failures: list[Failure]
@@ -49,18 +49,18 @@ class Side:
 
 @dataclass
 class SuiteData:
-    pair: Pair
-    before: Side
-    after: Side
+    pair: SuiteRuns
+    before: SideData
+    after: SideData
     matcher: SeriesMatcher
     measured: dict[SeriesName, MeasuredSeries]
     """What the `after` side measured, in the order of the reader's rows."""
     reader: MatrixReader
-    history: list[StoredRun] = field(default_factory=list)
+    history: list[PackedRun] = field(default_factory=list)
     """Oldest first."""
     base_end: int = 0
     """How many runs of the history are no later than the base."""
-    after_history: list[StoredRun] | None = None
+    after_history: list[PackedRun] | None = None
     past_failures: list[Failure] = field(default_factory=list)
     """In the history, of the cases that the `after` side failed or skipped."""
 
@@ -81,12 +81,14 @@ def load_suite_data(sides: Sides) -> list[SuiteData]:
     for failure in Failure.objects.filter(among("run", compared)).order_by("id"):
         failures[failure.run_id].append(failure)
 
-    def side(members: list[Run]) -> Side:
+    def side(members: list[Run]) -> SideData:
         stored = sorted(runs[run.pk] for run in members)
         series = [facts[pk] for pk in measured_ids([run.packed for run in stored]).tolist()]
         # A merged series is left in a run only if that run measured its successor too.
         series = [each for each in series if not each.merged_into]
-        return Side(stored, series, [each for run in reversed(stored) for each in failures[run.id]])
+        return SideData(
+            stored, series, [each for run in reversed(stored) for each in failures[run.id]]
+        )
 
     data = _match(sides.pairs, plans, [(side(p.before), side(p.after)) for p in sides.pairs])
     recents = [
@@ -98,18 +100,17 @@ def load_suite_data(sides: Sides) -> list[SuiteData]:
     for each, plan, earlier in zip(data, plans, older, strict=True):
         each.history = sorted(runs[pk] for pk in plan.history | earlier)
         ends = {run.id for run in each.before.runs} | set(plan.to_base)
-        each.base_end = max(
-            (n for n, run in enumerate(each.history, 1) if run.id in ends), default=0
-        )
+        places = [n for n, run in enumerate(each.history, 1) if run.id in ends]
+        each.base_end = max(places, default=0)
         if plan.after_history is not None:
             each.after_history = sorted(runs[pk] for pk in plan.after_history)
     _load_past_failures(data)
     return data
 
 
-def _load_runs(ids: Iterable[int]) -> dict[int, StoredRun]:
+def _load_runs(ids: Iterable[int]) -> dict[int, PackedRun]:
     runs = Run.objects.filter(among("id", ids)).values_list(*HISTORY_ORDER, "hardware", *PACKED)
-    return {row[2]: StoredRun._make((*row[:4], row[4:])) for row in fetch_rows(runs)}
+    return {row[2]: PackedRun._make((*row[:4], row[4:])) for row in fetch_rows(runs)}
 
 
 def _load_series(ids: list[int]) -> dict[int, MeasuredSeries]:
@@ -122,7 +123,7 @@ def _load_series(ids: list[int]) -> dict[int, MeasuredSeries]:
 
 
 def _match(
-    pairs: Sequence[Pair], plans: list[HistoryPlan], sides: list[tuple[Side, Side]]
+    pairs: Sequence[SuiteRuns], plans: list[HistoryPlan], sides: list[tuple[SideData, SideData]]
 ) -> list[SuiteData]:
     parts = list(zip(pairs, plans, sides, strict=True))
     simple = [_base_has_every_series(pair, plan, *both) for pair, plan, both in parts]
@@ -142,7 +143,9 @@ def _match(
     return data
 
 
-def _base_has_every_series(pair: Pair, plan: HistoryPlan, before: Side, after: Side) -> bool:
+def _base_has_every_series(
+    pair: SuiteRuns, plan: HistoryPlan, before: SideData, after: SideData
+) -> bool:
     """The usual case, in which no other series of the history need be read."""
     if not pair.before or plan.tracks != [pair.before[0].track_id] or after.failures:
         return False
@@ -154,12 +157,9 @@ def _load_past_failures(data: list[SuiteData]) -> None:
     failing = [each for each in data if each.after.failures]
     if not failing:
         return
-    failures = Failure.objects.filter(
-        among("run", {run.id for each in failing for run in each.history}),
-        among(
-            "case_key", {failure.case_key for each in failing for failure in each.after.failures}
-        ),
-    )
+    runs = {run.id for each in failing for run in each.history}
+    cases = {failure.case_key for each in failing for failure in each.after.failures}
+    failures = Failure.objects.filter(among("run", runs), among("case_key", cases))
     by_run = defaultdict(list)
     for failure in failures.only("run", "kind", "case_key", "metric"):
         by_run[failure.run_id].append(failure)

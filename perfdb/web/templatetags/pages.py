@@ -22,7 +22,7 @@ from perfdb.jobs.models import Job
 from perfdb.measure import display
 from perfdb.projects.links import absolute, commit_url
 from perfdb.projects.models import Project
-from perfdb.results.host_factors import describe_host
+from perfdb.results.adjusted_values import describe_host
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_recent
 

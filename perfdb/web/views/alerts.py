@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from django import forms
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Case, Count, Q, QuerySet, When
-from django.http import HttpRequest, HttpResponseBase
+from django.db.models import Case, Count, Q, When
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 
@@ -20,11 +20,10 @@ from perfdb.alerts.triage import Triage, assignable, triage
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.projects.links import range_url
-from perfdb.projects.models import Project
 from perfdb.results.adjusted_values import NearbyValues, values_around
 from perfdb.web import downloads, query_params
 from perfdb.web.forms import EditForm, UrlField, require_valid
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 from perfdb.web.views.experiments import alert_proof
 
 ALERTS_PER_PAGE = 25
@@ -72,10 +71,6 @@ class TriageForm(EditForm, forms.Form):
         return cast(Triage, given)
 
 
-def listed_alerts(project: Project) -> QuerySet[Alert]:
-    return queries.listed_alerts(project).order_by(*ORDERS["rank"])
-
-
 def inbox_rows(access: Access, alerts: Iterable[Alert]) -> dict[str, Any]:
     """The context of `parts/inbox.html`."""
     shown = [(alert, alert.worst) for alert in alerts if alert.worst]
@@ -89,13 +84,11 @@ def inbox_rows(access: Access, alerts: Iterable[Alert]) -> dict[str, Any]:
 
 
 @project_page(Can.VIEW)
-def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
-    view, order = (
-        query_params.choice(request, "state", VIEWS),
-        query_params.choice(request, "sort", ORDERS),
-    )
-    alerts = listed_alerts(project).order_by(*ORDERS[order])
+def inbox(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
+    view = query_params.choice(request, "state", VIEWS)
+    order = query_params.choice(request, "sort", ORDERS)
+    alerts = queries.listed_alerts(project).order_by(*ORDERS[order])
     if assignee := query_params.text(request, "assignee"):
         alerts = alerts.filter(assignee__username=None if assignee == NOBODY else assignee)
     for word in query_params.text(request, "q").lower().split()[:20]:
@@ -111,23 +104,19 @@ def inbox(request: HttpRequest, access: Access) -> HttpResponseBase:
         )
     chosen = alerts.filter(VIEWS[view][1])
     if downloads.requested_format(request):
-        return downloads.download(request, access, "alerts", chosen, ALERT_COLUMNS)
+        return downloads.download(request, "alerts", chosen, ALERT_COLUMNS)
     counts = alerts.aggregate(**{name: Count("pk", filter=q) for name, (_, q) in VIEWS.items()})
     page = query_params.paginate(request, chosen, ALERTS_PER_PAGE)
     views = [(name, label, counts[name]) for name, (label, _) in VIEWS.items()]
-    rows = inbox_rows(access, page)
-    return render_page(
-        request, access, "alerts", page=page, views=views, view=view, order=order, **rows
-    )
+    rows = inbox_rows(request.access, page)
+    return render_page(request, "alerts", page=page, views=views, view=view, order=order, **rows)
 
 
 @project_page(Can.VIEW)
-def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    project = access.project
-    alerts = queries.all_alerts(project).select_related(
-        "last_good__revision", "first_bad__revision"
-    )
-    found = get_object_or_404(alerts, pk=pk)
+def alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    project = request.project
+    revisions = ("last_good__revision", "first_bad__revision")
+    found = get_object_or_404(queries.all_alerts(project).select_related(*revisions), pk=pk)
     changes = found.changes.filter(is_regression=True).order_by(
         Case(When(pk=found.worst_id or 0, then=0), default=1),
         "recovered",
@@ -136,7 +125,7 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     )
     changes = changes.select_related("series__track", "series__summary")
     if downloads.requested_format(request):
-        return downloads.download(request, access, f"alert-{pk}", changes, CHANGE_COLUMNS)
+        return downloads.download(request, f"alert-{pk}", changes, CHANGE_COLUMNS)
     page = query_params.paginate(request, changes, CHANGES_PER_PAGE)
     charts = _charts(list(page))
     good, bad = found.last_good, found.first_bad
@@ -147,7 +136,6 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     sides = (f"run:{step.last_good_id or found.last_good_id}", f"run:{step.first_bad_id}")
     return render_page(
         request,
-        access,
         "alert",
         alert=found,
         title=queries.title(found),
@@ -160,24 +148,23 @@ def alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
         range_url=range_url(project, good.commit, bad.commit) if good and spans else None,
         differences=queries.system_differences(found),
         events=found.trail.all(),
-        **alert_proof(access, found),
-        **_people(access),
+        **alert_proof(request.access, found),
+        **_people(request.access),
     )
 
 
 @project_page(post=Can.MAINTAIN)
-def apply_triage(request: HttpRequest, access: Access) -> HttpResponseBase:
+def apply_triage(request: ProjectRequest) -> HttpResponseBase:
     """Applies the same steps to every `alert` that is posted."""
     steps = require_valid(TriageForm(request.POST)).steps()
-    alerts = list(access.project.alerts.filter(pk__in=query_params.numbers(request.POST, "alert")))
+    alerts = list(request.project.alerts.filter(pk__in=query_params.numbers(request.POST, "alert")))
     if not alerts or not steps:
         raise InvalidInput("choose what to change" if alerts else "select at least one alert")
     with transaction.atomic():
         for each in alerts:
-            triage(each, access.actor, steps)
-    return redirect_done(
-        request, access, f"Updated {len(alerts)} alert{pluralize(len(alerts))}.", "alerts"
-    )
+            triage(each, request.access.actor, steps)
+    message = f"Updated {len(alerts)} alert{pluralize(len(alerts))}."
+    return redirect_done(request, message, "alerts")
 
 
 def _charts(changes: list[Change]) -> list[NearbyValues]:

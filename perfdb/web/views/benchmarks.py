@@ -5,16 +5,16 @@ from typing import Any
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Abs, NullIf
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 
 from perfdb.alerts.models import Change
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import Can
 from perfdb.projects.models import Project
 from perfdb.results.history import search, tracked_series
 from perfdb.results.models import BY_NAME, Series
 from perfdb.web import downloads, query_params
-from perfdb.web.project_pages import project_page, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, render_page
 
 BY_TRACK = {name: f"track__{name}" for name in ("suite", "environment", "branch")}
 SHOWN = {"": "Active", "regressed": "Regressed", "archived": "Archived"}
@@ -34,15 +34,11 @@ def _summary_field(field: str) -> Callable[[Series], object]:
     return lambda series: getattr(series.summary, field) if hasattr(series, "summary") else None
 
 
+SUMMARY_FIELDS = ("points", "latest", "latest_at", "level", "noise", "detectable")
 COLUMNS: downloads.Columns = {
-    **downloads.named_columns(
-        "id", "track.suite", "track.environment", "track.branch", "name", "params"
-    ),
-    **downloads.named_columns("metric", "unit", "better"),
-    **{
-        f: _summary_field(f)
-        for f in ("points", "latest", "latest_at", "level", "noise", "detectable")
-    },
+    **downloads.named_columns("id", "track.suite", "track.environment", "track.branch"),
+    **downloads.named_columns("name", "params", "metric", "unit", "better"),
+    **{field: _summary_field(field) for field in SUMMARY_FIELDS},
 }
 
 
@@ -53,18 +49,14 @@ def track_choices(project: Project) -> dict[str, list[str]]:
 
 
 @project_page(Can.VIEW)
-def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
-    shown, order = (
-        query_params.choice(request, "show", SHOWN),
-        query_params.choice(request, "sort", ORDERS),
-    )
+def benchmarks(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
+    shown = query_params.choice(request, "show", SHOWN)
+    order = query_params.choice(request, "sort", ORDERS)
     series = tracked_series(project).filter(archived=shown == "archived")
     if shown == "regressed":
-        standing = Change.objects.filter(
-            alert__project=project, is_regression=True, recovered=False
-        )
-        series = series.filter(pk__in=standing.values("series"))
+        ongoing = Change.objects.filter(alert__project=project, is_regression=True, recovered=False)
+        series = series.filter(pk__in=ongoing.values("series"))
     series = query_params.filter_by(request, series, **BY_TRACK)
     params = [param for param in request.GET.getlist("param") if param][:20]
     words = query_params.text(request, "q")
@@ -73,7 +65,7 @@ def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
     by_name = "sort_key" if words or params else BY_NAME
     series = series.order_by(*ORDERS[order], by_name, "pk")
     if downloads.requested_format(request):
-        return downloads.download(request, access, "benchmarks", series, COLUMNS)
+        return downloads.download(request, "benchmarks", series, COLUMNS)
 
     # Sorting ids alone keeps the summaries of the other pages out of the sort.
     page = query_params.uncounted_page(request, series.values_list("pk", flat=True))
@@ -83,7 +75,6 @@ def benchmarks(request: HttpRequest, access: Access) -> HttpResponseBase:
     last = {change.series_id: change for change in shifts.reverse()}
     return render_page(
         request,
-        access,
         "benchmarks",
         page=page,
         rows=[(found[pk], last.get(pk)) for pk in ids],

@@ -3,21 +3,20 @@
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from perfdb.charts.ratios import RatioAxis
+from perfdb.measure.comparison import ROW_VERDICTS, Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.measure.display import format_case, short_commit
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import Can
 from perfdb.results.gate.acceptance import accept
 from perfdb.results.gate.compare import compare_chosen
-from perfdb.results.gate.overall_verdict import RANKS
-from perfdb.results.gate.report import Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.web import downloads, query_params
 from perfdb.web.forms import require_valid
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 from perfdb.web.views.benchmarks import track_choices
 from perfdb.web.views.experiments import run_proof
 
@@ -31,31 +30,32 @@ class AcceptForm(forms.Form):
 
 
 @project_page(Can.VIEW_RUNS)
-def of_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    run = get_object_or_404(access.project.runs.select_related("track", "revision"), pk=pk)
+def of_run(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    run = get_object_or_404(request.project.runs.select_related("track", "revision"), pk=pk)
     comparison = judge_run(run)
-    acceptable = comparison.verdict == "regression" and access.can(Can.MAINTAIN)
-    context = {"run": run, "acceptable": acceptable, **run_proof(access, run, comparison)}
-    return _render_comparison(request, access, comparison, "comparison", **context)
+    acceptable = comparison.verdict == "regression" and request.access.can(Can.MAINTAIN)
+    context = {"run": run, "acceptable": acceptable, **run_proof(request.access, run, comparison)}
+    return _render_comparison(request, comparison, "comparison", **context)
 
 
 @project_page(post=Can.MAINTAIN, form_page="../comparison/")
-def accept_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    run = get_object_or_404(access.project.runs, pk=pk)
+def accept_run(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    run = get_object_or_404(request.project.runs, pk=pk)
     reason = require_valid(AcceptForm(request.POST)).cleaned_data["reason"]
-    accept(run, judge_run(run), access.actor, reason, query_params.numbers(request.POST, "series"))
-    return redirect_done(
-        request,
-        access,
-        "Accepted, also for later pushes and the merge.",
-        "comparison",
-        pk,
+    accept(
+        run,
+        judge_run(run),
+        request.access.actor,
+        reason,
+        query_params.numbers(request.POST, "series"),
     )
+    message = "Accepted, also for later pushes and the merge."
+    return redirect_done(request, message, "comparison", pk)
 
 
 @project_page(Can.VIEW_RUNS)
-def chosen(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
+def chosen(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
     asked = {n: query_params.text(request, n) for n in ("before", "after", "suite", "environment")}
     choices = track_choices(project)
     commits = project.runs.order_by("-pk").values_list("commit", flat=True)[:SUGGESTED_RUNS]
@@ -65,27 +65,27 @@ def chosen(request: HttpRequest, access: Access) -> HttpResponseBase:
     ]
     form: dict[str, Any] = {"asked": asked, "choices": choices, "suggestions": suggestions}
     if not (asked["before"] and asked["after"]):
-        return render_page(request, access, "compare", **form)
+        return render_page(request, "compare", **form)
     try:
         comparison = compare_chosen(project, **asked)
     except InvalidInput as error:
-        return render_page(request, access, "compare", status=400, problem=error, **form)
-    return _render_comparison(request, access, comparison, "compare", **form)
+        return render_page(request, "compare", status=400, problem=error, **form)
+    return _render_comparison(request, comparison, "compare", **form)
 
 
 def _render_comparison(
-    request: HttpRequest, access: Access, comparison: Comparison, template: str, **context: Any
+    request: ProjectRequest, comparison: Comparison, template: str, **context: Any
 ) -> HttpResponseBase:
-    verdict = query_params.choice(request, "verdict", ("", *RANKS))
+    verdict = query_params.choice(request, "verdict", ("", *ROW_VERDICTS))
     rows = [row for row in comparison.rows if verdict in ("", row.verdict)]
     for word in query_params.text(request, "q").lower().split()[:20]:
         rows = [row for row in rows if word in _label(row)]
     tables = {name: getattr(comparison, name) for name in TABLES} | {"rows": rows}
     if downloads.requested_format(request):
         table = query_params.choice(request, "table", TABLES)
-        columns = downloads.named_columns(*TABLES[table].__struct_fields__)
-        name = f"comparison-{table}"
-        return downloads.download(request, access, name, tables[table], columns)
+        fields = sorted(TABLES[table].__struct_fields__, key=lambda field: field != "series")
+        name, columns = f"comparison-{table}", downloads.named_columns(*fields)
+        return downloads.download(request, name, tables[table], columns)
     page = query_params.paginate(request, tables.pop("rows"))
     comparison.failed.sort(key=lambda failed: not failed.newly)
     context |= {
@@ -93,7 +93,6 @@ def _render_comparison(
     }
     return render_page(
         request,
-        access,
         template,
         comparison=comparison,
         tone=TONES[comparison.verdict],

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from django import forms
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
@@ -12,12 +12,12 @@ from perfdb.alerts.models import Alert
 from perfdb.alerts.proof.evidence import Evidence, evidence_of_alert, evidence_of_run
 from perfdb.alerts.proof.planning import goals_for_alert, goals_for_run
 from perfdb.alerts.proof.start_experiment import needed_for, start_for_alert, start_for_run
+from perfdb.measure.comparison import Comparison
 from perfdb.measure.experiments import Goal
 from perfdb.projects.access import Access, Can
-from perfdb.results.gate.report import Comparison
 from perfdb.results.models import Run
 from perfdb.web.forms import require_valid
-from perfdb.web.project_pages import project_page, redirect_done
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done
 
 
 class StartForm(forms.Form):
@@ -44,16 +44,18 @@ def _proof_context(evidence: Evidence, goals: list[Goal], action: str) -> dict[s
 
 
 @project_page(post=Can.MAINTAIN)
-def start_on_alert(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    alert = get_object_or_404(access.project.alerts, pk=pk)
-    start_for_alert(access, alert, require_valid(StartForm(request.POST)).cleaned_data["goal"])
-    return redirect_done(request, access, "The experiment is queued.", "alert", pk)
+def start_on_alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    alert = get_object_or_404(request.project.alerts, pk=pk)
+    start_for_alert(
+        request.access, alert, require_valid(StartForm(request.POST)).cleaned_data["goal"]
+    )
+    return redirect_done(request, "The experiment is queued.", "alert", pk)
 
 
 @project_page(post=Can.MAINTAIN, form_page="../comparison/")
-def start_on_run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    run = get_object_or_404(access.project.runs, pk=pk)
-    if not access.can(needed_for(run)):
+def start_on_run(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    run = get_object_or_404(request.project.runs, pk=pk)
+    if not request.access.can(needed_for(run)):
         raise PermissionDenied("Only an admin may have a worker run a candidate's code.")
-    start_for_run(access, run, require_valid(StartForm(request.POST)).cleaned_data["goal"])
-    return redirect_done(request, access, "The experiment is queued.", "comparison", pk)
+    start_for_run(request.access, run, require_valid(StartForm(request.POST)).cleaned_data["goal"])
+    return redirect_done(request, "The experiment is queued.", "comparison", pk)

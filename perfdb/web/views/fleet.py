@@ -1,16 +1,15 @@
 """Workers, schedules and jobs. The public sees states and times, and no names of hosts."""
 
 from django.db.models import Count, Prefetch
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
-from perfdb.jobs.expected_runs import expected_runs
 from perfdb.jobs.leases import cancel
 from perfdb.jobs.models import Job
-from perfdb.jobs.schedule_warnings import schedule_warnings
-from perfdb.projects.access import VIEW_PRIVATE, Access, Can
+from perfdb.jobs.schedule_status import expected_runs, schedule_warnings
+from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.web import downloads, query_params
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
 COLUMNS = {
     "jobs": "id kind suite device environment state attempts created_at started_at ended_at "
@@ -21,8 +20,8 @@ COLUMNS = {
 
 
 @project_page(Can.VIEW)
-def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
+def fleet(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
     state = query_params.choice(request, "state", ("", *Job.State.values))
     jobs = project.jobs.select_related("worker", "slot__schedule")
     jobs = jobs.filter(state=state) if state else jobs
@@ -31,7 +30,7 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
         table = query_params.choice(request, "table", COLUMNS)
         columns = downloads.named_columns(*COLUMNS[table].split())
         rows = jobs if table == "jobs" else getattr(project, table)
-        return downloads.download(request, access, table, rows.order_by("-pk"), columns)
+        return downloads.download(request, table, rows.order_by("-pk"), columns)
     running = Prefetch("jobs", Job.objects.filter(state=Job.State.RUNNING), "running")
     live = project.jobs.filter(state__in=Job.LIVE).values_list("state").annotate(Count("pk"))
     counts = dict(live)
@@ -39,7 +38,6 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
     warnings = schedule_warnings(project, [each.schedule for each in expected])
     return render_page(
         request,
-        access,
         "fleet",
         workers=workers.prefetch_related(running),
         schedules=[(each, warnings.get(each.schedule.pk)) for each in expected],
@@ -51,21 +49,19 @@ def fleet(request: HttpRequest, access: Access) -> HttpResponseBase:
 
 
 @project_page(VIEW_PRIVATE)
-def job(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    jobs = access.project.jobs.select_related("worker", "slot__schedule", "output", "experiment")
+def job(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    jobs = request.project.jobs.select_related("worker", "slot__schedule", "output", "experiment")
     found = get_object_or_404(jobs, pk=pk)
-    return render_page(request, access, "job", job=found, runs=found.runs.order_by("pk")[:100])
+    return render_page(request, "job", job=found, runs=found.runs.order_by("pk")[:100])
 
 
 @project_page(post=Can.MAINTAIN)
-def cancel_job(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    cancel(get_object_or_404(access.project.jobs, pk=pk))
-    return redirect_done(request, access, f"Job {pk} is cancelled.", "fleet")
+def cancel_job(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    cancel(get_object_or_404(request.project.jobs, pk=pk))
+    return redirect_done(request, f"Job {pk} is cancelled.", "fleet")
 
 
 @project_page(post=Can.ADMINISTER)
-def remove_worker(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    get_object_or_404(access.project.workers, pk=pk).delete()
-    return redirect_done(
-        request, access, "The worker is removed, until it registers again.", "fleet"
-    )
+def remove_worker(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    get_object_or_404(request.project.workers, pk=pk).delete()
+    return redirect_done(request, "The worker is removed, until it registers again.", "fleet")

@@ -4,18 +4,18 @@ from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.passwords import password_link
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import Can
 from perfdb.projects.members import add_member, may_create_password_link
 from perfdb.projects.models import Project, Role, Scope, Token
 from perfdb.projects.tokens import create_token, revoke_token
 from perfdb.web.forms import post_data, save_form
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
 admin_page = project_page(Can.ADMINISTER, post=Can.ADMINISTER)
 admin_action = project_page(post=Can.ADMINISTER)
@@ -53,51 +53,49 @@ class TokenForm(forms.Form):
 
 
 @admin_page
-def members(request: HttpRequest, access: Access) -> HttpResponseBase:
+def members(request: ProjectRequest) -> HttpResponseBase:
     form = MemberForm(post_data(request))
-    if save_form(form, lambda: form.add_to(access.project)):
-        return redirect_done(request, access, "The member is saved.", "members")
-    listed = access.project.members.select_related("user").order_by("user__username")
-    return render_page(
-        request, access, "settings/members", form=form, members=listed, roles=Role.choices
-    )
+    if save_form(form, lambda: form.add_to(request.project)):
+        return redirect_done(request, "The member is saved.", "members")
+    listed = request.project.members.select_related("user").order_by("user__username")
+    return render_page(request, "settings/members", form=form, members=listed, roles=Role.choices)
 
 
 @never_cache
 @admin_action
-def invite(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    user = get_object_or_404(access.project.members, pk=pk).user
+def invite(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    user = get_object_or_404(request.project.members, pk=pk).user
     if not may_create_password_link(request.user, user):  # type: ignore[arg-type]
         raise PermissionDenied(
             "This account is in use, or belongs to other projects too. "
             "Its owner can ask for a link on the sign-in page."
         )
-    return render_page(request, access, "settings/invite", invited=user, link=password_link(user))
+    return render_page(request, "settings/invite", invited=user, link=password_link(user))
 
 
 @admin_action
-def remove_member(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    member = get_object_or_404(access.project.members, pk=pk)
+def remove_member(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    member = get_object_or_404(request.project.members, pk=pk)
     member.delete()
     messages.success(request, f"{member.user.username} is no longer a member.")
     if member.user == request.user:
         return redirect("web:projects")
-    return redirect("web:members", access.project.slug)
+    return redirect("web:members", request.project.slug)
 
 
 @never_cache
 @admin_page
-def tokens(request: HttpRequest, access: Access) -> HttpResponseBase:
+def tokens(request: ProjectRequest) -> HttpResponseBase:
     form, secret = TokenForm(post_data(request)), None
     if form.is_valid():
         # Shown in this answer: a redirect would have to keep the secret in a cookie or a session.
-        form, (_, secret) = TokenForm(), create_token(access.project, **form.cleaned_data)
-    listed = Token.objects.filter(project=access.project).alias(live=Q(revoked_at=None))
+        form, (_, secret) = TokenForm(), create_token(request.project, **form.cleaned_data)
+    listed = Token.objects.filter(project=request.project).alias(live=Q(revoked_at=None))
     listed = listed.order_by("-live", "-pk")
-    return render_page(request, access, "settings/tokens", form=form, tokens=listed, secret=secret)
+    return render_page(request, "settings/tokens", form=form, tokens=listed, secret=secret)
 
 
 @admin_action
-def revoke(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    revoke_token(get_object_or_404(access.project.tokens, pk=pk))
-    return redirect_done(request, access, "The token is revoked.", "tokens")
+def revoke(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    revoke_token(get_object_or_404(request.project.tokens, pk=pk))
+    return redirect_done(request, "The token is revoked.", "tokens")

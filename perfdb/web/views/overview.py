@@ -6,15 +6,16 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from perfdb.alerts.models import Alert
-from perfdb.jobs.expected_runs import expected_runs
+from perfdb.alerts.queries import listed_alerts
+from perfdb.jobs.schedule_status import expected_runs
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.outbox import failing_deliveries
-from perfdb.projects.access import Access, Can, visible_projects
+from perfdb.projects.access import Can, visible_projects
 from perfdb.results.models import Track
 from perfdb.results.trends import biggest_movers, read_trends
 from perfdb.web import downloads, query_params
-from perfdb.web.project_pages import project_page, render_page, visitor
-from perfdb.web.views.alerts import inbox_rows, listed_alerts
+from perfdb.web.project_pages import ProjectRequest, project_page, render_page, visitor
+from perfdb.web.views.alerts import ORDERS, inbox_rows
 
 MAX_INBOX_ALERTS = 8
 MAX_MOVERS = 10
@@ -36,46 +37,41 @@ MOVER_COLUMNS = downloads.named_columns(
 @require_safe
 def projects(request: HttpRequest) -> HttpResponse:
     unresolved = Q(alerts__state__in=Alert.UNRESOLVED, alerts__withdrawn=False)
-    listed = visible_projects(visitor(request)).annotate(
-        unresolved=Count("alerts", filter=unresolved)
-    )
-    return render(request, "web/projects.html", {"projects": listed.order_by("slug")})
+    listed = visible_projects(visitor(request)).order_by("slug")
+    listed = listed.annotate(unresolved=Count("alerts", filter=unresolved))
+    return render(request, "web/projects.html", {"projects": listed})
 
 
 @project_page(Can.VIEW)
-def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
+def overview(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
     tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
     if downloads.requested_format(request):
-        return _download(request, access, list(tracked))
+        return _download(request, list(tracked))
     tracks = query_params.paginate(request, tracked, TRACKS_PER_PAGE)
+    problem = None
     try:
-        trends, problem = (
-            read_trends(project, list(tracks), query_params.text(request, "since")),
-            None,
-        )
+        trends = read_trends(project, list(tracks), query_params.text(request, "since"))
     except InvalidInput as error:
         trends, problem = read_trends(project, list(tracks)), error
     movers = [] if problem else biggest_movers(trends, MAX_MOVERS)
 
-    unresolved = listed_alerts(project).filter(state__in=Alert.UNRESOLVED)
+    unresolved = listed_alerts(project).filter(state__in=Alert.UNRESOLVED).order_by(*ORDERS["rank"])
     expected = expected_runs(project)
     waiting = any(each.waiting for each in expected)
-    newest_first = sorted(
-        (run for trend in trends for run in trend.runs), key=lambda r: r.started_at, reverse=True
-    )
+    runs = [run for trend in trends for run in trend.runs]
+    runs.sort(key=lambda run: run.started_at, reverse=True)
     return render_page(
         request,
-        access,
         "overview",
         status=400 if problem else 200,
-        **inbox_rows(access, unresolved[:MAX_INBOX_ALERTS]),
+        **inbox_rows(request.access, unresolved[:MAX_INBOX_ALERTS]),
         counts=unresolved.aggregate(
             all=Count("pk"),
             open=Count("pk", filter=Q(state=Alert.State.OPEN)),
             unassigned=Count("pk", filter=Q(assignee=None)),
         ),
-        mail_fails=access.can(Can.ADMINISTER)
+        mail_fails=request.access.can(Can.ADMINISTER)
         and failing_deliveries(project).exclude(due_at=None).exists(),
         expected=expected,
         due=sum(len(each.jobs) for each in expected),
@@ -83,8 +79,8 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
         lost=sum(each.lost for each in expected),
         waiting=waiting,
         unstaffed=waiting and not any(worker.online for worker in project.workers.all()),
-        latest=next(iter(newest_first), None),
-        commits=list(dict.fromkeys(run.commit for run in newest_first if run.commit))[:50],
+        latest=next(iter(runs), None),
+        commits=list(dict.fromkeys(run.commit for run in runs if run.commit))[:50],
         tracks=tracks,
         trends=trends,
         overdue=sum(trend.overdue for trend in trends),
@@ -95,14 +91,14 @@ def overview(request: HttpRequest, access: Access) -> HttpResponseBase:
     )
 
 
-def _download(request: HttpRequest, access: Access, tracks: list[Track]) -> HttpResponseBase:
+def _download(request: ProjectRequest, tracks: list[Track]) -> HttpResponseBase:
     since = query_params.text(request, "since")
     trends = [
         trend
         for start in range(0, len(tracks), TRACKS_PER_PAGE)
-        for trend in read_trends(access.project, tracks[start : start + TRACKS_PER_PAGE], since)
+        for trend in read_trends(request.project, tracks[start : start + TRACKS_PER_PAGE], since)
     ]
     if query_params.choice(request, "table", ("trends", "movers")) == "movers":
         movers = biggest_movers(trends, MAX_MOVERS)
-        return downloads.download(request, access, "movers", movers, MOVER_COLUMNS)
-    return downloads.download(request, access, "trends", trends, TREND_COLUMNS)
+        return downloads.download(request, "movers", movers, MOVER_COLUMNS)
+    return downloads.download(request, "trends", trends, TREND_COLUMNS)

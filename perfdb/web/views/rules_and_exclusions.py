@@ -3,18 +3,18 @@
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import Count
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from perfdb.projects.access import VIEW_PRIVATE, Access, Can
+from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.results.exclusions import exclude_runs, undo_exclusion
 from perfdb.results.models import Exclusion, Rule
 from perfdb.results.rules import delete_rule, save_rule
 from perfdb.web import query_params
 from perfdb.web.forms import NameListField, PercentField, UtcTimeField, post_data, save_form
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
 
 class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -57,48 +57,40 @@ class ExclusionForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 @project_page(VIEW_PRIVATE, post=Can.MAINTAIN)
-def rules(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
-    initial = {
-        "pattern": query_params.text(request, "pattern"),
-        "relative_floor": "",
-        "absolute_floor": "",
-    }
+def rules(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
+    initial = dict.fromkeys(("relative_floor", "absolute_floor"), "")
+    initial["pattern"] = query_params.text(request, "pattern")
     form = RuleForm(post_data(request), instance=Rule(project=project), initial=initial)
     if save_form(form, lambda: save_rule(form.instance)):
-        return redirect_done(
-            request, access, "Added. The histories will be analysed again.", "rules"
-        )
+        return redirect_done(request, "Added. The histories will be analysed again.", "rules")
     page = query_params.paginate(request, project.rules.order_by("-pk"))
-    return render_page(request, access, "settings/rules", form=form, page=page, now=timezone.now())
+    return render_page(request, "settings/rules", form=form, page=page, now=timezone.now())
 
 
 @project_page(post=Can.MAINTAIN)
-def remove_rule(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    delete_rule(get_object_or_404(access.project.rules, pk=pk))
-    return redirect_done(request, access, "Deleted. The histories will be analysed again.", "rules")
+def remove_rule(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    delete_rule(get_object_or_404(request.project.rules, pk=pk))
+    return redirect_done(request, "Deleted. The histories will be analysed again.", "rules")
 
 
 @project_page(VIEW_PRIVATE, post=Can.MAINTAIN)
-def exclusions(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
+def exclusions(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
     form = ExclusionForm(
         post_data(request),
-        instance=Exclusion(project=project, actor=access.actor),
+        instance=Exclusion(project=project, actor=request.access.actor),
         initial={"run_ids": query_params.numbers(request.GET, "run")},
     )
     if save_form(form, lambda: exclude_runs(form.instance)):
         count = form.instance.runs.count()
-        return redirect_done(
-            request, access, f"Excluded {count:,} run{pluralize(count)}.", "exclusions"
-        )
-    page = query_params.paginate(
-        request, project.exclusions.annotate(held=Count("runs")).order_by("-pk")
-    )
-    return render_page(request, access, "settings/exclusions", form=form, page=page)
+        return redirect_done(request, f"Excluded {count:,} run{pluralize(count)}.", "exclusions")
+    listed = project.exclusions.annotate(held=Count("runs")).order_by("-pk")
+    page = query_params.paginate(request, listed)
+    return render_page(request, "settings/exclusions", form=form, page=page)
 
 
 @project_page(post=Can.MAINTAIN)
-def undo(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    undo_exclusion(get_object_or_404(access.project.exclusions, pk=pk))
-    return redirect_done(request, access, "The runs are back in their histories.", "exclusions")
+def undo(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    undo_exclusion(get_object_or_404(request.project.exclusions, pk=pk))
+    return redirect_done(request, "The runs are back in their histories.", "exclusions")

@@ -5,13 +5,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from perfdb.jobs.models import JobOutput
 from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
-from perfdb.projects.access import VIEW_PRIVATE, Access, Can
+from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.results.bulk import among
 from perfdb.results.gate.find_base import revisions_named
 from perfdb.results.history import search
@@ -20,7 +20,7 @@ from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_n
 from perfdb.results.public_fields import visible
 from perfdb.results.system_info import flatten
 from perfdb.web import downloads, query_params
-from perfdb.web.project_pages import project_page, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, render_page
 from perfdb.web.views.benchmarks import track_choices
 
 MAX_FACTS = 200
@@ -49,8 +49,8 @@ class ResultRow(NamedTuple):
 
 
 @project_page(Can.VIEW_RUNS)
-def runs(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
+def runs(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
     found = query_params.filter_by(
         request,
         project.runs.select_related("track", "revision"),
@@ -65,42 +65,36 @@ def runs(request: HttpRequest, access: Access) -> HttpResponseBase:
         work = Q(branch=name) | Q(pull_request=name.removeprefix("#") or name)
         found = found.filter(Q(revision__in=revisions) if revisions else work)
     if downloads.requested_format(request):
-        return downloads.download(request, access, "runs", found.order_by("-pk"), RUN_COLUMNS)
+        return downloads.download(request, "runs", found.order_by("-pk"), RUN_COLUMNS)
     page = query_params.newest(request, found)
-    return render_page(
-        request, access, "runs", page=page, kind=kind, choices=track_choices(project)
-    )
+    return render_page(request, "runs", page=page, kind=kind, choices=track_choices(project))
 
 
 @project_page(Can.VIEW_RUNS)
-def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
+def run(request: ProjectRequest, pk: int) -> HttpResponseBase:
     related = ("track", "revision", "detail", "packed", "exclusion")
-    found = get_object_or_404(access.project.runs.select_related(*related), pk=pk)
+    found = get_object_or_404(request.project.runs.select_related(*related), pk=pk)
     ids = unpack_ids(found.packed.series_ids).tolist()
     series = search(Series.objects.filter(among("id", ids)), query_params.text(request, "q"))
     failures = found.failures.order_by("kind", "name", "pk")
     if downloads.requested_format(request):
         name = f"run-{pk}"
         if query_params.choice(request, "table", ("results", "failures")) == "results":
-            return downloads.download(
-                request, access, name, _results(found, series), RESULT_COLUMNS
-            )
+            return downloads.download(request, name, _results(found, series), RESULT_COLUMNS)
         columns = downloads.named_columns("kind", "name", "params", "metric", "reason")
-        return downloads.download(request, access, f"{name}-failures", failures, columns)
+        return downloads.download(request, f"{name}-failures", failures, columns)
 
-    page = query_params.paginate(
-        request, series.order_by("sort_key", "pk").values_list("pk", flat=True), 100
-    )
-    job = found.jobs.first() if access.can(VIEW_PRIVATE) else None
+    ordered = series.order_by("sort_key", "pk").values_list("pk", flat=True)
+    page = query_params.paginate(request, ordered, 100)
+    job = found.jobs.first() if request.access.can(VIEW_PRIVATE) else None
     return render_page(
         request,
-        access,
         "run",
         run=found,
         page=page,
         rows=list(_result_rows(found, Series.objects.filter(pk__in=list(page)))),
         failures=query_params.paginate(request, failures, 20, "failures"),
-        system=_sections(visible(access, found.detail.system, "system")),
+        system=_sections(visible(request.access, found.detail.system, "system")),
         job=job,
         traced=job and JobOutput.objects.filter(job=job, trace__isnull=False).exists(),
     )

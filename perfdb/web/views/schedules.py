@@ -4,17 +4,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 
 from perfdb.jobs.models import Schedule
-from perfdb.jobs.schedule_warnings import schedule_warnings
+from perfdb.jobs.schedule_status import schedule_warnings
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import Can
 from perfdb.web.forms import EditForm, NameListField, post_data, save_form
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
 SUBJECTS = {
     "installed": "The worker's own torch",
@@ -66,33 +66,31 @@ class ScheduleForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
         super().__init__(data, instance=schedule, initial={"subject_kind": "installed"} | subject)
 
     def store(self) -> None:
-        subject = {
-            name: self.cleaned_data.get(f"subject_{name}") for name in Subject.__struct_fields__
-        }
-        self.instance.subject = {name: value for name, value in subject.items() if value}
+        given = {name: self.cleaned_data[f"subject_{name}"] for name in Subject.__struct_fields__}
+        self.instance.subject = {name: value for name, value in given.items() if value}
         save_schedule(self.instance)
 
 
 @project_page(Can.ADMINISTER, post=Can.ADMINISTER)
-def edit(request: HttpRequest, access: Access, pk: int | None = None) -> HttpResponseBase:
-    project = access.project
+def edit(request: ProjectRequest, pk: int | None = None) -> HttpResponseBase:
+    project = request.project
     schedule = get_object_or_404(project.schedules, pk=pk) if pk else Schedule(project=project)
     form = ScheduleForm(post_data(request), schedule)
     if save_form(form, form.store):
         if warning := schedule_warnings(project, [schedule]).get(schedule.pk):
             messages.warning(request, f"Saved. {warning}")
         else:
-            return redirect_done(request, access, "The schedule is saved.", "fleet")
-    return render_page(request, access, "schedule", form=form, schedule=schedule)
+            return redirect_done(request, "The schedule is saved.", "fleet")
+    return render_page(request, "schedule", form=form, schedule=schedule)
 
 
 @project_page(post=Can.MAINTAIN)
-def run(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    count = run_now(get_object_or_404(access.project.schedules, pk=pk)).jobs.count()
-    return redirect_done(request, access, f"Queued {count} job{pluralize(count)}.", "fleet")
+def run(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    count = run_now(get_object_or_404(request.project.schedules, pk=pk)).jobs.count()
+    return redirect_done(request, f"Queued {count} job{pluralize(count)}.", "fleet")
 
 
 @project_page(post=Can.ADMINISTER)
-def remove(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    get_object_or_404(access.project.schedules, pk=pk).delete()
-    return redirect_done(request, access, "The schedule is deleted. Its runs stay.", "fleet")
+def remove(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    get_object_or_404(request.project.schedules, pk=pk).delete()
+    return redirect_done(request, "The schedule is deleted. Its runs stay.", "fleet")

@@ -13,14 +13,14 @@ from perfdb.alerts.queries import current_changes
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Access, Can
 from perfdb.projects.links import absolute
+from perfdb.results.adjusted_values import has_adjustment
 from perfdb.results.history import included_results, search, tracked_series
-from perfdb.results.host_factors import has_adjustment
 from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.public_fields import PublicFilter
 from perfdb.results.run_windows import TrackWindow, read_track_windows
 from perfdb.web import chart_data, downloads, query_params
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 from perfdb.web.views.alerts import CHANGE_COLUMNS
 
 MAX_OVERLAYS = 5
@@ -35,27 +35,29 @@ POINT_COLUMNS: downloads.Columns = {
 
 @csp_update({"style-src": ["'unsafe-inline'"]})  # Plotly writes style elements.
 @project_page(Can.VIEW)
-def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    project = access.project
-    found = get_object_or_404(_all_series(access), pk=pk)
-    if successor := found.merged_into or (
-        not found.track.has_history and _tracked_equivalent(found)
-    ):
+def series(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    project = request.project
+    own = Series.objects.filter(track__project=project).select_related("track", "summary")
+    found = get_object_or_404(own, pk=pk)
+    successor = found.merged_into or (not found.track.has_history and _tracked_equivalent(found))
+    if successor:
         return redirect("web:series", project.slug, successor.pk)
     if not found.track.has_history:
-        return render_page(request, access, "series_untracked", series=found)
+        return render_page(request, "series_untracked", series=found)
     changes = current_changes(found).select_related("series__track", "run").reverse()
     if downloads.requested_format(request):
         name = f"series-{pk}"
         if query_params.choice(request, "table", ("history", "changes")) == "changes":
-            return downloads.download(request, access, f"{name}-changes", changes, CHANGE_COLUMNS)
+            return downloads.download(request, f"{name}-changes", changes, CHANGE_COLUMNS)
         points = included_results(found).select_related("run", "series").defer("samples")
-        return downloads.download(request, access, name, points, POINT_COLUMNS)
+        return downloads.download(request, name, points, POINT_COLUMNS)
 
-    overlays = _overlays(request, access, found)
+    overlays = _overlays(request, found)
     (runs,) = read_track_windows([TrackWindow(found.track_id, RECENT_RUNS)]).values()
     recent = Result.objects.filter(series=found, run__in=runs).select_related("run__revision")
-    relatives = _related_series(access, found).exclude(pk__in=[each.pk for each in overlays])
+    relatives = _related_series(request.access, found).exclude(
+        pk__in=[each.pk for each in overlays]
+    )
     image = absolute(reverse("api:chart-svg", args=[project.slug, pk]))
     log = query_params.choice(request, "scale", ("linear", "log")) == "log"
     own_adjustment = has_adjustment(found)
@@ -64,7 +66,6 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
     image_options = [("scale", "log")] * log + [("values", "adjusted")] * adjusted
     return render_page(
         request,
-        access,
         "series",
         series=found,
         log=log,
@@ -82,44 +83,41 @@ def series(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
 
 
 @project_page(Can.VIEW)
-def chart_json(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    found = get_object_or_404(tracked_series(access.project), pk=pk)
-    overlays, adjusted = _overlays(request, access, found), _wants_adjusted(request)
-    data = chart_data.encode(found, overlays, public=PublicFilter(access), adjusted=adjusted)
+def chart_json(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    found = get_object_or_404(tracked_series(request.project), pk=pk)
+    overlays, adjusted = _overlays(request, found), _wants_adjusted(request)
+    data = chart_data.encode(
+        found, overlays, public=PublicFilter(request.access), adjusted=adjusted
+    )
     return HttpResponse(data, "application/json")
 
 
 @project_page(post=Can.MAINTAIN)
-def archive(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    found = get_object_or_404(tracked_series(access.project), pk=pk)
-    set_archived(found, request.POST.get("archived") == "true", access.actor)
+def archive(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    found = get_object_or_404(tracked_series(request.project), pk=pk)
+    set_archived(found, request.POST.get("archived") == "true", request.access.actor)
     state = "archived" if found.archived else "active again"
-    return redirect_done(request, access, f"The series is {state}.", "series", pk)
+    return redirect_done(request, f"The series is {state}.", "series", pk)
 
 
 @project_page(Can.MAINTAIN, post=Can.MAINTAIN)
-def merge(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    tracked = tracked_series(access.project)
+def merge(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    tracked = tracked_series(request.project)
     old = get_object_or_404(tracked, pk=pk)
     if request.method == "POST":
         if not (new := tracked.filter(pk__in=query_params.numbers(request.POST, "into")).first()):
             raise InvalidInput("choose the series that has the new name", "into")
         merge_series(old, new)
-        return redirect_done(request, access, "The two histories are merged.", "series", new.pk)
+        return redirect_done(request, "The two histories are merged.", "series", new.pk)
     others = tracked.filter(track=old.track_id, unit=old.unit).exclude(pk=pk)
     # The new name is usually among the newest series.
-    page = query_params.paginate(
-        request, search(others, query_params.text(request, "q")).order_by("-pk"), 20
-    )
-    return render_page(request, access, "merge", series=old, page=page)
+    others = search(others, query_params.text(request, "q")).order_by("-pk")
+    page = query_params.paginate(request, others, 20)
+    return render_page(request, "merge", series=old, page=page)
 
 
 def _wants_adjusted(request: HttpRequest) -> bool:
     return query_params.choice(request, "values", ("measured", "adjusted")) == "adjusted"
-
-
-def _all_series(access: Access) -> QuerySet[Series]:
-    return Series.objects.filter(track__project=access.project).select_related("track", "summary")
 
 
 def _tracked_equivalent(candidate: Series) -> Series | None:
@@ -129,11 +127,11 @@ def _tracked_equivalent(candidate: Series) -> Series | None:
     return same.filter(track__in=tracks.exclude(branch="")).first()
 
 
-def _overlays(request: HttpRequest, access: Access, main: Series) -> list[Series]:
+def _overlays(request: ProjectRequest, main: Series) -> list[Series]:
     ids = [pk for pk in query_params.numbers(request.GET, "overlay") if pk != main.pk]
     if len(ids) > MAX_OVERLAYS:
         raise InvalidInput(f"a chart takes at most {MAX_OVERLAYS} other series", "overlay")
-    found = tracked_series(access.project).filter(unit=main.unit).in_bulk(ids)
+    found = tracked_series(request.project).filter(unit=main.unit).in_bulk(ids)
     if missing := [pk for pk in ids if pk not in found]:
         raise InvalidInput(f"the project has no series {missing[0]} in the same unit", "overlay")
     return [found[pk] for pk in ids]

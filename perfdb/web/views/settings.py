@@ -11,12 +11,12 @@ from django.shortcuts import redirect, render
 
 from perfdb.alerts.project_settings import save_settings
 from perfdb.notify.subscriptions import subscribe_creator
-from perfdb.projects.access import VIEW_PRIVATE, Access, Can
+from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.tracks import lacks_default_branch
 from perfdb.web.forms import EditForm, NameListField, UrlField, post_data, save_form
-from perfdb.web.project_pages import project_page, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, render_page
 
 NO_DEFAULT_BRANCH = "There is no default branch now, so runs that name no branch are candidates."
 
@@ -74,15 +74,15 @@ def new_project(request: HttpRequest) -> HttpResponse:
 
 
 @project_page(VIEW_PRIVATE, post=Can.ADMINISTER)
-def general(request: HttpRequest, access: Access) -> HttpResponseBase:
-    slug = access.project.slug
+def general(request: ProjectRequest) -> HttpResponseBase:
+    slug = request.project.slug
     # A form writes to its instance even when it is refused, and the page's frame shows the project.
-    form = ProjectForm(post_data(request), instance=copy(access.project))
+    form = ProjectForm(post_data(request), instance=copy(request.project))
     if save_form(form, form.store):
         messages.success(request, "The settings are saved.")
-        access.project.refresh_from_db()
-        if lacks_default_branch(access.project):
+        request.project.refresh_from_db()
+        if lacks_default_branch(request.project):
             messages.warning(request, NO_DEFAULT_BRANCH)
         return redirect("web:settings", slug)
     badge = f"[![perfdb]({page_url('badge', slug)})]({page_url('overview', slug)})"
-    return render_page(request, access, "settings/general", form=form, badge=badge)
+    return render_page(request, "settings/general", form=form, badge=badge)

@@ -12,10 +12,10 @@ from django.views.decorators.http import require_http_methods
 from perfdb.notify.models import Subscription
 from perfdb.notify.outbox import failing_deliveries
 from perfdb.notify.subscriptions import subscribe
-from perfdb.projects.access import VIEW_PRIVATE, Access, Can
+from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.web import query_params
 from perfdb.web.forms import PercentField, post_data, save_form
-from perfdb.web.project_pages import project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
 MAX_FAILING = 20
 
@@ -30,28 +30,26 @@ class SubscriptionForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 @project_page(VIEW_PRIVATE, post=VIEW_PRIVATE)
-def subscriptions(request: HttpRequest, access: Access) -> HttpResponseBase:
-    project = access.project
+def subscriptions(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
     own_address = getattr(request.user, "email", "")
     form = SubscriptionForm(
         post_data(request), instance=Subscription(project=project), initial={"email": own_address}
     )
-    form.fields["email"].disabled = not access.can(Can.ADMINISTER)
+    form.fields["email"].disabled = not request.access.can(Can.ADMINISTER)
     if save_form(form, lambda: subscribe(form.instance, request.user)):
-        return redirect_done(
-            request, access, f"{form.instance.email} is subscribed.", "subscriptions"
-        )
-    page = query_params.paginate(request, _manageable(request, access).order_by("email", "pk"))
-    failing = failing_deliveries(project).filter(subscription__in=_manageable(request, access))
+        return redirect_done(request, f"{form.instance.email} is subscribed.", "subscriptions")
+    page = query_params.paginate(request, _manageable(request).order_by("email", "pk"))
+    failing = failing_deliveries(project).filter(subscription__in=_manageable(request))
     shown: dict[str, Any] = {"failing": failing.order_by("-id")[:MAX_FAILING]}
     shown["failing_count"] = failing.count()
-    return render_page(request, access, "settings/subscriptions", form=form, page=page, **shown)
+    return render_page(request, "settings/subscriptions", form=form, page=page, **shown)
 
 
 @project_page(post=VIEW_PRIVATE)
-def remove(request: HttpRequest, access: Access, pk: int) -> HttpResponseBase:
-    get_object_or_404(_manageable(request, access), pk=pk).delete()
-    return redirect_done(request, access, "The subscription has ended.", "subscriptions")
+def remove(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    get_object_or_404(_manageable(request), pk=pk).delete()
+    return redirect_done(request, "The subscription has ended.", "subscriptions")
 
 
 # Mail programs post here with no cookie (RFC 8058), so the secret stands in for a CSRF token.
@@ -65,6 +63,10 @@ def unsubscribe(request: HttpRequest, secret: str) -> HttpResponse:
     return render(request, "web/accounts/unsubscribe.html", {"subscription": found.first()})
 
 
-def _manageable(request: HttpRequest, access: Access) -> QuerySet[Subscription]:
-    every = access.project.subscriptions.all()
-    return every if access.can(Can.ADMINISTER) else every.filter(member__user=request.user.pk or 0)
+def _manageable(request: ProjectRequest) -> QuerySet[Subscription]:
+    every = request.project.subscriptions.all()
+    return (
+        every
+        if request.access.can(Can.ADMINISTER)
+        else every.filter(member__user=request.user.pk or 0)
+    )

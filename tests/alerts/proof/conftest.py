@@ -9,7 +9,7 @@ from perfdb.measure.worker_protocol import Lease
 from perfdb.notify import outbox
 from tests.support.experiments import CostRepo
 from tests.support.runs import analyze
-from workers.experiments.experiment_job import conduct
+from workers.experiments.experiment_job import run_experiment
 
 
 class Lab:
@@ -56,7 +56,7 @@ class Lab:
         (experiment,) = self.queued()
         lease = convert(self.claim(experiment["job"], worker).json(), Lease)
         order = convert(lease.order, ExperimentSpec)
-        finding, log = conduct(order, cache=self.cache, steps=lease.steps)
+        finding, log = run_experiment(order, cache=self.cache, steps=lease.steps)
         self.report(lease.job, worker, finding=msgspec.to_builtins(finding), log=log)
         workflow.sweep()
 

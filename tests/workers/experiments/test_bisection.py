@@ -1,7 +1,13 @@
 import pytest
 
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.experiments import FAILS, BisectionStep, Row, SlowdownInterval, TargetSeries
+from perfdb.measure.experiments import (
+    FAILS,
+    BisectionStep,
+    ExperimentRow,
+    SlowdownInterval,
+    TargetSeries,
+)
 from tests.support.experiments import CostRepo
 from workers.experiments.bisection import Bisector
 from workers.experiments.revisions import Revisions
@@ -49,7 +55,9 @@ def test_a_gradual_slowdown_blames_no_one_commit(costs, bisect):
 
 def test_a_wrong_turn_is_caught_by_the_comparison_with_the_parent(costs, bisect):
     commits = costs.add(100, 100, 100, 120)
-    fluke = Row("work", {}, "wall_time", "worse", "", slowdown=SlowdownInterval(0.2, 0.15, 0.25))
+    fluke = ExperimentRow(
+        "work", {}, "wall_time", "worse", "", slowdown=SlowdownInterval(0.2, 0.15, 0.25)
+    )
     steps = [BisectionStep(commits[0], commits[2], "place", fluke)]
     assert bisect(commits[0], commits[-1], steps=steps) == ("commit", [commits[3]])
 

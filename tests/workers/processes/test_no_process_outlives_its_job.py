@@ -33,9 +33,9 @@ SPAWN = """
 """
 WORKER = """
 import pathlib, sys
-from perfdb.measure.job_specs import Subject, SuiteOrder
-from workers.suite_job import execute
-execute(SuiteOrder(sys.argv[1], Subject("git", sys.argv[2])), cache=pathlib.Path(sys.argv[3]))
+from perfdb.measure.job_specs import Subject, SuiteSpec
+from workers.suite_job import run_suite_job
+run_suite_job(SuiteSpec(sys.argv[1], Subject("git", sys.argv[2])), cache=pathlib.Path(sys.argv[3]))
 """
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has subreapers")

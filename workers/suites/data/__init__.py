@@ -1,5 +1,7 @@
 """Input pipelines, in the nine families of tf.data's benchmarks. Times are per element."""
 
+# The harness runs the cases that this module imports, in this order.
+# ruff: noqa: F401
 from workers.suites.data.batching import (
     batch_dense,
     batch_parallel,
@@ -19,24 +21,3 @@ from workers.suites.data.transforms import (
     prefetch,
     prefetch_workers,
 )
-
-__all__ = [
-    "batch_dense",
-    "batch_parallel",
-    "batch_sparse",
-    "filter_",
-    "from_tensor_slices_batch",
-    "from_tensor_slices_rows",
-    "from_tensor_slices_sparse",
-    "interleave",
-    "list_files",
-    "map_chain",
-    "map_control_flow",
-    "map_fan_out",
-    "map_parallel",
-    "meta",
-    "prefetch",
-    "prefetch_to_device",
-    "prefetch_workers",
-    "range_",
-]

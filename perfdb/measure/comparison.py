@@ -1,32 +1,35 @@
-"""The server's comparisons, and the one verdict that several of them make.
+"""The outcome of a comparison, as the service gives it and the client reads and reports it.
 
-These records are looser than the server's own: a CI job's client is often of another release, and
-must read an answer that lacks a field or has a verdict that it does not know.
+A CI job's client is often of another release than the service. So a new field needs a default, and
+a row's verdict and a base's relation may be words that the client does not know.
 """
 
 from collections import Counter
 from statistics import median
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from perfdb.measure.display import format_case, format_change, format_value, size_ratio
+from perfdb.measure.document import Better
 
+ROW_VERDICTS = ["worse", "inconclusive", "changed", "better", "same"]
+RELATIONS = ["merge_base", "ancestor", "latest", "previous", "chosen"]
+Relation = Annotated[str, Meta(extra_json_schema={"enum": RELATIONS})]
 GateVerdict = Literal["pass", "regression", "inconclusive"]
 
 WORST_FIRST: list[GateVerdict] = ["regression", "inconclusive", "pass"]
-ROW_ORDER = ["worse", "inconclusive", "changed", "better", "same"]
 MAX_CAUSES = 3
 COLUMNS = ["Benchmark", "Before", "After", "Change", "Could see", "Verdict"]
 
 
-class Case(Struct, kw_only=True):
+class ComparedCase(Struct, gc=False):
+    suite: str
+    environment: str
     name: str
-    params: dict[str, str] = {}
-    metric: str | None = None
-    suite: str = ""
-    environment: str = ""
+    params: dict[str, str]
+    metric: str | None
 
     @property
     def title(self) -> str:
@@ -37,49 +40,54 @@ class Case(Struct, kw_only=True):
         return [self.title, "", "", "", "", outcome]
 
 
-class Row(Case, kw_only=True):
+class Row(ComparedCase):
+    """A series that the base or an ancestor of it measured, as did the other side.
+
+    `change`, `low` and `high` are fractions of `before`.
+    """
+
+    metric: str
+    series: int
+    unit: str
+    better: Better | None
     before: float
     after: float
-    verdict: str
-    series: int | None = None
-    unit: str = ""
-    better: str | None = None
-    change: float | None = None
-    low: float | None = None
-    high: float | None = None
-    doubtful: bool = False
-    accepted: bool = False
-    reason: str = ""
+    change: float | None
+    low: float | None
+    high: float | None
+    verdict: Annotated[str, Meta(extra_json_schema={"enum": ROW_VERDICTS})]
+    doubtful: bool
+    accepted: bool
+    reason: str
     detectable: float | None = None
-
-    @property
-    def outcome(self) -> str:
-        marks = [word for word in ("accepted", "doubtful") if getattr(self, word)]
-        return ", ".join([self.verdict, *marks])
+    """The smallest worsening that it could have been failed for, as a fraction."""
 
     def cells(self) -> list[str]:
         """One for each of the COLUMNS."""
         values = [format_value(value, self.unit) for value in (self.before, self.after)]
-        return [
-            self.title,
-            *values,
-            format_change(self.before, self.after, self.unit),
-            "" if self.detectable is None else f"{self.detectable:.1%}",
-            self.outcome,
-        ]
+        change = format_change(self.before, self.after, self.unit)
+        detectable = "" if self.detectable is None else f"{self.detectable:.1%}"
+        marks = [word for word in ("accepted", "doubtful") if getattr(self, word)]
+        return [self.title, *values, change, detectable, ", ".join([self.verdict, *marks])]
 
 
-class Unpaired(Case, kw_only=True):
-    series: int | None = None
-    unit: str = ""
-    value: float | None = None
+class Unpaired(ComparedCase):
+    """A series that only one side measured."""
+
+    metric: str
+    series: int
+    unit: str
+    value: float
 
 
-class Failed(Case, kw_only=True):
+class Failed(ComparedCase):
+    """A failure or a broken limit. It is `newly` so if the change is to blame for it."""
+
     error: str
-    newly: bool = False
+    newly: bool
     accepted: bool = False
     flaky: bool = False
+    """It fails now and then on the base's branch too."""
 
     @property
     def outcome(self) -> str:
@@ -88,18 +96,25 @@ class Failed(Case, kw_only=True):
         return "newly failing, accepted" if self.accepted else "newly failing"
 
 
-class Skipped(Case, kw_only=True):
-    reason: str = ""
+class Skipped(ComparedCase):
+    """A case that the base measured, and that the other side skipped."""
+
+    reason: str
 
 
-class Side(Struct, omit_defaults=True):
+class Head(Struct):
     commit: str | None
     runs: list[int]
-    relation: str = ""
-    description: str = ""
+
+
+class Base(Head):
+    relation: Relation
+    description: str
 
 
 class Geomean(Struct):
+    """Above 1 is worse. It covers `shared` of the `total` series that either side measured."""
+
     ratio: float
     shared: int
     total: int
@@ -109,17 +124,19 @@ class Comparison(Struct):
     verdict: GateVerdict
     reason: str
     url: str
-    head: Side
-    base: Side | None = None
-    counts: dict[str, int] = {}
-    rows: list[Row] = []
-    missing: list[Unpaired] = []
-    new: list[Unpaired] = []
-    failed: list[Failed] = []
-    geomean: Geomean | None = None
+    base: Base | None
+    head: Head
+    counts: dict[str, int]
+    rows: list[Row]
+    missing: list[Unpaired]
+    new: list[Unpaired]
+    failed: list[Failed]
+    geomean: Geomean | None
     skipped: list[Skipped] = []
     detectable: float | None = None
+    """That of the median row."""
     notes: list[str] = []
+    """Sentences about the comparison as a whole."""
 
     @property
     def suites(self) -> str:
@@ -135,7 +152,7 @@ class Comparison(Struct):
         counts = Counter(row.verdict for row in self.rows)
         counts.update(failed=len(self.failed), missing=len(self.missing), new=len(self.new))
         counts.update(skipped=len(self.skipped))
-        order = dict.fromkeys([*ROW_ORDER, *counts])
+        order = dict.fromkeys([*ROW_VERDICTS, *counts])
         lines = [f"{self.reason[:1].upper()}{self.reason[1:].rstrip('.')}."]
         if self.base:
             lines.append(f"Compared with {self.base.description.rstrip('.')}.")

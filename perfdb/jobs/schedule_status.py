@@ -1,10 +1,13 @@
-"""Whether a schedule's runs join a history. If they do not, it can never raise an alert."""
+"""How a schedule is doing: the runs expected, received and lost at its last firing, and a warning
+if its runs join no history, so that it can never raise an alert."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from django.db.models import Max
+from django.db.models import Max, OuterRef, Subquery
 
-from perfdb.jobs.models import Job, Schedule
+from perfdb.jobs.models import Job, Notice, Schedule, Slot
 from perfdb.measure.codec import convert
 from perfdb.measure.job_specs import Subject, SuiteSpec
 from perfdb.projects.models import Project
@@ -14,6 +17,36 @@ CANNOT_ALERT = "This schedule cannot alert"
 TRACK_IT = (
     "Add the branch to the project's tracked branches, and its earlier runs join its history."
 )
+
+
+class ExpectedRuns(NamedTuple):
+    schedule: Schedule
+    jobs: list[Job]
+    notice: Notice | None
+
+    @property
+    def received(self) -> int:
+        return sum(job.state == Job.State.DONE for job in self.jobs)
+
+    @property
+    def waiting(self) -> int:
+        return sum(job.state in Job.LIVE for job in self.jobs)
+
+    @property
+    def lost(self) -> int:
+        return len(self.jobs) - self.received - self.waiting
+
+
+def expected_runs(project: Project) -> list[ExpectedRuns]:
+    last = Slot.objects.filter(schedule=OuterRef("pk")).order_by("-due_at").values("pk")[:1]
+    schedules = list(project.schedules.annotate(last=Subquery(last)).order_by("name"))
+    jobs = defaultdict(list)
+    fired = Job.objects.filter(slot__in=[schedule.last for schedule in schedules])
+    for job in fired.select_related("slot").order_by("pk"):
+        jobs[job.slot_id].append(job)
+    open_notices = Notice.objects.filter(schedule__in=schedules, closed_at=None)
+    notices = {notice.schedule_id: notice for notice in open_notices.select_related("schedule")}
+    return [ExpectedRuns(each, jobs[each.last], notices.get(each.pk)) for each in schedules]
 
 
 def schedule_warnings(project: Project, schedules: Sequence[Schedule]) -> dict[int, str]:
