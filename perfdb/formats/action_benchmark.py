@@ -137,9 +137,7 @@ def _go_entries(benches: list[Bench], place: str) -> list[Entry]:
         if pairs is None:
             raise InvalidInput("expected a value and a unit", f"{place}[{index}]")
         cpus = re.search(r"\b(\d{1,5}) procs", str(bench.extra))
-        metrics = [go.to_metric(unit, [value]) for value, unit in pairs]
-        for metric in metrics:
-            metric.better = _direction("go", metric.unit)
+        metrics = [go.to_metric(unit, [value], _direction("go", unit)) for value, unit in pairs]
         entries.append(Entry(name, non_empty(procs=cpus and cpus[1]), metrics=metrics))
     return entries
 

@@ -137,9 +137,7 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
         raise InvalidInput("no benchmark results, and no sign that `go test` finished")
     entries = []
     for (package, name), samples in log.samples.items():
-        metrics = [to_metric(unit, values) for unit, values in samples.items()]
-        for metric in metrics:
-            metric.better = log.directions.get(metric.unit, metric.better)
+        metrics = [to_metric(unit, samples[unit], log.directions.get(unit)) for unit in samples]
         iters = log.iterations[package, name]
         entries.append(Entry(name, non_empty(pkg=package), iters=iters, metrics=metrics))
     if entries and not finished:
@@ -159,9 +157,9 @@ def read_pairs(words: list[str]) -> list[tuple[float, str]] | None:
     return [(float(value), unit) for value, unit in zip(values, units, strict=True)] or None
 
 
-def to_metric(unit: str, samples: list[float]) -> Metric:
+def to_metric(unit: str, samples: list[float], better: Better | None) -> Metric:
     metric = to_sampled_metric("wall_time" if unit == "ns/op" else unit, samples, unit)
-    metric.better = "lower" if unit == "allocs/op" else None
+    metric.better = better or ("lower" if unit == "allocs/op" else None)
     return metric
 
 

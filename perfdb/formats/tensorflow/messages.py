@@ -35,43 +35,45 @@ def check_size(message: str | bytes) -> None:
 
 def read_binary(data: bytes, options: ReadOptions) -> list[RunDocument]:
     """Nothing, unless it is such a message. Binary does not name its type, so both are tried."""
-    for name in ("TestResults", "BenchmarkEntries"):
-        message = new_message(name)
+    for whole in (True, False):
+        results = new_message("TestResults")
         with suppress(DecodeError, UnicodeError):
-            message.ParseFromString(data)
-            entries = _as_results(message).entries.entry
+            (results if whole else results.entries).ParseFromString(data)
+            entries = results.entries.entry
             check_entry_count(len(entries))
             if entries and all(entry.name and entry.name.isprintable() for entry in entries):
-                return _to_runs(message, options)
+                return _to_runs(results, options)
     return []
 
 
 def read_json(data: Any, options: ReadOptions) -> list[RunDocument]:
     if not isinstance(data, dict):
         raise InvalidInput("TensorFlow's JSON is one object, not a list")
-    message = new_message("BenchmarkEntries" if "entry" in data else "TestResults")
-    data = _quote_non_finite(data)
+    results = new_message("TestResults")
+    message = results.entries if "entry" in data else results
+    # Protobuf takes "NaN" and "Infinity" only in quotes.
+    data = json.loads(json.dumps(data), parse_constant=str)
     _drop_unknown_devices(data)
     try:
         _parse_json(data, message)
     except json_format.ParseError:
         place = _first_bad_field(data, message.DESCRIPTOR.name)
         raise InvalidInput("the value does not fit TensorFlow's schema", place) from None
-    return _to_runs(message, options)
+    return _to_runs(results, options)
 
 
 def read_text(text: str, options: ReadOptions) -> list[RunDocument]:
     whole = RESULTS_FIELD.search(text)
-    message = new_message("TestResults" if whole else "BenchmarkEntries")
+    results = new_message("TestResults")
     text = text if whole else _without_logging(text)
     check_size(text)
     check_entry_count(len(ENTRY_START.findall(text)))
     try:
-        text_format.Parse(text, message, descriptor_pool=POOL)
+        text_format.Parse(text, results if whole else results.entries, descriptor_pool=POOL)
     except text_format.ParseError as error:
         reason = "not valid in TensorFlow's text format; the file may be cut short"
         raise InvalidInput(reason, f"line {error.GetLine() or text.count(chr(10)) + 1}") from None
-    return _to_runs(message, options)
+    return _to_runs(results, options)
 
 
 def _without_logging(text: str) -> str:
@@ -118,15 +120,6 @@ def _first_bad_field(data: dict[str, Any], name: str) -> str:
     return key
 
 
-def _quote_non_finite(data: Any) -> Any:
-    """Protobuf takes "NaN" and "Infinity" only in quotes."""
-    if isinstance(data, dict):
-        return {key: _quote_non_finite(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_quote_non_finite(value) for value in data]
-    return json.dumps(data) if isinstance(data, float) and not math.isfinite(data) else data
-
-
 def _drop_unknown_devices(data: dict[str, Any]) -> None:
     """One device of an unknown type would fail the whole parse."""
     machine = data.get("machineConfiguration") or data.get("machine_configuration")
@@ -139,16 +132,7 @@ def _drop_unknown_devices(data: dict[str, Any]) -> None:
             ]
 
 
-def _as_results(message: Any) -> Any:
-    if message.DESCRIPTOR.name == "TestResults":
-        return message
-    results = new_message("TestResults")
-    results.entries.CopyFrom(message)
-    return results
-
-
-def _to_runs(message: Any, options: ReadOptions) -> list[RunDocument]:
-    results = _as_results(message)
+def _to_runs(results: Any, options: ReadOptions) -> list[RunDocument]:
     revision = results.commit_id.hash or str(results.commit_id.changelist or "")
     presubmit = "presubmit" if results.run_mode == "presubmit" else None
     # The runner appends the GPU's model to the suite's name, but that is an environment.
