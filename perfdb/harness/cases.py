@@ -5,6 +5,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from types import ModuleType
 from typing import Any, TypeVar, overload
 
@@ -55,8 +56,9 @@ class Work:
         if self.max_calls is not None and self.max_calls < 20:
             raise ValueError("max_calls must be at least 20, to leave room for several samples")
 
-    def once(self) -> object:
-        return self.call(self.before()) if self.before else self.call()
+    def prepare(self) -> Callable[[], object]:
+        """Run `before`, and return the one call that it is for."""
+        return partial(self.call, self.before()) if self.before else self.call
 
 
 @dataclass(frozen=True)

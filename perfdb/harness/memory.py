@@ -9,7 +9,6 @@ import resource
 import sys
 import tracemalloc
 from collections.abc import Callable
-from functools import partial
 
 from perfdb.harness.cases import Work
 from perfdb.harness.torch_state import loaded_torch
@@ -21,18 +20,14 @@ PYTHON_STEP = 4096
 def peak_of_call(work: Work, device: str) -> int:
     """Bytes of tensors for a call that runs torch ops; else bytes of Python and NumPy objects."""
     if device == "cuda":
-        return _cuda_peak(_ready(work))
-    tensors = _tensor_peak(_ready(work)) if loaded_torch() else None
-    return _python_peak(_ready(work)) if tensors is None else tensors
+        return _cuda_peak(work.prepare())
+    tensors = _tensor_peak(work.prepare()) if loaded_torch() else None
+    return _python_peak(work.prepare()) if tensors is None else tensors
 
 
 def peak_of_process() -> int:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
-
-
-def _ready(work: Work) -> Callable[[], object]:
-    return partial(work.call, work.before()) if work.before else work.call
 
 
 def _cuda_peak(call: Callable[[], object]) -> int:

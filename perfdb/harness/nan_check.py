@@ -43,7 +43,7 @@ def check_call(work: Work) -> str | None:
     Infinity on the way to a finite output is normal (attention masks), so only outputs count. A
     call that returns nothing is judged by its ops: any new NaN, or a non-finite last output.
     """
-    output = work.once()
+    output = work.prepare()()
     if output is not None or loaded_torch() is None:
         return non_finite_in(output)
     trace = trace_ops(work)
@@ -76,9 +76,9 @@ def trace_ops(work: Work) -> NonFiniteTrace:
             trace.given = trace.given or place
         return output
 
-    arguments = [work.before()] if work.before else []
+    call = work.prepare()
     with OpHook(run):
-        work.call(*arguments)
+        call()
     return trace
 
 

@@ -2,9 +2,9 @@
 
 import sys
 import sysconfig
+import traceback
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import torch
@@ -32,8 +32,7 @@ class OpHook(TorchDispatchMode):
 
 def source_line() -> str | None:
     """The innermost caller outside torch, the harness and the standard library."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
+    for frame, line in traceback.walk_stack(sys._getframe()):
         file = frame.f_code.co_filename
         # Outside a virtual environment, packages are installed within the standard library.
         standard = file.startswith(STANDARD) and not file.startswith(f"{STANDARD}site-packages/")
@@ -41,6 +40,5 @@ def source_line() -> str | None:
             path = Path(file)
             inside = path.is_relative_to(Path.cwd())
             shown = path.relative_to(Path.cwd()) if inside else Path(*path.parts[-2:])
-            return f"{shown}:{frame.f_lineno}"
-        frame = frame.f_back
+            return f"{shown}:{line}"
     return None

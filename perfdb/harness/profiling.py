@@ -27,8 +27,7 @@ def profile(work: Work, calls: int, device: str, trace: str | None) -> list[dict
     sources = _sources(work)
     if work.before:
         # What `before` does is no part of the call, so it happens before the profiler starts.
-        calls, argument, call = 1, work.before(), work.call
-        work = Work(lambda: call(argument), per=work.per)
+        calls, work = 1, Work(work.prepare(), per=work.per)
     with torch.profiler.profile(activities=activities, acc_events=True) as profiler:
         time_block(work, calls, torch.cuda.synchronize if cuda else lambda: None)
     if trace:
@@ -76,8 +75,8 @@ def _sources(work: Work) -> dict[str, str]:
             lines[op.name().partition(".")[0]][line] += 1
         return op(*args, **kwargs)
 
-    arguments = [work.before()] if work.before else []
+    call = work.prepare()
     # Tracing and compiled code may refuse to run under a watcher; their lines stay unknown.
     with contextlib.suppress(Exception), OpHook(run):
-        work.call(*arguments)
+        call()
     return {name: seen.most_common(1)[0][0] for name, seen in lines.items()}
