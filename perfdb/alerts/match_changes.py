@@ -55,8 +55,7 @@ def match_changes(
         return (
             new not in matches
             and old not in matches.values()
-            and not known[old].withdrawn
-            and old_runs.holds(known[old].detection.run_id)
+            and _in_old_runs(old_runs, known[old])
             and old_runs.holds(found[new].detection.run_id)
             and may_be_same(new, old)
         )
@@ -103,14 +102,13 @@ def comes_after(
     return revert is not None and same_way and points.index(now.run_id) > revert
 
 
+def _in_old_runs(old_runs: OldRuns, known: StoredChange) -> bool:
+    return not known.withdrawn and old_runs.holds(known.detection.run_id)
+
+
 def triaged_in_old_runs(old_runs: OldRuns, known: list[StoredChange]) -> list[StoredChange]:
-    return [
-        each
-        for each in known
-        if not each.withdrawn
-        and old_runs.holds(each.detection.run_id)
-        and each.alert_id in old_runs.triaged_alerts
-    ]
+    old = (each for each in known if _in_old_runs(old_runs, each))
+    return [each for each in old if each.alert_id in old_runs.triaged_alerts]
 
 
 def keep_old_changes(
@@ -124,8 +122,7 @@ def keep_old_changes(
     kept = [
         each
         for each in known
-        if not each.withdrawn
-        and old_runs.holds(each.detection.run_id)
+        if _in_old_runs(old_runs, each)
         and points.includes(each.detection.run_id)
         and points.index(each.detection.run_id) >= points.settled
     ]

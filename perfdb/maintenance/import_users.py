@@ -3,6 +3,7 @@
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.utils.crypto import get_random_string
+from msgspec.structs import asdict
 
 from perfdb.maintenance.export_format import Person
 from perfdb.projects.members import unused_username
@@ -34,13 +35,7 @@ def _matching_user(person: Person, taken: set[int]) -> User | None:
 
 def _create(person: Person) -> User:
     """Never a superuser, whatever the person was."""
-    return User.objects.create(
-        username=unused_username(person.username),
-        email=person.email,
-        first_name=person.first_name,
-        last_name=person.last_name,
-        is_active=person.is_active,
-        date_joined=person.date_joined,
-        # Django sends no reset link to an account whose password is marked unusable.
-        password=person.password or make_password(get_random_string(40)),
-    )
+    fields = asdict(person) | {"id": None, "username": unused_username(person.username)}
+    # Django sends no reset link to an account whose password is marked unusable.
+    fields["password"] = person.password or make_password(get_random_string(40))
+    return User.objects.create(**fields)

@@ -71,14 +71,14 @@ def _find_series(project: Project, runs: list[TrackRun]) -> list[list[StoredSeri
     known = _stored(tracks, [key for parsed in parsed_runs for key in parsed.keys])
     names = [_series_names(track, parsed) for track, parsed in runs]
     # Reversed, so that the first measurement of a new series gives it its unit.
-    unlike = {
+    differing = {
         name: measurement
         for own, parsed in zip(reversed(names), reversed(parsed_runs), strict=True)
         for name, measurement in zip(own, parsed.measurements, strict=True)
         if (series := known.get(name)) is None or measurement.better not in (series.better, None)
     }
-    _update_directions(known, unlike)
-    if new := {name: _new_series(name, unlike[name]) for name in unlike if name not in known}:
+    _update_directions(known, differing)
+    if new := {name: _new_series(name, m) for name, m in differing.items() if name not in known}:
         _warn_of_new_units(known, runs, names)
         _add_to_series_counts(project, Counter(track for track, _, _ in new))
         Series.objects.bulk_create(new.values(), batch_size=20_000)
@@ -95,7 +95,7 @@ def _series_names(track: Track, parsed: ParsedRun) -> list[SeriesKey]:
 
 
 def _variant(unit: str, better: str | None, history: bool) -> str:
-    """Values in another unit are another series. A history's direction can be turned later."""
+    """Values in another unit are another series. A history's direction can be changed later."""
     return f"{unit}|" if history else f"{unit}|{better}"
 
 

@@ -35,9 +35,7 @@ def find_disturbed(suspects: Sequence[Suspect]) -> list[bool]:
 
 
 def _read(keys: list[ResultKey]) -> dict[ResultKey, Sampled]:
-    if not keys:
-        return {}
-    series, runs = map(set, zip(*keys, strict=True))
+    series, runs = {pk for pk, _ in keys}, {run for _, run in keys}
     results = Result.objects.filter(among("series", series), among("run", runs))
     rows = results.exclude(samples=None).values_list("series", "run", "value", "samples")
     return {

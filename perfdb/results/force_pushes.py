@@ -45,7 +45,7 @@ class Rewrite:
 
 def follow_rewrites(track: Track, new_run_ids: Collection[int]) -> bool:
     """Bring all tracks of this one's branch up to date. Returns whether any run moved."""
-    if not track.has_history or (not track.stale and _extend_the_line(track, new_run_ids)):
+    if not track.has_history or (not track.stale and _only_adds_children(track, new_run_ids)):
         return False
     if not _find_rewrite(track.project, track.branch):
         return False
@@ -55,7 +55,7 @@ def follow_rewrites(track: Track, new_run_ids: Collection[int]) -> bool:
     return bool(rewrite)
 
 
-def _extend_the_line(track: Track, new_run_ids: Collection[int]) -> bool:
+def _only_adds_children(track: Track, new_run_ids: Collection[int]) -> bool:
     """The usual case: the new runs are the track's last, each a child of the one before it."""
     runs = Run.objects.filter(track=track).order_by(*NEWEST_FIRST)[: len(new_run_ids) + 1]
     rows = list(runs.values_list("id", "commit", "revision__parents", "exclusion"))

@@ -1,6 +1,7 @@
 """Many runs' values as one array."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,15 +67,11 @@ def measured_ids(runs: Sequence[Packed]) -> Ids:
 
 def _locator(wanted: Ids) -> Callable[[bytes], tuple[NDArray[np.intp], NDArray[np.intp]]]:
     # Runs of one suite mostly measure the same series, so the last answer usually serves.
-    last: dict[bytes, tuple[NDArray[np.intp], NDArray[np.intp]]] = {}
-
+    @lru_cache(maxsize=1)
     def locate(stored: bytes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        if stored not in last:
-            ids = np.append(unpack_ids(stored), np.iinfo(np.int32).max)
-            places = np.searchsorted(ids, wanted)
-            present = np.flatnonzero(ids[places] == wanted)
-            last.clear()
-            last[stored] = present, places[present]
-        return last[stored]
+        ids = np.append(unpack_ids(stored), np.iinfo(np.int32).max)
+        places = np.searchsorted(ids, wanted)
+        present = np.flatnonzero(ids[places] == wanted)
+        return present, places[present]
 
     return locate

@@ -76,8 +76,8 @@ def _move_results(project: Project, runs: list[Run], target: Track) -> set[int]:
     left = {pk for ids in old_ids.values() for pk in ids}
     series = {each.pk: each for each in Series.objects.filter(among("id", left))}
     # Runs nearly always repeat their series, so one stands for all that have the same.
-    samples = {old_ids[run.pk]: run for run in runs}
-    parsed_runs = {ids: _parse(run, [series[pk] for pk in ids]) for ids, run in samples.items()}
+    examples = {old_ids[run.pk]: run for run in runs}
+    parsed_runs = {ids: _parse(run, [series[pk] for pk in ids]) for ids, run in examples.items()}
     target.refresh_from_db()
     series_cache.clear([target.pk])
     assign_series(project, [target] * len(parsed_runs), list(parsed_runs.values()))

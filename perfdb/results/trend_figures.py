@@ -1,5 +1,6 @@
 """A suite's index and its biggest moves, from adjusted values and by the detector's judgement."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +29,10 @@ class Move(NamedTuple):
     recent: list[float]
 
 
-class Figures(NamedTuple):
-    index_values: list[float]
+@dataclass
+class Figures:
+    index: list[float]
+    """The geometric mean of its series on the usual host, as 1 at the start. Higher is worse."""
     change: float | None
     """The index's level now over its level at the start, if the detector found it to differ."""
     moves: list[Move]

@@ -19,7 +19,7 @@ from perfdb.results.models import NEWEST_FIRST, Run, Series, Track
 from perfdb.results.packing import hash_key
 from perfdb.results.run_windows import TrackWindow, read_track_windows
 from perfdb.results.series_traits import DIRECTIONS, traits_of
-from perfdb.results.trend_figures import MAX_MOVES, SHOWN_RUNS, Figures, Move, compute_figures
+from perfdb.results.trend_figures import MAX_MOVES, SHOWN_RUNS, Figures, compute_figures
 from perfdb.stats.model import Runs
 
 # More are read than are shown, so that a change early in the trend has runs before it.
@@ -46,16 +46,10 @@ class _Plan(NamedTuple):
 
 
 @dataclass
-class Trend:
+class Trend(Figures):
     track: Track
     runs: list[Run]
     """The last few, oldest first."""
-    index: list[float]
-    """The geometric mean of its series on the usual host, as 1 at the start. Higher is worse."""
-    change: float | None
-    """The factor by which the index has changed, if the detector found that it did."""
-    moves: list[Move]
-    adjusted: bool
 
     @property
     def latest(self) -> Run | None:
@@ -97,7 +91,7 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
         cache.set_many(computed, CACHE_SECONDS)
         figures |= computed
     return [
-        Trend(track, [by_id[run] for run in last if run in by_id], *figures[key])
+        Trend(track=track, runs=[by_id[pk] for pk in last if pk in by_id], **vars(figures[key]))
         for track, last, key in zip(tracks, shown, keys, strict=True)
     ]
 

@@ -86,9 +86,7 @@ def _blocks(tail: Tail) -> list[Block]:
 
 def _too_short(values: NDArray[np.float64]) -> Analysis:
     # Plain Python, as every series of a new project comes here with each of its first runs.
-    points = [min(max(value, -rows.MAX_VALUE), rows.MAX_VALUE) for value in values.tolist()] or [
-        0.0
-    ]
+    points = [min(max(value, -rows.MAX_VALUE), rows.MAX_VALUE) for value in values.tolist() or [0]]
     level = float(median(points))
     sigma = median(abs(point - level) for point in points) / noise.MEDIAN_DISTANCE
     note = f"not enough data yet: {len(values)} of the {MIN_POINTS} runs that detection needs"

@@ -141,7 +141,7 @@ class Expectation:
         """What these runs name and the history cannot speak for."""
         known = self.model.hardware
         named = dict.fromkeys(name for name in after.hardware if name and known.names)
-        rare = [name for name in named if known.runs_on(name) < hardware.MIN_SWITCHES]
+        rare = [name for name in named if known.runs[name] < hardware.MIN_SWITCHES]
         return [name for name in rare if name not in base_hardware]
 
     def _suite_shift(self, residuals: Floats, measured: Flags) -> tuple[Floats, Flags, Flags]:

@@ -22,7 +22,7 @@ SIDE = 32
 class Hardware:
     # The usual one first. Empty if no run names its hardware.
     names: list[str]
-    runs: list[int]
+    runs: Counter[str]
     # A row for each series, and a column for each name or else one of zeros.
     offsets: Floats
 
@@ -31,7 +31,7 @@ class Hardware:
         counts = Counter(filter(None, named))
         recent = Counter([name for name in named if name][-SIDE:])
         names = sorted(counts, key=lambda name: (-recent[name], -counts[name]))
-        found = cls(names, [counts[n] for n in names], np.zeros((len(scaled), len(names) or 1)))
+        found = cls(names, counts, np.zeros((len(scaled), len(names) or 1)))
         kinds = found.columns(named)
         for kind in range(1, len(names)):
             placed = np.where(kinds <= kind, scaled - found.offsets[:, kinds], np.nan)
@@ -44,9 +44,6 @@ class Hardware:
         """Runs that name no hardware, or one that is not known, count as the usual one."""
         places = {name: place for place, name in enumerate(self.names)}
         return np.array([places.get(name, 0) for name in named], dtype=np.intp)
-
-    def runs_on(self, name: str) -> int:
-        return self.runs[self.names.index(name)] if name in self.names else 0
 
 
 def explained(jumps: Floats, signs: Ints) -> Floats:

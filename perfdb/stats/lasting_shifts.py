@@ -12,11 +12,11 @@ from perfdb.stats.suite_shift import odds_of_staying
 def lasting_scores(fit: HostFit) -> Floats:
     """The part of each factor's scores that stays."""
     pinned = np.zeros(fit.scores.shape)
-    pinned[0] = _shown_by_the_rest(fit)
+    pinned[0] = _shifts_from_unchanged_series(fit)
     return np.asarray(pinned + hosts.levels(fit.scores - pinned))
 
 
-def _shown_by_the_rest(fit: HostFit) -> Floats:
+def _shifts_from_unchanged_series(fit: HostFit) -> Floats:
     """Where most of a suite changed, the host's speed seems to step, and the other series seem to
     step the opposite way. Their steps give the size and the run far better than the speed does."""
     speed, loadings = fit.scores[0], fit.hosts.loadings[fit.hosts.reference, :1]

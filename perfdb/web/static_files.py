@@ -23,9 +23,6 @@ class PlotlyFinder(finders.BaseFinder):
     def __init__(self) -> None:
         self.folder = Path(str(distribution("plotly").locate_file("plotly/package_data")))
 
-    def check(self, **options: Any) -> list[Any]:
-        return []
-
     def find(self, path: str, find_all: bool = False, **options: Any) -> Any:
         if path != PLOTLY:
             return []

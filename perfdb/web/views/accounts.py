@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth import forms, views
 from django.contrib.auth.models import User
+from django.contrib.messages.views import SuccessMessageMixin
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.urls import reverse_lazy
@@ -83,11 +84,8 @@ class SetPassword(views.PasswordResetConfirmView):
     success_url = reverse_lazy("web:projects")
 
 
-class ChangePassword(views.PasswordChangeView):
+class ChangePassword(SuccessMessageMixin, views.PasswordChangeView):  # type: ignore[type-arg]
     template_name = "web/accounts/password.html"
     extra_context = {"validlink": True}
     success_url = reverse_lazy("web:projects")
-
-    def form_valid(self, form: Any) -> HttpResponse:
-        messages.success(self.request, "Your password is changed.")
-        return super().form_valid(form)
+    success_message = "Your password is changed."

@@ -64,9 +64,6 @@ def unsubscribe(request: HttpRequest, secret: str) -> HttpResponse:
 
 
 def _manageable(request: ProjectRequest) -> QuerySet[Subscription]:
-    every = request.project.subscriptions.all()
-    return (
-        every
-        if request.access.can(Can.ADMINISTER)
-        else every.filter(member__user=request.user.pk or 0)
-    )
+    if request.access.can(Can.ADMINISTER):
+        return request.project.subscriptions.all()
+    return request.project.subscriptions.filter(member__user=request.user.pk or 0)
