@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -20,11 +21,11 @@ def require(present, what):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"db", "transactional_db", "service"} & set(item.fixturenames):
+        if {"db", "transactional_db", "empty_service"} & set(item.fixturenames):
             item.add_marker(pytest.mark.database)
         if "chromium" in item.fixturenames:
             item.add_marker(pytest.mark.browser)
-        if {"service", "production"} & set(item.fixturenames):
+        if {"empty_service", "production"} & set(item.fixturenames):
             item.add_marker(pytest.mark.processes)
 
 
@@ -105,10 +106,34 @@ def production(tmp_path, postgres, redis, smtp):
 
 
 @pytest.fixture
-def service(request, tmp_path, smtp):
+def empty_service(request, tmp_path, smtp):
     """The service in the mode under test, likewise."""
     if ON_SERVERS:
         yield request.getfixturevalue("production")
     else:
         with Service(tmp_path / "service", EMAIL_URL=smtp.url) as started:
             yield started
+
+
+@pytest.fixture(scope="session")
+def migrated_template(request, tmp_path_factory):
+    """A service that is migrated once and never started, so that tests can copy its database."""
+    url = request.getfixturevalue("postgres").new_database() if ON_SERVERS else ""
+    template = Service(tmp_path_factory.mktemp("template"), DATABASE_URL=url)
+    template.run("manage", "migrate")
+    return template
+
+
+@pytest.fixture
+def service(request, empty_service, migrated_template):
+    """The service in the mode under test, with a migrated database. Nothing is started yet."""
+    own, template = empty_service.variables, migrated_template.variables
+    if ON_SERVERS:
+        postgres = request.getfixturevalue("postgres")
+        own["DATABASE_URL"] = postgres.new_database(template=template["DATABASE_URL"])
+    else:
+        Path(own["PERFDB_DATA"]).mkdir(mode=0o700)
+        # With its write-ahead log, if one was left.
+        for file in Path(template["PERFDB_DATA"]).glob("perfdb.sqlite3*"):
+            shutil.copy(file, own["PERFDB_DATA"])
+    return empty_service

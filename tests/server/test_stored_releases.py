@@ -55,16 +55,17 @@ def check_contents(service):
 
 @pytest.mark.both_modes
 @pytest.mark.parametrize("release", ALL, ids=lambda path: path.name)
-def test_a_stored_database_is_migrated(service, release):
-    restore(release, service)
-    service.run("manage", "migrate")
-    check_contents(service)
+def test_a_stored_database_is_migrated(empty_service, release):
+    restore(release, empty_service)
+    empty_service.run("manage", "migrate")
+    check_contents(empty_service)
 
 
 @pytest.mark.parametrize("release", ALL, ids=lambda path: path.name)
 def test_a_stored_export_is_imported_and_piped_to_the_other_database(
-    service, postgres, release, tmp_path
+    empty_service, postgres, release, tmp_path
 ):
+    service = empty_service
     other = "" if service.variables.get("DATABASE_URL") else postgres.new_database()
     source = Service(tmp_path / "source", DATABASE_URL=other)
     source.run("manage", "import_project", str(release / "export.jsonl.gz"))

@@ -73,7 +73,9 @@ def test_a_port_in_use_is_named(embedded, chosen_by):
     assert done.returncode == 2 and f"cannot use port {embedded.port}" in done.stderr
 
 
-def test_an_oversized_or_chunked_body_gets_its_refusal_through_gunicorn(service):
+def test_an_oversized_or_chunked_body_gets_its_refusal_through_gunicorn(empty_service):
+    # This also checks that create_project migrates an empty database.
+    service = empty_service
     service.run("manage", "create_project", "demo")
     api = service.api("demo", service.run("manage", "create_token", "demo", "--scope", "upload"))
     service.start("web", "serve", "web", f"--bind={HOST}:{service.port}", "--processes=1")

@@ -53,10 +53,10 @@ def check_alerts(service):
 
 
 @pytest.mark.both_modes
-def test_a_migrated_database_keeps_its_triage_and_emails_only_what_is_new(service):
-    restore(RELEASE, service)
-    service.run("manage", "migrate")
-    check_alerts(service)
+def test_a_migrated_database_keeps_its_triage_and_emails_only_what_is_new(empty_service):
+    restore(RELEASE, empty_service)
+    empty_service.run("manage", "migrate")
+    check_alerts(empty_service)
 
 
 def test_so_does_an_imported_export(service):

@@ -24,7 +24,6 @@ class Fleet:
         config = '[suites.held]\ncommand = "sh bench.sh {output}"'
         self.repo.commit({"perfdb.toml": config, "bench.sh": SCRIPT.format(folder=folder)})
         service.variables |= {"PERFDB_LEASE_SECONDS": "4", "PERFDB_VISIBILITY_TIMEOUT": "1"}
-        service.run("manage", "migrate")
         admin, self.token = service.new_project("demo", "admin", "worker")
         self.api = service.api("demo", admin)
         service.start_server()

@@ -10,7 +10,6 @@ def test_a_bisection_resumes_where_its_killed_worker_stopped(service, smtp, tmp_
     repo = CostRepo(tmp_path)
     commits = repo.add(100, 101, 102, 150, 151)
     service.variables["PERFDB_LEASE_SECONDS"] = "8"
-    service.run("manage", "migrate")
     admin, token = service.new_project("demo", "admin", "worker")
     api = service.api("demo", admin)
     service.start_server()
