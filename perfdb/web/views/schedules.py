@@ -78,9 +78,8 @@ def edit(request: ProjectRequest, pk: int | None = None) -> HttpResponseBase:
     form = ScheduleForm(post_data(request), schedule)
     if save_form(form, form.store):
         if warning := schedule_warnings(project, [schedule]).get(schedule.pk):
-            messages.warning(request, f"Saved. {warning}")
-        else:
-            return redirect_done(request, "The schedule is saved.", "fleet")
+            messages.warning(request, warning)
+        return redirect_done(request, "The schedule is saved.", "fleet")
     return render_page(request, "schedule", form=form, schedule=schedule)
 
 
