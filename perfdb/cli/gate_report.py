@@ -33,19 +33,29 @@ class Reports:
 
 def report(compared: list[Comparison], reports: Reports, as_json: bool) -> typer.Exit:
     """Print and write the reports. The caller raises the exit that goes with the verdict."""
-    for target, render in ((reports.markdown, to_markdown), (reports.junit, to_junit)):
-        if target == "-":
-            print(render(compared), end="")
-        elif target:
-            _write(Path(target), render(compared))
-    verdict = comparisons.overall(compared)
+    on_stdout = write_reports(compared, reports)
     if as_json:
         print(json.dumps(comparisons.as_json(compared)))
-    elif "-" not in (reports.markdown, reports.junit):
-        for comparison in comparisons.worst_first(compared):
-            _print(comparison, titled=len(compared) > 1)
-        print(f"Verdict: {verdict}")
-    return typer.Exit(EXIT_CODES[verdict])
+    elif not on_stdout:
+        print_comparisons(compared)
+    return exit_with(compared)
+
+
+def write_reports(compared: list[Comparison], reports: Reports) -> bool:
+    """Whether one of them went to stdout."""
+    for target, render in ((reports.markdown, to_markdown), (reports.junit, to_junit)):
+        write_file(target, render(compared) if target else "")
+    return "-" in (reports.markdown, reports.junit)
+
+
+def print_comparisons(compared: list[Comparison]) -> None:
+    for comparison in comparisons.worst_first(compared):
+        _print(comparison, titled=len(compared) > 1)
+    print(f"Verdict: {comparisons.overall(compared)}")
+
+
+def exit_with(compared: list[Comparison]) -> typer.Exit:
+    return typer.Exit(EXIT_CODES[comparisons.overall(compared)])
 
 
 def _print(comparison: Comparison, titled: bool) -> None:
@@ -61,13 +71,17 @@ def _print(comparison: Comparison, titled: bool) -> None:
     if lines := [line for group in groups for line in group[:MAX_ROWS]]:
         print_table(COLUMNS, lines, set(COLUMNS[1:-1]))
     if hidden := sum(map(len, groups)) - len(lines):
-        print(f"{hidden:,} more are on the page.")
-    print(*map(one_line, [*comparison.summary(), comparison.url]), "", sep="\n")
+        print(f"{hidden:,} more are not shown.")
+    print(*map(one_line, filter(None, [*comparison.summary(), comparison.url])), "", sep="\n")
 
 
-def _write(path: Path, text: str) -> None:
+def write_file(target: str | None, text: str) -> None:
+    """To the file that a report's flag names, if it names one."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        if target == "-":
+            print(text, end="")
+        elif target:
+            Path(target).parent.mkdir(parents=True, exist_ok=True)
+            Path(target).write_text(text, encoding="utf-8")
     except OSError as error:
-        raise PerfdbError(f"cannot write {path}: {error.strerror}") from None
+        raise PerfdbError(f"cannot write {target}: {error.strerror}") from None

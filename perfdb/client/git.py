@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def describe_commit(repo: Path, ref: str) -> Commit:
     if commit_id is None:
         raise GitError(f"{ref!r} is not a commit in {repo}")
     # `git log` hides the parents of a shallow clone's oldest commit; the object still has them.
-    head, _, message = _git(repo, "cat-file", "commit", commit_id).partition("\n\n")
+    head, _, message = run(repo, "cat-file", "commit", commit_id).partition("\n\n")
     headers = [line.partition(" ")[::2] for line in head.split("\n")]
     people = dict(headers)
     return Commit(
@@ -44,10 +45,14 @@ def resolve(repo: Path, ref: str) -> str | None:
 def why_unreadable(repo: Path) -> str | None:
     """Git's error for the folder, if any: it is not a clone, or belongs to another user."""
     try:
-        _git(repo, "rev-parse", "--git-dir")
+        run(repo, "rev-parse", "--git-dir")
     except GitError as error:
         return str(error).partition("\n")[0]
     return None
+
+
+def is_shallow(repo: Path) -> bool:
+    return _git_or_none(repo, "rev-parse", "--is-shallow-repository") == "true"
 
 
 def current_branch(repo: Path) -> str | None:
@@ -83,16 +88,15 @@ def fetch_tip(repo: Path, branch: str) -> str | None:
     None where there is nothing to bring up to date. Raises GitError if the remote does not answer.
     """
     # A shallow clone that never had the branch would download its whole history.
-    shallow = _git_or_none(repo, "rev-parse", "--is-shallow-repository") == "true"
     has_remote = _git_or_none(repo, "remote", "get-url", "origin")
-    if not has_remote or (shallow and not branch_tip(repo, branch)):
+    if not has_remote or (is_shallow(repo) and not branch_tip(repo, branch)):
         return None
     ref = f"refs/heads/{branch}"
-    listed = _git(repo, "ls-remote", "origin", ref, remote=True)
+    listed = run(repo, "ls-remote", "origin", ref, remote=True)
     tip = {name: commit for commit, name in map(str.split, listed.splitlines())}.get(ref)
     if tip and not resolve(repo, tip):
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--refmap="]
-        _git(repo, "fetch", *options, "origin", ref, remote=True)
+        run(repo, "fetch", *options, "origin", ref, remote=True)
     return tip and resolve(repo, tip)
 
 
@@ -116,7 +120,7 @@ def ancestors(repo: Path, ref: str) -> list[str]:
     if commit_id is None:
         return []
     options = ["--first-parent", f"--max-count={MAX_ANCESTORS}"]
-    line = _git(repo, "rev-list", *options, commit_id, "--").split()
+    line = run(repo, "rev-list", *options, commit_id, "--").split()
     return line[1:] + describe_commit(repo, line[-1]).parents[:1]
 
 
@@ -129,21 +133,28 @@ def _commit_time(person: str) -> datetime | None:
 
 def _git_or_none(repo: Path, *arguments: str) -> str | None:
     try:
-        return _git(repo, *arguments).strip() or None
+        return run(repo, *arguments).strip() or None
     except GitError:
         return None
 
 
-def _git(repo: Path, *arguments: str, remote: bool = False) -> str:
+def run(
+    repo: Path,
+    *arguments: str,
+    remote: bool = False,
+    variables: Mapping[str, str] = {},
+    text: str = "",
+) -> str:
+    """Git's output. `text` is its input."""
     try:
         done = subprocess.run(
             ["git", "-C", str(repo), *arguments],
-            stdin=subprocess.DEVNULL,
+            input=text,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
             # Nobody is there to type a password, for git or for ssh.
-            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+            env=os.environ | {"GIT_TERMINAL_PROMPT": "0", **variables},
             start_new_session=remote,
             timeout=MAX_REMOTE_SECONDS if remote else None,
         )

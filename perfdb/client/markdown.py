@@ -30,13 +30,14 @@ def to_markdown(comparisons: list[Comparison]) -> str:
 
 def _section(comparison: Comparison, room: int) -> str:
     link = f"[Full comparison]({quote(comparison.url[:500], safe=':/?&=#%')})"
+    link = link if comparison.url else ""
     sentences = [_text(sentence, MAX_SENTENCE_CHARS) for sentence in comparison.summary()]
     # A comparison of many suites can have notes on each.
     while len(sentences) > 1 and _size(" ".join([*sentences, link])) > room // 2:
         sentences.pop()
     if _size(" ".join([*sentences, link])) > room:
         sentences = [_text(comparison.summary()[0])]
-    opening = " ".join([*sentences, link])
+    opening = " ".join([*sentences, link]).rstrip()
     lines = _table_lines(comparison)
     room -= _size(opening) + _size(TABLE_HEAD)
     kept = []

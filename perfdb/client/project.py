@@ -18,6 +18,8 @@ from perfdb.measure.codec import dump_json
 from perfdb.measure.comparison import Comparison
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.experiments import BisectionStep, ClaimedExperiment, Finding
+from perfdb.measure.side_by_side import SideBySide
 
 T = TypeVar("T")
 
@@ -50,24 +52,39 @@ class Project:
         self.client = client
         self.path = f"projects/{slug}/"
 
-    def post(self, runs: list[RunDocument], imported: bool = False) -> UploadResult:
-        """Store all the runs or none. Sending the same runs again stores nothing more."""
+    def post(
+        self, runs: list[RunDocument], imported: bool = False, hold_alerts: bool = False
+    ) -> UploadResult:
+        """Store all the runs or none. Sending the same runs again stores nothing more.
+
+        With `hold_alerts`, the email of a new alert waits a little for `claim_experiment`."""
         body = dump_json(runs[0] if len(runs) == 1 else runs)
         # Equal numbers with no commit or time may be a new measurement, so only retries match.
         dated = all(run.commit or run.started_at for run in runs)
         key = hashlib.sha256(body).hexdigest() if dated or imported else uuid.uuid4().hex
-        answer = self.client.request(
-            "POST",
-            f"{self.path}runs/",
-            content=gzip.compress(body, compresslevel=3, mtime=0),
-            params={"import": "true" if imported else None},
-            headers={
-                "Content-Type": "application/json",
-                "Content-Encoding": "gzip",
-                "Idempotency-Key": f"import-{key}" if imported else key,
-            },
-        )
+        flags = {"import": imported, "hold_alerts": hold_alerts}
+        query = {name: "true" for name, given in flags.items() if given}
+        answer = self._post("runs/", body, f"import-{key}" if imported else key, query)
         return _parse_answer(answer, UploadResult)
+
+    def post_side_by_side(self, run: RunDocument, outcome: SideBySide) -> Comparison:
+        """Store a candidate with its outcome. The project's rules and acceptances apply."""
+        body = msgspec.json.encode({"run": msgspec.Raw(dump_json(run)), "outcome": outcome})
+        answer = self._post("runs/side-by-side/", body, hashlib.sha256(body).hexdigest())
+        return _parse_answer(answer, Comparison)
+
+    def is_analyzed(self, run_id: int) -> bool:
+        return bool(self.client.request("GET", f"{self.path}runs/{run_id}/")["analyzed"])
+
+    def claim_experiment(self, run_id: int, seconds: float) -> ClaimedExperiment | None:
+        """An open alert of the run's suite that nobody has proven, to bisect within `seconds`."""
+        asked = {"run": run_id, "seconds": seconds}
+        answer = self.client.request("POST", f"{self.path}experiments/claim/", json=asked)
+        return None if answer is None else _parse_answer(answer, ClaimedExperiment)
+
+    def post_finding(self, experiment: int, finding: Finding, steps: list[BisectionStep]) -> None:
+        body = msgspec.to_builtins({"finding": finding, "steps": steps})
+        self.client.request("POST", f"{self.path}experiments/{experiment}/finding/", json=body)
 
     def judge(self, run_id: int) -> Comparison:
         answer = self.client.request("GET", f"{self.path}runs/{run_id}/comparison/")
@@ -79,6 +96,19 @@ class Project:
 
     def tracks(self, branch: str) -> bool:
         return any(fnmatchcase(branch, pattern) for pattern in self._tracked_branches)
+
+    def _post(self, route: str, body: bytes, key: str, query: dict[str, str] | None = None) -> Any:
+        return self.client.request(
+            "POST",
+            f"{self.path}{route}",
+            content=gzip.compress(body, compresslevel=3, mtime=0),
+            params=query,
+            headers={
+                "Content-Type": "application/json",
+                "Content-Encoding": "gzip",
+                "Idempotency-Key": key,
+            },
+        )
 
     @cached_property
     def _tracked_branches(self) -> list[str]:

@@ -61,6 +61,8 @@ class Row(ComparedCase):
     reason: str
     detectable: float | None = None
     """The smallest worsening that it could have been failed for, as a fraction."""
+    proven: bool = False
+    """Its verdict is that of an experiment, which measured both sides in turns."""
 
     def cells(self) -> list[str]:
         """One for each of the COLUMNS."""
@@ -137,6 +139,8 @@ class Comparison(Struct):
     """That of the median row."""
     notes: list[str] = []
     """Sentences about the comparison as a whole."""
+    proving: bool = False
+    """An experiment is under way, whose rows will replace these."""
 
     @property
     def suites(self) -> str:
@@ -176,7 +180,9 @@ class Comparison(Struct):
         for cause, count in causes.most_common(MAX_CAUSES):
             lines.append(f"For {count:,} inconclusive: {cause.rstrip('.')}.")
         if doubtful := sum(row.doubtful for row in self.rows):
-            lines.append(f"Another run of this commit would help settle the {doubtful:,} doubtful.")
+            in_turns = self.base and not self.base.runs
+            remedy = "A larger --budget" if in_turns else "Another run of this commit"
+            lines.append(f"{remedy} would help settle the {doubtful:,} doubtful.")
         return lines
 
 

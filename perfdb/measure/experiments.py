@@ -17,6 +17,7 @@ Number = Annotated[float, Meta(ge=-1e300, le=1e300)]
 FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # A failure is measured like any metric: 1 in a round in which the case fails, else 0.
 FAILS = "fails"
+NO_DIRECTION = "it changed, but neither direction is known to be better"
 
 
 class TargetSeries(Struct, frozen=True):
@@ -45,7 +46,9 @@ class Percentiles(Struct, frozen=True):
 
 
 class ExperimentRow(Struct):
-    """One metric, side by side. The ratio is new/old, and there is none to a zero or a failure."""
+    """One metric, side by side. The ratio is new/old, and there is none to a zero or a failure.
+
+    A metric that only one side measured has that side's level, and no rounds."""
 
     name: str
     params: dict[str, str]
@@ -61,6 +64,10 @@ class ExperimentRow(Struct):
     low: Number | None = None
     high: Number | None = None
     slowdown: SlowdownInterval | None = field(default=None, name="harm")
+    error: str = ""
+    """For the metric `fails`, the first line of the failure."""
+    skipped: bool = False
+    """Only the old side has a value, as the new one skips the case."""
 
     @property
     def label(self) -> str:
@@ -122,6 +129,8 @@ class Finding(Struct, omit_defaults=True):
     rows: list[ExperimentRow] = []
     bisection: Bisection | None = None
     ops: list[OpChange] = []
+    suite_rows: list[ExperimentRow] = []
+    """The whole suite, at the culprit against its parent."""
     problem: str = ""
 
 
@@ -147,3 +156,14 @@ class ExperimentSpec(Struct, omit_defaults=True):
     budget: float = 180.0
     """Seconds of measuring for one comparison."""
     timeout: float = 3600.0
+    command: str = ""
+    """With `build`, it stands in for the suite's table in perfdb.toml."""
+    build: str = ""
+
+
+class ClaimedExperiment(Struct):
+    """An alert that a CI job has taken up. `steps` are those of earlier attempts."""
+
+    id: int
+    spec: ExperimentSpec
+    steps: list[BisectionStep] = []

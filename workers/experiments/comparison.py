@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from typing import Any, NamedTuple
 
-from perfdb.measure.experiments import FAILS, ExperimentRow
+from perfdb.measure.experiments import FAILS, ExperimentRow, Percentiles
 from perfdb.stats.sequential import MIN_ROUNDS
 from workers.experiments.command_rounds import CommandRounds
 from workers.experiments.harness_rounds import HarnessRounds
@@ -34,13 +34,18 @@ def compare(pair: TargetPair, request: ComparisonRequest) -> SuiteComparison:
     rounds = (CommandRounds if old.config.command else HarnessRounds)(pair, request)
     # The harness's CPU time is mostly its wall time again, or else the noise of a sleep.
     results = RoundResults(request, minor=set() if old.config.command else {"cpu_time"})
+    pair.check_builds()
     deadline = time.monotonic() + request.budget
     while results.rounds < MAX_ROUNDS:
+        began = time.monotonic()
         results.add(list(rounds.measure(results.wants)))
+        if results.rounds == 1:
+            pair.check_imports()
         if not results.cases and not request.target_series:
             raise request.selection.no_match_error(old.suite, rounds.names)
-        out_of_time = results.rounds >= GUARANTEED_ROUNDS and time.monotonic() > deadline
-        if results.finished or out_of_time:
+        request.on_round(results.rounds, results.rows())
+        next_ends = 2 * time.monotonic() - began
+        if results.finished or (results.rounds >= GUARANTEED_ROUNDS and next_ends > deadline):
             break
         if request.stop_early and request.stop_early(results.rows()):
             break
@@ -55,7 +60,7 @@ class RoundResults:
         self.rounds = 0
         self.cases: dict[CaseKey, dict[str, list[PairedValue]]] = {}
         self._rows: dict[CaseKey, dict[str, ExperimentRow]] = {}
-        self._gaps: dict[CaseKey, dict[str | None, str]] = {}
+        self._gaps: dict[CaseKey, dict[str | None, NotCompared]] = {}
         self._visits: Counter[CaseKey] = Counter()
         self._done: set[CaseKey] = set()
 
@@ -75,15 +80,15 @@ class RoundResults:
             readings = self.cases.setdefault(each.case, {})
             named = self._request.named_metrics(each.case)
             if isinstance(each, NotCompared):
-                self._gaps.setdefault(each.case, {})[each.metric] = each.reason
+                self._gaps.setdefault(each.case, {})[each.metric] = each
             elif not named or each.metric in named:
                 readings.setdefault(each.metric, []).append(each)
         visited = {each.case for each in found}
         self._visits.update(visited)
-        alpha = ALPHA / max(len(self.cases), 1)
+        alpha, request = ALPHA / max(len(self.cases), 1), self._request
         for case in visited:
             self._rows[case] = {
-                metric: judge(readings, self._request.margin(case, metric), alpha)
+                metric: judge(readings, request.margin(case, metric), alpha, request.is_gate)
                 for metric, readings in self.cases[case].items()
             }
         self._done |= {case for case in self.cases if self._is_done(case)}
@@ -103,10 +108,8 @@ class RoundResults:
             if not (expected or judged):
                 expected = {"wall_time"}
             for metric in sorted(expected - judged.keys()):
-                reason = gaps.get(metric) or gaps.get(None) or "neither revision measures it"
-                rows.append(
-                    ExperimentRow(case.name, dict(case.params), metric, "inconclusive", reason)
-                )
+                absence = NotCompared(case, "neither revision measures it")
+                rows.append(_without_ratio(gaps.get(metric) or gaps.get(None) or absence, metric))
         return rows
 
     def _is_done(self, case: CaseKey) -> bool:
@@ -116,3 +119,12 @@ class RoundResults:
             return self.rounds >= 2
         minor = self._minor - self._request.named_metrics(case)
         return all(is_settled(row) for metric, row in rows.items() if metric not in minor)
+
+
+def _without_ratio(gap: NotCompared, metric: str) -> ExperimentRow:
+    row = ExperimentRow(gap.case.name, dict(gap.case.params), metric, "inconclusive", gap.reason)
+    if lone := gap.lone:
+        level = Percentiles(lone.value, lone.value, lone.value)
+        row.old, row.new = (None, level) if lone.side else (level, None)
+        row.unit, row.skipped = lone.unit, lone.skipped
+    return row

@@ -11,7 +11,23 @@ from perfdb.harness.cpu_pinning import ThreadingProfile
 from perfdb.harness.timing import Block
 from perfdb.measure.experiments import FAILS
 from workers.experiments.pair import SIDES, TargetPair, shuffled
-from workers.experiments.request import CaseKey, ComparisonRequest, NotCompared, PairedValue
+from workers.experiments.request import (
+    CaseKey,
+    ComparisonRequest,
+    LoneValue,
+    NotCompared,
+    PairedValue,
+    failure_value,
+)
+from workers.experiments.turns import (
+    BLOCK_SECONDS,
+    MAX_PAIRS,
+    WARM_UP_SECONDS,
+    paired_ratio,
+    seconds_per_call,
+    seconds_per_case,
+    take_turns,
+)
 from workers.running.case_results import counted_in_ticks
 from workers.running.harness_process import (
     CaseFailed,
@@ -23,12 +39,6 @@ from workers.running.harness_process import (
 from workers.running.sampling import UNTIMED_CALLS, warm_up
 from workers.sysinfo.host import cores_allowed
 
-BLOCK_SECONDS, WARM_UP_SECONDS = 0.004, 0.03
-# The cases are timed for a tenth as long as the processes took to start, each within these limits.
-# Fresh processes differ by more than a longer round would resolve.
-MIN_SECONDS, MAX_SECONDS = 0.1, 1.0
-MAX_STRETCH = 6
-MIN_PAIRS, MAX_PAIRS = 3, 200
 TIMED = {"wall_time", "cpu_time", "throughput"}
 
 
@@ -47,16 +57,15 @@ class HarnessRounds:
             began = time.monotonic()
             children = stack.enter_context(self._pair.fresh_children())
             cases = {c: v for c, v in self._cases(children).items() if wanted(c, None)}
-            share = (time.monotonic() - began) / 10 / max(len(cases), 1)
-            seconds = min(max(share, MIN_SECONDS), MAX_SECONDS)
+            seconds = seconds_per_case(time.monotonic() - began, len(cases))
             self.facts = self.facts or [child.facts() for child in children]
             for case, variants in cases.items():
-                if reason := _why_not_comparable(variants):
-                    yield NotCompared(case, reason)
-                    continue
                 if not all(child.alive for child in children):
                     stack.close()
                     children = stack.enter_context(self._pair.fresh_children())
+                if reason := _why_not_comparable(variants):
+                    yield from _one_sided(case, reason, children, variants)
+                    continue
                 metrics = {m for m in (*TIMED, "peak_memory", FAILS) if wanted(case, m)}
                 yield from self._measure(case, children, variants, metrics, seconds)
 
@@ -96,7 +105,7 @@ class HarnessRounds:
                 each.attempt(RunningCase.count_memory)
             each.attempt(lambda side: side.child.tear_down())
         old, new = sides
-        yield PairedValue(case, FAILS, "", "lower", float(bool(old.error)), float(bool(new.error)))
+        yield failure_value(case, old.error, new.error)
         for name, each in zip(SIDES, sides, strict=True):
             if each.error:
                 self._pair.supervisor.log.note(f"At the {name} revision: {each.error}")
@@ -137,8 +146,9 @@ class RunningCase:
         if self.max_pairs > 0:
             self.threading = self.child.threading_profile(self.calls)
 
-    def time_block(self) -> None:
-        self.blocks.append(self.child.time(self.calls))
+    def time_block(self) -> Block | None:
+        self.attempt(lambda _: self.blocks.append(self.child.time(self.calls)))
+        return None if self.error else self.blocks[-1]
 
     def count_memory(self) -> None:
         self.memory = self.child.memory().call
@@ -157,6 +167,25 @@ def _why_not_comparable(variants: dict[int, Variant]) -> str | None:
     return None
 
 
+def _one_sided(
+    case: CaseKey, reason: str, children: list[HarnessProcess], variants: dict[int, Variant]
+) -> Iterator[PairedValue | NotCompared]:
+    """A case that one side runs is still timed there, so that a new case which fails is seen."""
+    runnable = [side for side, variant in variants.items() if not variant.skipped]
+    lone = None
+    if len(runnable) == 1:
+        (side,) = runnable
+        running = RunningCase(children[side], variants[side])
+        with contextlib.suppress(CaseSkipped):
+            running.attempt(RunningCase.make_ready)
+            if block := running.time_block():
+                seconds = block.wall / block.calls / running.workload.per
+                lone = LoneValue(side, "s", seconds, skipped=len(variants) == 2)
+            else:
+                yield failure_value(case, *(("", running.error) if side else (running.error, "")))
+    yield NotCompared(case, reason, lone=lone)
+
+
 def _interleave(sides: list[RunningCase], seconds: float) -> None:
     old, new = sides
     # Equal blocks, so that the cold start of each weighs the same on both sides.
@@ -164,22 +193,16 @@ def _interleave(sides: list[RunningCase], seconds: float) -> None:
     if old.threading.pinnable and new.threading.pinnable:
         first, second = (sides[side] for side in shuffled())
         first.attempt(lambda _: second.child.pin(first.child.pin(None)))
-    # A busy host stretches the round, so that it does not shrink to a few disturbed blocks.
-    deadline = time.monotonic() + MAX_STRETCH * seconds
-    for done in range(max(1, min(old.max_pairs, new.max_pairs))):
-        spent = sum(map(wall_less_wait, old.blocks + new.blocks))
-        enough = done >= MIN_PAIRS and (spent > seconds or time.monotonic() > deadline)
-        if old.error or new.error or enough:
-            return
-        for side in shuffled():
-            sides[side].attempt(RunningCase.time_block)
+    take_turns(lambda side: sides[side].time_block(), seconds, min(old.max_pairs, new.max_pairs))
 
 
 def _readings(case: CaseKey, old: RunningCase, new: RunningCase) -> Iterator[PairedValue]:
     if old.blocks:
-        # The level stays as a suite's run would measure it, so that it compares with a history.
-        per_call = median(block.wall / block.calls for block in old.blocks)
-        new_per_call = per_call * _paired_ratio(*_wall_times(old, new))
+        background = any(
+            side.threading.threaded or side.variant.params["device"] == "cuda"
+            for side in (old, new)
+        )
+        per_call, new_per_call = seconds_per_call([old.blocks, new.blocks], background)
         was, now = old.workload, new.workload
         times = per_call / was.per, new_per_call / now.per
         yield PairedValue(case, "wall_time", "s", "lower", *times)
@@ -191,25 +214,9 @@ def _readings(case: CaseKey, old: RunningCase, new: RunningCase) -> Iterator[Pai
         yield PairedValue(case, "peak_memory", "B", "lower", old.memory, new.memory)
 
 
-def wall_less_wait(block: Block) -> float:
-    """Wall time minus the time spent waiting for a core that other processes held."""
-    return max(block.wall - block.queued, min(block.cpu, block.wall))
-
-
-def _wall_times(*sides: RunningCase) -> list[list[float]]:
-    # The case's other threads, or its GPU, work on while it waits, and then nothing is taken off.
-    helped = any(s.threading.threaded or s.variant.params["device"] == "cuda" for s in sides)
-    return [[b.wall if helped else wall_less_wait(b) for b in side.blocks] for side in sides]
-
-
-def _paired_ratio(old: list[float], new: list[float]) -> float:
-    pairs = zip(old, new, strict=True)
-    return math.exp(median(math.log(max(b, 1e-9) / max(a, 1e-9)) for a, b in pairs))
-
-
 def _cpu_times(old: RunningCase, new: RunningCase) -> tuple[float, float]:
     was, now = ([b.cpu / b.calls / side.workload.per for b in side.blocks] for side in (old, new))
     if counted_in_ticks(old.blocks + new.blocks):
         return sum(was) / len(was), sum(now) / len(now)
-    ratio = _paired_ratio(*([block.cpu for block in side.blocks] for side in (old, new)))
+    ratio = paired_ratio(*([block.cpu for block in side.blocks] for side in (old, new)))
     return median(was), median(was) * ratio * old.workload.per / new.workload.per

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from perfdb.measure.document import Better
-from perfdb.measure.experiments import ExperimentRow, TargetSeries
+from perfdb.measure.experiments import FAILS, ExperimentRow, TargetSeries
 from perfdb.measure.measurements import canonical_params
 from workers.running.selection import Selection
 
 MARGIN = 0.03
 MIN_MARGIN = 0.01
+MAX_ERROR_CHARS = 300
 
 
 class CaseKey(NamedTuple):
@@ -30,6 +31,14 @@ class PairedValue(NamedTuple):
     better: Better | None
     old: float
     new: float
+    error: str = ""
+
+
+def failure_value(case: CaseKey, old_error: str, new_error: str) -> PairedValue:
+    error = (new_error or old_error).strip().partition("\n")[0][:MAX_ERROR_CHARS]
+    return PairedValue(
+        case, FAILS, "", "lower", float(bool(old_error)), float(bool(new_error)), error
+    )
 
 
 class NotCompared(NamedTuple):
@@ -38,6 +47,16 @@ class NotCompared(NamedTuple):
     case: CaseKey
     reason: str
     metric: str | None = None
+    lone: "LoneValue | None" = None
+
+
+class LoneValue(NamedTuple):
+    """What one side measured, where the other did not."""
+
+    side: int
+    unit: str
+    value: float
+    skipped: bool = False
 
 
 class ComparisonRequest(Struct, frozen=True):
@@ -49,6 +68,9 @@ class ComparisonRequest(Struct, frozen=True):
     budget: float = 60.0
     stop_early: Callable[[list[ExperimentRow]], bool] | None = None
     """Whether to stop, though some rows are not settled."""
+    is_gate: bool = False
+    """Then a change must be as large as the gate of a history would have it."""
+    on_round: Callable[[int, list[ExperimentRow]], None] = lambda rounds, rows: None
 
     def matches(self, case: CaseKey, tags: Sequence[str] = ()) -> bool:
         if self.target_series:

@@ -8,9 +8,10 @@ from perfdb.measure.experiments import ExperimentRow, OpChange
 from perfdb.measure.job_specs import Subject
 from workers.experiments.comparison import SuiteComparison, compare
 from workers.experiments.explanation import explain
-from workers.experiments.pair import TargetPair
+from workers.experiments.pair import TargetPair, failures_of
 from workers.experiments.request import CaseKey, ComparisonRequest
 from workers.processes.supervisor import Supervisor
+from workers.subjects.perfdb_toml import SuiteConfig
 from workers.subjects.prepare import prepare
 from workers.subjects.repository import Repository
 from workers.subjects.target import RunOptions, Target
@@ -26,9 +27,17 @@ class Revisions:
 
     @classmethod
     def of_repository(
-        cls, repository: Repository, suite: str, options: RunOptions, supervisor: Supervisor
+        cls,
+        repository: Repository,
+        suite: str,
+        options: RunOptions,
+        supervisor: Supervisor,
+        config_at: Callable[[str], SuiteConfig | None] = lambda commit: None,
     ) -> "Revisions":
-        return cls(lambda commit: repository.checkout(commit, suite, options), options, supervisor)
+        def opener(commit: str) -> contextlib.AbstractContextManager[Target]:
+            return repository.checkout(commit, suite, options, config=config_at(commit))
+
+        return cls(opener, options, supervisor)
 
     @classmethod
     def of_releases(
@@ -58,5 +67,9 @@ class Revisions:
 
     @contextlib.contextmanager
     def _pair(self, old: str, new: str) -> Iterator[TargetPair]:
-        with self._open(old) as first, self._open(new) as second:
-            yield TargetPair((first, second), self._options, self._supervisor)
+        with contextlib.ExitStack() as stack:
+            targets = {}
+            for side, revision in ((1, new), (0, old)):
+                with failures_of(side):
+                    targets[side] = stack.enter_context(self._open(revision))
+            yield TargetPair((targets[0], targets[1]), self._options, self._supervisor)

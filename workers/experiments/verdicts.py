@@ -4,6 +4,7 @@ import numpy as np
 
 from perfdb.measure.experiments import (
     FAILS,
+    NO_DIRECTION,
     ExperimentRow,
     ExperimentVerdict,
     Percentiles,
@@ -18,7 +19,9 @@ from workers.experiments.request import PairedValue
 MAX_BIAS = 0.01
 
 
-def judge(readings: list[PairedValue], margin: float, alpha: float) -> ExperimentRow:
+def judge(
+    readings: list[PairedValue], margin: float, alpha: float, is_gate: bool = False
+) -> ExperimentRow:
     case, metric, unit, better, *_ = readings[0]
     old, new = [each.old for each in readings], [each.new for each in readings]
     shift = paired_shift(old, new, alpha)
@@ -26,6 +29,7 @@ def judge(readings: list[PairedValue], margin: float, alpha: float) -> Experimen
         case.name, dict(case.params), metric, "inconclusive", "too few rounds", unit, better
     )
     row.rounds, row.old, row.new = len(readings), _level(old), _level(new)
+    row.error = next((each.error for each in reversed(readings) if each.error), "")
     row.ratio = None if metric == FAILS else shift.ratio(shift.centre)
     if shift.bounds is None:
         return row
@@ -35,8 +39,10 @@ def judge(readings: list[PairedValue], margin: float, alpha: float) -> Experimen
     sign = -1 if better == "higher" else 1
     ends = sorted(sign * bound for bound in shift.bounds)
     row.slowdown = SlowdownInterval(sign * shift.centre, *ends)
-    bias = min(float(min_size(np.array(shift.noise))), MAX_BIAS)
-    row.verdict, row.reason = _verdict(row, row.slowdown, bias, margin)
+    floor = float(min_size(np.array(shift.noise)))
+    bias = min(floor, MAX_BIAS)
+    is_change = (ends[0] > bias or ends[1] < -bias) and not (is_gate and abs(shift.centre) < floor)
+    row.verdict, row.reason = _verdict(row, row.slowdown, is_change, margin)
     return row
 
 
@@ -51,13 +57,13 @@ def is_settled(row: ExperimentRow) -> bool:
 
 
 def _verdict(
-    row: ExperimentRow, slowdown: SlowdownInterval, bias: float, margin: float
+    row: ExperimentRow, slowdown: SlowdownInterval, is_change: bool, margin: float
 ) -> tuple[ExperimentVerdict, str]:
     if row.metric == FAILS and row.old and row.new and row.old.low and row.new.low:
         return "inconclusive", "it fails at both revisions"
-    if slowdown.low > bias or slowdown.high < -bias:
+    if is_change:
         if row.better is None:
-            return "inconclusive", "it changed, but neither direction is known to be better"
+            return "inconclusive", NO_DIRECTION
         return "worse" if slowdown.size > 0 else "better", f"in {row.rounds} rounds"
     if -margin < slowdown.low and slowdown.high < margin:
         widest = max(abs(slowdown.low), abs(slowdown.high))

@@ -1,4 +1,4 @@
-"""The environment variables that benchmarks, builds, git and pip inherit: an allow-list each."""
+"""The environment variables that benchmarks, builds, git and pip inherit."""
 
 import os
 import sys
@@ -39,6 +39,17 @@ def for_benchmarks(python: Path, device: Device, gpu_uuid: str | None = None) ->
 
 def for_builds(python: Path, device: Device, gpu_uuid: str | None = None) -> dict[str, str]:
     return for_benchmarks(python, device, gpu_uuid) | _allowed(NETWORK)
+
+
+def inherited(python: Path) -> dict[str, str]:
+    """This process's variables without perfdb's token, which the measured code has no use for."""
+    variables = {name: value for name, value in os.environ.items() if name != "PERFDB_TOKEN"}
+    folders = [variables.get("PATH", os.defpath), str(python.parent)]
+    # The job's own programs come first, unless the suite names an interpreter.
+    variables["PATH"] = os.pathsep.join(
+        folders if python == Path(sys.executable) else folders[::-1]
+    )
+    return variables
 
 
 def for_fetching() -> dict[str, str]:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Self
 
@@ -96,6 +96,15 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self.log.file.close()
 
+    @contextlib.contextmanager
+    def limited_to(self, seconds: float) -> Iterator[None]:
+        earlier = self._timeout, self._deadline
+        self._timeout, self._deadline = seconds, min(self._deadline, time.monotonic() + seconds)
+        try:
+            yield
+        finally:
+            self._timeout, self._deadline = earlier
+
     def check(self) -> None:
         """Every wait calls this at least each POLL_SECONDS."""
         if self._stop.is_set():
@@ -112,16 +121,32 @@ class Supervisor:
         stdout: IO[bytes] | None = None,
     ) -> None:
         """Run a command to its end. `what` names it in errors."""
-        self.check()
         since = self.log.mark()
+        with self.start(command, variables, folder, stdout) as process:
+            self.wait(what, process, since)
+
+    @contextlib.contextmanager
+    def start(
+        self,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str],
+        folder: Path | None = None,
+        stdout: IO[bytes] | None = None,
+    ) -> Iterator[Process]:
+        self.check()
         process = Process(command, variables, folder, stdout or self.log.file, self.log.file)
+        try:
+            yield process
+        finally:
+            process.kill()
+
+    def wait(self, what: str, process: Process, since: int) -> None:
+        """Raises CommandFailed, with the log from `since`, if the process ends badly."""
         try:
             while (code := process.wait(POLL_SECONDS)) is None:
                 self.check()
         except OutOfTime as error:
             raise OutOfTime(self.log.explain(f"{what} did not finish: {error}", since)) from None
-        finally:
-            process.kill()
         if code != 0:
             raise CommandFailed(self.log.explain(f"{what} {describe_exit(code)}", since))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,12 +10,14 @@ from perfdb.client.git import describe_commit
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.experiments import FULL_HASH
 from perfdb.measure.job_specs import FROM_HEAD
+from workers.isolation.checkout import Checkout
+from workers.isolation.checks import watch_build
 from workers.processes import environment
 from workers.processes.log import printable
 from workers.processes.supervisor import CommandFailed, Supervisor
 from workers.subjects.cache import cached, key_of, locked
 from workers.subjects.perfdb_toml import FILE_NAME, SuiteConfig, read_suites
-from workers.subjects.target import OWN_PYTHON, BuildFailed, RunOptions, Target
+from workers.subjects.target import BuildFailed, RunOptions, Target
 
 # Enough for both ends of a bisection and every step of it.
 MAX_CACHED = 12
@@ -27,13 +30,15 @@ class Repository:
 
     def __init__(self, location: str, cache: Path, supervisor: Supervisor) -> None:
         _check_git_argument(location, "repository")
-        self.location = location
+        self.location, self.working_tree = location, None
         # A folder is made absolute, since git runs elsewhere. Anything else is a URL.
         with contextlib.suppress(OSError):
-            self.location = str(Path(location).resolve(strict=True))
+            folder = Path(location).resolve(strict=True)
+            self.location = str(folder)
+            self.working_tree = folder if (folder / ".git").exists() else None
         self._home = cache.absolute() / "repositories" / key_of(self.location)
         self.mirror = self._home / "mirror.git"
-        self._supervisor = supervisor
+        self._supervisor, self._origin = supervisor, self.location
 
     def fetch(self, ref: str = "") -> tuple[str, str | None]:
         """Bring the copy up to date. Gives the commit at `ref`, and the branch if it names one."""
@@ -63,25 +68,35 @@ class Repository:
 
     @contextlib.contextmanager
     def checkout(
-        self, commit: str, suite: str, options: RunOptions, branch: str | None = None
+        self,
+        commit: str,
+        suite: str,
+        options: RunOptions,
+        branch: str | None = None,
+        config: SuiteConfig | None = None,
     ) -> Iterator[Target]:
-        """The suite, built at a commit that has been fetched. Raises BuildFailed."""
+        """The suite, built at a commit that has been fetched. Raises BuildFailed.
+
+        `config` stands in for the suite's table in the commit's perfdb.toml."""
         _check_git_argument(commit, "commit")
         commit = self._require(commit, commit)
-        config = self._config(commit, suite)
+        config = config or self._config(commit, suite)
+        recipe = (config.build, config.env, options.device) if config.build else None
+        shared = self._shared_paths(config)
+        folder = self._home.resolve() / "checkouts" / key_of(commit, recipe, shared)
+        checkout = Checkout(folder, self.working_tree, shared)
+        described = describe_commit(self.mirror, commit)
+        target = Target(suite, config, folder, commit=described, branch=branch, checkout=checkout)
 
         def make(folder: Path) -> None:
-            self._write_files(commit, folder)
+            self._write_files(commit, checkout)
             try:
-                build(Target(suite, config, folder), options, self._supervisor)
+                build(target, options, self._supervisor)
             except BuildFailed as error:
                 raise BuildFailed(f"at commit {commit[:12]}, {error}") from None
 
-        recipe = (config.build, config.env, options.device) if config.build else None
-        folder = self._home / "checkouts" / key_of(commit, recipe)
         with cached(folder, make, MAX_CACHED, self._supervisor):
-            described = describe_commit(self.mirror, commit)
-            yield Target(suite, config, folder, commit=described, branch=branch)
+            yield target
 
     def suites(self, commit: str) -> dict[str, SuiteConfig]:
         """Those of a commit that has been fetched. Raises BuildFailed."""
@@ -99,18 +114,31 @@ class Repository:
             raise BuildFailed(f"unknown suite {suite!r}: at {commit[:12]}, {FILE_NAME} has {known}")
         return suites[suite]
 
-    def _write_files(self, commit: str, folder: Path) -> None:
+    def _shared_paths(self, config: SuiteConfig) -> list[Path]:
+        return []
+
+    def _write_files(self, commit: str, checkout: Checkout) -> None:
+        folder, own = checkout.root, checkout.root / ".git"
+
         def git(*arguments: str | Path) -> None:
             what = f"checking out {commit[:12]} failed: git"
             self._supervisor.run(what, ["git", *arguments], environment.for_fetching(), folder)
 
+        # `git clone --shared` would borrow nothing from a shallow repository.
         folder.mkdir(parents=True)
-        git("clone", "--quiet", "--shared", "--no-checkout", "--", self.mirror, folder)
+        git("init", "--quiet", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
+        (own / "objects/info/alternates").write_text(f"{self.mirror / 'objects'}\n")
+        if (self.mirror / "shallow").exists():
+            shutil.copy(self.mirror / "shallow", own)
+        checkout.state.mkdir()
         git("checkout", "--quiet", "--detach", commit)
+        # For builds that take their version from `git describe`.
+        with contextlib.suppress(CommandFailed):
+            tags = "refs/tags/*:refs/tags/*"
+            git("fetch", "--quiet", "--no-auto-gc", "--no-recurse-submodules", self.mirror, tags)
         if (folder / ".gitmodules").exists():
             # Submodules may be given relative to the origin.
-            origin = f"remote.origin.url={self.location}"
-            git("remote", "remove", "origin")
+            origin = f"remote.origin.url={self._origin}"
             git("-c", origin, "submodule", "--quiet", "update", "--init", "--recursive")
 
     def _create(self) -> None:
@@ -153,12 +181,18 @@ class Repository:
 def build(target: Target, options: RunOptions, supervisor: Supervisor) -> None:
     if not target.config.build:
         return
+    script, checkout = target.in_checkout(target.config.build), target.checkout
     supervisor.log.note(f"$ {target.config.build}")
-    variables = environment.for_builds(OWN_PYTHON, options.device, options.gpu_uuid)
-    command = ["/bin/sh", "-c", target.config.build]
-    what = f"the build of {target.suite}"
     try:
-        supervisor.run(what, command, variables | target.config.env, target.root)
+        with contextlib.ExitStack() as stack:
+            variables = target.variables(options, building=True)
+            if checkout and not target.config.python:
+                checkout.installs.create_for(script, variables, supervisor)
+                variables = target.variables(options, building=True)
+            if checkout:
+                stack.enter_context(watch_build(checkout, script, target.command, variables))
+            what = f"the build of {target.suite}"
+            supervisor.run(what, ["/bin/sh", "-c", script], variables, target.root)
     except CommandFailed as error:
         raise BuildFailed(str(error)) from None
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from perfdb.measure.document import Commit
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.job_specs import Device, Size
+from workers.isolation.checkout import Checkout
 from workers.processes import environment
 from workers.subjects.perfdb_toml import SuiteConfig
 
@@ -22,11 +23,13 @@ class BuildFailed(PerfdbError):
 
 
 class RunOptions(Struct, frozen=True):
-    """At which size, and on which device, a suite runs."""
+    """At which size, on which device and with which variables a suite runs."""
 
     size: Size = "smoke"
     device: Device = "cpu"
     gpu_uuid: str | None = None
+    inherit_variables: bool = False
+    """All of this process's, as any step of a CI job gets them, and not only an allow-list."""
 
 
 class Target(Struct, frozen=True):
@@ -38,6 +41,8 @@ class Target(Struct, frozen=True):
     python: Path = OWN_PYTHON
     commit: Commit | None = None
     branch: str | None = None
+    checkout: Checkout | None = None
+    """Set where perfdb checked `root` out itself."""
 
     @property
     def interpreter(self) -> Path:
@@ -45,6 +50,19 @@ class Target(Struct, frozen=True):
             return self.root / self.config.python
         return self.python
 
-    def variables(self, options: RunOptions) -> dict[str, str]:
-        allowed = environment.for_benchmarks(self.interpreter, options.device, options.gpu_uuid)
-        return allowed | self.config.env
+    @property
+    def command(self) -> str:
+        return self.in_checkout(self.config.command or "")
+
+    def in_checkout(self, command: str) -> str:
+        return self.checkout.command(command) if self.checkout else command
+
+    def variables(self, options: RunOptions, *, building: bool = False) -> dict[str, str]:
+        python = OWN_PYTHON if building else self.interpreter
+        if options.inherit_variables:
+            variables = environment.inherited(python)
+        else:
+            allowed = environment.for_builds if building else environment.for_benchmarks
+            variables = allowed(python, options.device, options.gpu_uuid)
+        variables |= self.config.env
+        return self.checkout.variables(variables) if self.checkout else variables

@@ -8,12 +8,12 @@ from django.utils import timezone
 
 from perfdb.measure.comparison import ROW_VERDICTS, Base, Comparison, Failed, Head, Row
 from perfdb.measure.display import format_case, relative_change
+from perfdb.measure.overall_verdict import decide, geomean, worst_first
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.gate.acceptance import apply_acceptances
 from perfdb.results.gate.failures import failed_cases, skipped_cases
 from perfdb.results.gate.judge_suite import SuiteValues, judge_suite
-from perfdb.results.gate.overall_verdict import decide, geomean, worst_first
 from perfdb.results.gate.pair_series import Pairing, last_values, pair_up, read_group
 from perfdb.results.gate.sides import Sides, chosen_sides, sides_of_run
 from perfdb.results.gate.suite_data import MeasuredSeries, SuiteData, load_suite_data
@@ -70,7 +70,8 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
     after = [run for pair in sides.pairs for run in pair.after]
     missing = [each for _, pairing in suites for each in pairing.missing]
     apply_acceptances(project, after, rows, failed)
-    verdict, reason = decide(sides, rows, failed, missing, undecided)
+    no_base = "" if before else f"there is no base: {sides.description}"
+    verdict, reason = decide(rows, failed, missing, undecided, no_base, empty_run=sides.empty_run)
     if undecided and new_hardware and verdict == "inconclusive":
         reason += f", on hardware that is new to the base: {'; '.join(dict.fromkeys(new_hardware))}"
     base = _head(before)

@@ -5,7 +5,6 @@ from collections import Counter
 
 from perfdb.measure.comparison import ROW_VERDICTS, Failed, GateVerdict, Geomean, Row, Unpaired
 from perfdb.measure.display import size_ratio
-from perfdb.results.gate.sides import Sides
 
 
 def worst_first(row: Row) -> tuple[int, float]:
@@ -15,18 +14,26 @@ def worst_first(row: Row) -> tuple[int, float]:
 
 
 def decide(
-    sides: Sides, rows: list[Row], failed: list[Failed], missing: list[Unpaired], undecided: int
+    rows: list[Row],
+    failed: list[Failed],
+    missing: list[Unpaired],
+    undecided: int,
+    obstacle: str = "",
+    *,
+    empty_run: bool = False,
 ) -> tuple[GateVerdict, str]:
-    """`undecided` counts the inconclusive rows whose doubt is large enough to prevent a pass."""
+    """`undecided` counts the inconclusive rows whose doubt is large enough to prevent a pass.
+
+    `obstacle` says why the base cannot vouch for the other side, if it cannot."""
     binding = [row for row in rows if not row.accepted and row.better]
     counts = Counter(row.verdict for row in binding)
     failing = sum(each.newly and not each.accepted for each in failed)
-    if failing or (counts["worse"] and not sides.empty_run):
+    if failing or (counts["worse"] and not empty_run):
         return "regression", _listed({"worse": counts["worse"], "newly failing": failing})
-    if sides.empty_run:
+    if empty_run:
         return "inconclusive", "the run has no results"
-    if not any(pair.before for pair in sides.pairs):
-        return "inconclusive", f"there is no base: {sides.description}"
+    if obstacle:
+        return "inconclusive", obstacle
     if not rows:
         return "inconclusive", "the two sides have no benchmark in common"
     if gaps := _listed({"undecided": undecided, "missing": len(missing)}):
