@@ -17,7 +17,7 @@ class Repo:
 
     def commit(self, files, message="Change"):
         for name, text in files.items():
-            (self.path / name).parent.mkdir(exist_ok=True)
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).write_text(textwrap.dedent(text))
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message", message)
