@@ -59,6 +59,10 @@ class _Suite:
             if not (len(old) and len(new)):
                 kept.append(change)
                 continue
+            # Hosts are never taken off exactly, so the whole interval must clear the size floor.
+            least = max(change.low, -change.high) / min(change.before, change.after)
+            if least < min(effects.std(), noise.SIZE_FLOOR):
+                continue
             # How far the hosts alone move the mean of so many runs.
             error = max(effects.std(), noise.MIN_SIGMA) * np.sqrt(1 / len(old) + 1 / len(new))
             taken_off = new.mean() - old.mean()
