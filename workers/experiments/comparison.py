@@ -13,7 +13,7 @@ from workers.experiments.request import CaseKey, ComparisonRequest, NotCompared,
 from workers.experiments.verdicts import is_settled, judge
 from workers.subjects.target import BuildFailed
 
-# The chance that any case's interval misses, however long the experiment goes on.
+# The chance that any unchanged case is called changed, however long the experiment goes on.
 ALPHA = 0.05
 # Taken even past the budget: a slow suite would otherwise never get a verdict.
 GUARANTEED_ROUNDS = MIN_ROUNDS + 1
@@ -85,12 +85,8 @@ class RoundResults:
                 readings.setdefault(each.metric, []).append(each)
         visited = {each.case for each in found}
         self._visits.update(visited)
-        alpha, request = ALPHA / max(len(self.cases), 1), self._request
         for case in visited:
-            self._rows[case] = {
-                metric: judge(readings, request.margin(case, metric), alpha, request.is_gate)
-                for metric, readings in self.cases[case].items()
-            }
+            self._rows[case] = {metric: self._judge(r) for metric, r in self.cases[case].items()}
         self._done |= {case for case in self.cases if self._is_done(case)}
 
     def rows(self) -> list[ExperimentRow]:
@@ -111,6 +107,16 @@ class RoundResults:
                 absence = NotCompared(case, "neither revision measures it")
                 rows.append(_without_ratio(gaps.get(metric) or gaps.get(None) or absence, metric))
         return rows
+
+    def _judge(self, readings: list[PairedValue]) -> ExperimentRow:
+        margin = self._request.margin(readings[0].case, readings[0].metric)
+        row = judge(readings, margin, ALPHA / len(self.cases), self._request.is_gate)
+        # Any case could be the one that is called worse by chance, so they share that risk. Only a
+        # case that did change can be missed, so each has the whole risk for being called the same.
+        if row.verdict == "inconclusive" and len(self.cases) > 1:
+            alone = judge(readings, margin, ALPHA, self._request.is_gate)
+            return alone if alone.verdict == "same" else row
+        return row
 
     def _is_done(self, case: CaseKey) -> bool:
         rows = self._rows[case]
