@@ -191,7 +191,7 @@ class Experiment(models.Model):
     job = models.OneToOneField(Job, models.CASCADE, related_name="experiment")
     goal = models.CharField(max_length=8, choices=Goal)
     series = models.ForeignKey(Series, models.CASCADE, related_name="+", help_text="The worst one.")
-    old_run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    old_run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
     new_run = models.ForeignKey(Run, models.CASCADE, related_name="experiments")
     actor = models.CharField(max_length=255, blank=True, help_text="Empty for perfdb itself.")
     settled = models.BooleanField(default=False, help_text="Its job has ended, and was judged.")

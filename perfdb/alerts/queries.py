@@ -7,6 +7,7 @@ from perfdb.alerts.size_and_rank import as_fraction, change_ratio
 from perfdb.charts.history import HistoryChart, Mark
 from perfdb.projects.models import Project
 from perfdb.results.adjusted_values import adjust_points, history_effects
+from perfdb.results.gate.sides import pooled_with
 from perfdb.results.history import read_points
 from perfdb.results.models import Revision, Run, RunDetail, Series
 from perfdb.results.system_info import Difference, differences
@@ -41,6 +42,12 @@ def with_jobs(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
     """Oldest first, and with what `spec` and `finding` read."""
     unused = (f"job__output__{field}" for field in ("log", "trace"))
     return experiments.select_related("job__output", "series").defer(*unused).order_by("id")
+
+
+def experiments_on(run: Run) -> QuerySet[Experiment]:
+    """Those on its comparison, which a candidate shares with the other runs of its commit."""
+    runs = [run] if run.track.has_history else pooled_with(run)
+    return Experiment.objects.filter(alert=None, new_run__in=runs)
 
 
 def worst_changes(alert: Alert) -> list[Change]:

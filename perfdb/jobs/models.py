@@ -77,6 +77,31 @@ class Schedule(models.Model):
         return self.name
 
 
+class SuiteRepository(models.Model):
+    """Where the code of an uploaded suite is, so that workers can run experiments on it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="repositories")
+    suite = models.CharField(max_length=200, help_text="As the uploads name it.")
+    location = models.CharField(max_length=500, help_text="What a worker gives to git fetch.")
+    command = models.TextField(
+        blank=True,
+        max_length=10_000,
+        help_text="It writes results to {output} or stdout. Left empty, perfdb.toml has the suite.",
+    )
+    build = models.TextField(blank=True, max_length=10_000, help_text="Run before the command.")
+    environment = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="Of the workers. Left empty, the run's own if a worker has it, and else any.",
+    )
+    tags = models.JSONField(default=list, blank=True, help_text="A worker must have all of them.")
+    size = models.CharField(max_length=8, choices=Schedule.Size, default=Schedule.Size.SMOKE)
+    device = models.CharField(max_length=4, choices=Device, default=Device.CPU)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "suite"], name="repository_once")]
+
+
 class Slot(models.Model):
     """One firing of a schedule."""
 
@@ -132,6 +157,7 @@ class Job(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     attempts = models.IntegerField(default=0)
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="jobs")
+    in_ci = models.BooleanField(default=False, help_text="A CI job runs it, and never a worker.")
     preferred_worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")
     device_id = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -22,6 +22,11 @@ def days_kept(effect: str) -> "models.IntegerField[int | None, int | None]":
 
 
 class Project(models.Model):
+    class CandidateCode(models.TextChoices):
+        TRACKED = "tracked", "Only commits on tracked branches"
+        BRANCHES = "branches", "Any branch of the repository, but no fork"
+        FORKS = "forks", "Any commit, a fork's too"
+
     slug = models.CharField(
         max_length=64,
         unique=True,
@@ -46,6 +51,13 @@ class Project(models.Model):
     )
     proof_wait_minutes = models.PositiveSmallIntegerField(
         default=60, help_text="The longest that an alert's email waits for its experiments."
+    )
+    candidate_experiments = models.CharField(
+        max_length=8,
+        choices=CandidateCode,
+        default=CandidateCode.TRACKED,
+        help_text="What workers may build and run, unasked, to prove a candidate's verdict. "
+        "Whoever can push that code can run anything on the workers.",
     )
     keep_samples_days = days_kept("Older results keep their values, and lose their samples.")
     keep_logs_days = days_kept("Older logs and traces are deleted.")

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from perfdb.alerts.models import Alert, Change, Experiment, Proof
+from perfdb.alerts.proof.culprit_rows import also_worse
 from perfdb.alerts.proof.planning import measuring_job, target_of
-from perfdb.alerts.queries import with_jobs
+from perfdb.alerts.queries import experiments_on, with_jobs
 from perfdb.jobs.models import Job
 from perfdb.measure.codec import convert
 from perfdb.measure.experiments import Bisection, ExperimentRow, ExperimentSpec, Finding, OpChange
@@ -24,6 +25,8 @@ class Evidence:
     rows: list[ExperimentRow] = field(default_factory=list)
     bisection: Bisection | None = None
     ops: list[OpChange] = field(default_factory=list)
+    also_worse: list[ExperimentRow] = field(default_factory=list)
+    """The other rows of the suite that the culprit made worse, worst first."""
     command: str = ""
     uploaded: bool = False
     """No worker has measured it, so `command` needs a perfdb.toml that may not exist."""
@@ -50,11 +53,13 @@ def evidence_of_alert(alert: Alert) -> Evidence:
     if not evidence.command and (worst := alert.worst):
         job = measuring_job(worst.series, worst.first_bad_id)
         evidence.command, evidence.uploaded = command_for_alert(alert, worst, job), job is None
+    elif latest := evidence.latest:
+        evidence.uploaded = latest.job.in_ci or bool(latest.spec.command)
     return evidence
 
 
 def evidence_of_run(run: Run) -> Evidence:
-    experiments = list(with_jobs(run.experiments.filter(alert=None)).reverse()[:MAX_EXPERIMENTS])
+    experiments = list(with_jobs(experiments_on(run)).reverse()[:MAX_EXPERIMENTS])
     judged = next((each for each in experiments if each.settled), None)
     evidence = Evidence(judged.verdict, judged.reason) if judged else Evidence(None, "")
     _fill_evidence(evidence, experiments)
@@ -95,6 +100,7 @@ def _fill_evidence(evidence: Evidence, experiments: list[Experiment]) -> None:
         if (spec.old, spec.new) == (newest.old, newest.new):
             finding = public_finding(experiment)
             evidence.bisection = evidence.bisection or finding.bisection
+            evidence.also_worse = evidence.also_worse or also_worse(finding, evidence.bisection)
             evidence.ops = evidence.ops or finding.ops
             ends.append((experiment.goal == "bisect", finding.rows))
     # A bisection's row is of its culprit alone, so the whole range's comes first.

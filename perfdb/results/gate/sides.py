@@ -46,12 +46,12 @@ def sides_of_run(run: Run) -> Sides:
     lineages = Lineages(run.project, [run.track.suite])
     # Runs of a build with no place in git, such as a release, may lie months apart.
     pooled = run.revision is not None and (not run.track.has_history or run.revision.anchored)
-    after = _siblings(run) if pooled else [run]
+    after = siblings(run) if pooled else [run]
     found = _previous(lineages, after[-1]) if run.track.has_history else find_base(lineages, run)
     base = found.run
     if base and run.base:
         lineages.learn_from(run, base)
-    before = _siblings(base) if base and base.revision_id != run.revision_id else []
+    before = siblings(base) if base and base.revision_id != run.revision_id else []
     pair = SuiteRuns(before or ([base] if base else []), after)
     if not run.track.has_history and any(each.failure_count for each in after):
         pair.failed_bases = failed_since(lineages, run, found)
@@ -105,15 +105,17 @@ def _environment_notes(pairs: Collection[SuiteRuns]) -> list[str]:
     return []
 
 
-def _siblings(run: Run) -> list[Run]:
+def pooled_with(run: Run) -> QuerySet[Run]:
     """The runs of the same revision and suite, whose evidence is pooled."""
     if run.revision_id is None:
-        return [run]
+        return usable_runs().filter(pk=run.pk)
     runs = usable_runs().filter(track=run.track_id, revision=run.revision_id)
-    if run.base:
-        # CI measures a pull request merged into its base, so another base is other code.
-        runs = runs.filter(base=run.base)
-    return list(runs[:MAX_POOLED]) or [run]
+    # CI measures a pull request merged into its base, so another base is other code.
+    return runs.filter(base=run.base) if run.base else runs
+
+
+def siblings(run: Run) -> list[Run]:
+    return (list(pooled_with(run)[:MAX_POOLED]) if run.revision_id else []) or [run]
 
 
 def _previous(lineages: Lineages, run: Run) -> FoundBase:

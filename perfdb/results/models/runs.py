@@ -1,12 +1,10 @@
-"""Runs and their revisions, series and their results, and the gate's rules and verdicts."""
+"""Runs, with their tracks, revisions and failures."""
 
 from datetime import datetime
 from typing import Literal
 
-from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Left
 from django.utils import timezone
 
 from perfdb.measure.display import format_case, short_commit
@@ -14,8 +12,6 @@ from perfdb.projects.models import Project
 
 HISTORY_ORDER = ("position", "started_at", "id")
 NEWEST_FIRST = tuple(f"-{field}" for field in HISTORY_ORDER)
-# A whole key can be too long for an index.
-BY_NAME = Left("sort_key", 200)
 
 
 class Track(models.Model):
@@ -126,6 +122,9 @@ class Run(models.Model):
     failure_count = models.IntegerField()
     imported = models.BooleanField(default=False)
     analyzed = models.BooleanField(default=False)
+    alerts_held_until = models.DateTimeField(
+        null=True, help_text="The email of an alert that it opens waits for its CI job's claim."
+    )
     exclusion = models.ForeignKey(
         Exclusion, models.SET_NULL, null=True, related_name="runs", db_index=False
     )
@@ -148,6 +147,10 @@ class Run(models.Model):
             ),
             # The sweep for runs that wait for analysis.
             models.Index(fields=["track"], name="run_pending", condition=Q(analyzed=False)),
+            # The uploads for which a new alert's email waits.
+            models.Index(
+                fields=["track"], name="run_holding", condition=Q(alerts_held_until__isnull=False)
+            ),
         ]
 
     @property
@@ -196,138 +199,3 @@ class Failure(models.Model):
     @property
     def case(self) -> str:
         return format_case(self.name, self.params)
-
-
-class Series(models.Model):
-    id = models.AutoField(primary_key=True)
-    track = models.ForeignKey(Track, models.CASCADE, related_name="series", db_index=False)
-    key = models.BigIntegerField(help_text="Hash of name, params, metric and version.")
-    variant = models.TextField(
-        blank=True, help_text="Among candidates, the unit and direction: one cannot fix another's."
-    )
-    case_key = models.BigIntegerField(help_text="Hash of name and params.")
-    name = models.TextField()
-    params = models.JSONField(default=dict)
-    metric = models.TextField()
-    version = models.TextField(blank=True)
-    label = models.TextField(help_text="Name, params and metric in lower case, for searching.")
-    sort_key = models.TextField(help_text="The label, with its numbers made to sort by size.")
-    unit = models.TextField(blank=True)
-    better = models.CharField(
-        max_length=6, null=True, choices=[("lower", "lower"), ("higher", "higher")]
-    )
-    archived = models.BooleanField(default=False)
-    merged_into = models.ForeignKey("self", models.CASCADE, null=True, related_name="aliases")
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["track", "key", "variant"], name="series_once")
-        ]
-        # The first pages of the list of benchmarks, without sorting them all.
-        indexes = [models.Index(BY_NAME, "id", name="series_by_name")]
-
-    def __str__(self) -> str:
-        return f"{self.case} {self.metric}"
-
-    @property
-    def case(self) -> str:
-        return format_case(self.name, self.params)
-
-
-class SeriesIdCache(models.Model):
-    """The series of a track's last upload, in its order. Deleting one loses nothing."""
-
-    track = models.OneToOneField(Track, models.CASCADE, primary_key=True, related_name="+")
-    digest = models.CharField(max_length=64, help_text="Of all that names and describes them.")
-    series_ids = models.BinaryField(help_text="Stretches of 32-bit integers.")
-
-
-class Result(models.Model):
-    """One series' value in one run. Its table is written by hand, in a migration.
-
-    The primary key is the only index, and it holds the value, so it answers a history alone.
-    A run's results are found through `RunValues`. Foreign keys are not enforced, as checking them
-    would double the cost of an upload: whatever deletes runs or series deletes their results.
-    """
-
-    pk = models.CompositePrimaryKey("series_id", "run_id")
-    series = models.ForeignKey(
-        Series, models.DO_NOTHING, db_constraint=False, related_name="results"
-    )
-    run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, related_name="+")
-    value = models.FloatField()
-    samples = models.BinaryField(null=True, help_text="64-bit floats.")
-
-    class Meta:
-        managed = False
-
-
-class Summary(models.Model):
-    """What list pages show of a series, as of its last analysis."""
-
-    series = models.OneToOneField(Series, models.CASCADE, primary_key=True, related_name="summary")
-    points = models.IntegerField()
-    latest = models.FloatField(null=True)
-    latest_at = models.DateTimeField(null=True)
-    level = models.FloatField(null=True)
-    noise = models.FloatField(null=True, help_text="Between runs, in the series' unit.")
-    detectable = models.FloatField(null=True, help_text="The smallest detectable change, likewise.")
-    modes = models.BinaryField(help_text="The levels that it flips between, as 64-bit floats.")
-    note = models.TextField(blank=True)
-    recent = models.BinaryField(help_text="The last few values, as 32-bit floats.")
-
-
-class Rule(models.Model):
-    """A floor or a mute for the series whose name matches a pattern."""
-
-    project = models.ForeignKey(Project, models.CASCADE, related_name="rules")
-    pattern = models.CharField(max_length=500, help_text="A glob pattern, such as cast*.")
-    relative_floor = models.FloatField(
-        default=0, validators=[MinValueValidator(0)], help_text="A fraction: 0.05 is 5%."
-    )
-    absolute_floor = models.FloatField(
-        default=0, validators=[MinValueValidator(0)], help_text="In the series' base unit."
-    )
-    mute = models.BooleanField(default=False)
-    reason = models.CharField(max_length=500, blank=True)
-    expires_at = models.DateTimeField(null=True, blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
-
-
-class Acceptance(models.Model):
-    """A maintainer accepted this regression or new failure of a candidate."""
-
-    project = models.ForeignKey(Project, models.CASCADE, related_name="acceptances")
-    suite = models.CharField(max_length=200)
-    environment = models.CharField(max_length=200)
-    case_key = models.BigIntegerField()
-    metric = models.TextField(blank=True)
-    before = models.FloatField(null=True, help_text="Null for a failure, as is `after`.")
-    after = models.FloatField(null=True)
-    commit = models.CharField(max_length=200, blank=True)
-    branch = models.CharField(max_length=200, blank=True)
-    pull_request = models.CharField(max_length=200, blank=True)
-    run_id = models.BigIntegerField(help_text="The candidate, which retention may since have cut.")
-    reason = models.CharField(max_length=500)
-    actor = models.CharField(max_length=255)
-    created_at = models.DateTimeField(default=timezone.now)
-
-
-class CandidateVerdict(models.Model):
-    """The gate's verdict on a commit's runs of one suite. `run` is the newest of them."""
-
-    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    run = models.OneToOneField(Run, models.CASCADE, related_name="verdict")
-    verdict = models.CharField(max_length=16, blank=True, help_text="Empty until it is judged.")
-    reason = models.TextField(blank=True)
-    judged_at = models.DateTimeField(null=True)
-    base_commit = models.CharField(max_length=200, blank=True)
-    base_position = models.BigIntegerField(
-        null=True, help_text="Null unless the base is the merge base, as any run may be nearer."
-    )
-    stale = models.BooleanField(default=True)
-    version = models.IntegerField(default=0)
-
-    class Meta:
-        # The sweep for candidates that wait to be judged.
-        indexes = [models.Index(fields=["run"], name="verdict_stale", condition=Q(stale=True))]

@@ -1,0 +1,38 @@
+"""The tables of runs, of series and of the gate."""
+
+from perfdb.results.models.gate import Acceptance, CandidateVerdict, ExperimentOutcome, Rule
+from perfdb.results.models.runs import (
+    HISTORY_ORDER,
+    NEWEST_FIRST,
+    Ancestry,
+    Exclusion,
+    Failure,
+    Revision,
+    Run,
+    RunDetail,
+    RunValues,
+    Track,
+)
+from perfdb.results.models.series import BY_NAME, Result, Series, SeriesIdCache, Summary
+
+__all__ = [
+    "BY_NAME",
+    "HISTORY_ORDER",
+    "NEWEST_FIRST",
+    "Acceptance",
+    "Ancestry",
+    "CandidateVerdict",
+    "Exclusion",
+    "ExperimentOutcome",
+    "Failure",
+    "Result",
+    "Revision",
+    "Rule",
+    "Run",
+    "RunDetail",
+    "RunValues",
+    "Series",
+    "SeriesIdCache",
+    "Summary",
+    "Track",
+]
