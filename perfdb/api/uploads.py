@@ -5,18 +5,32 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 from rest_framework.request import Request
 
 from perfdb.api.errors import WrongMediaType
 from perfdb.api.json_and_paging import read_body
 from perfdb.formats import ReadOptions, read_bytes
-from perfdb.measure.codec import convert
+from perfdb.formats.decoding import Source
+from perfdb.measure.codec import check_text, convert, load_json, to_document
 from perfdb.measure.document import Commit, Label, RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.finding_checks import check_rows
+from perfdb.measure.limit_checks import check_entries
+from perfdb.measure.side_by_side import SideBySide
 from perfdb.measure.times import parse_time
 from perfdb.results.ingest import Upload
+
+
+class SideBySideUpload(Struct):
+    """A candidate, and what it came to when it was measured in turns with its base."""
+
+    run: RunDocument
+    outcome: SideBySide
+
 
 LABELS = {
     "suite": "The suite's name.",
@@ -31,6 +45,7 @@ PARAMETERS = LABELS | {
     "commit_time": "Its commit date, such as `2026-12-01T10:00:00Z`.",
     "candidate": "`true` keeps the run out of every history, whatever its branch.",
     "import": "`true` loads history without emailing anyone.",
+    "hold_alerts": "`true` makes a new alert's email wait a few minutes for `experiments/claim/`.",
 }
 READ_OPTIONS = [field.name for field in dataclasses.fields(ReadOptions)]
 PARAMETERS |= dict.fromkeys(READ_OPTIONS, "How to read the file; see the page on formats.")
@@ -55,15 +70,37 @@ def read_upload(request: Request) -> Upload:
         document.candidate = document.candidate or candidate
     digest = hashlib.sha256(json.dumps(query, sort_keys=True).encode())
     digest.update(body)
-    key = request.headers.get("Idempotency-Key", "").strip()
-    hashed_key = hashlib.sha256(f"key:{key}".encode()).hexdigest() if key else ""
-    return Upload(documents, digest.hexdigest(), hashed_key, imported)
+    hold = _boolean(query, "hold_alerts")
+    return Upload(documents, digest.hexdigest(), _hashed_key(request), imported, hold)
+
+
+def read_side_by_side(request: Request) -> Upload:
+    body = read_body(request)
+    data = convert(load_json(Source(body).data), dict[str, Any], "body")
+    check_text(data)
+    for name in ("run", "outcome"):
+        if not isinstance(data.get(name), dict):
+            raise InvalidInput("this field is required, and must be an object", name)
+    check_entries([data["run"].get("entries")])
+    document = to_document(data["run"], "run")
+    outcome = convert(data["outcome"], SideBySide, "outcome")
+    check_rows(outcome.rows, "outcome.rows")
+    if document.base and outcome.old and document.base != outcome.old:
+        raise InvalidInput("it is not the commit that the outcome names as old", "run.base")
+    document.candidate, document.base = True, document.base or outcome.old
+    digest = hashlib.sha256(b"side-by-side:" + body).hexdigest()
+    return Upload([document], digest, _hashed_key(request), outcome=outcome)
 
 
 def unknown_parameters(request: Request) -> list[str]:
     """A misspelt `environment` would otherwise file the run in the wrong place, unnoticed."""
     unknown = sorted(set(request.query_params) - PARAMETERS.keys())[:10]
     return [f"the query parameter {name[:60]!r} is unknown, and was ignored" for name in unknown]
+
+
+def _hashed_key(request: Request) -> str:
+    key = request.headers.get("Idempotency-Key", "").strip()
+    return hashlib.sha256(f"key:{key}".encode()).hexdigest() if key else ""
 
 
 def _boolean(query: Mapping[str, str], name: str) -> bool:

@@ -6,10 +6,12 @@ from rest_framework.routers import SimpleRouter
 
 from perfdb.api.errors import no_such_route
 from perfdb.api.views import (
+    acceptances,
     alerts,
     experiments,
     fleet,
     projects,
+    repositories,
     rules_exclusions_subscriptions,
     runs,
     schedules,
@@ -20,12 +22,14 @@ app_name = "api"
 
 router = SimpleRouter()
 for prefix, views in {
+    "acceptances": acceptances.Acceptances,
     "alerts": alerts.Alerts,
     "exclusions": rules_exclusions_subscriptions.Exclusions,
     "experiments": experiments.Experiments,
     "jobs": fleet.Jobs,
     "members": projects.Members,
     "notices": schedules.Notices,
+    "repositories": repositories.Repositories,
     "rules": rules_exclusions_subscriptions.Rules,
     "runs": runs.Runs,
     "schedules": schedules.Schedules,

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from perfdb.cli.check import judge_runs, mark_as_check
+from perfdb.cli.check import Waiting, judge_runs, mark_as_check
 from perfdb.cli.common_flags import Slug, with_flag_groups
 from perfdb.cli.gate_report import Reports, report
 from perfdb.cli.upload import post_runs, print_upload_result
@@ -40,6 +40,7 @@ def run(
     placement: Placement,
     reading: ReadOptions,
     reports: Reports,
+    waiting: Waiting,
     results: Results = None,
     gate: Gate = False,
 ) -> None:
@@ -49,6 +50,8 @@ def run(
     """
     if (reports.markdown or reports.junit) and not gate:
         raise PerfdbError("--markdown and --junit need --check")
+    if waiting.wait and not gate:
+        raise PerfdbError("--wait needs --check")
     project = Project(Client.from_environment(), slug)
     started, before = datetime.now(UTC), _modified_times(results or [])
     with tempfile.TemporaryDirectory(prefix="perfdb-") as scratch:
@@ -71,7 +74,7 @@ def run(
         mark_as_check(runs)
     result = _post_or_keep(project, runs, placement, "check" if gate else "upload")
     print_upload_result(result)
-    verdict = report(judge_runs(project, result), reports, False) if gate else typer.Exit()
+    verdict = report(judge_runs(project, result, waiting), reports, False) if gate else typer.Exit()
     # Many tools exit with an error when one benchmark fails; that is stored, and never a pass.
     if failure and verdict.exit_code != 1:
         raise PerfdbError(f"{failure}; the results that it wrote are stored")

@@ -92,7 +92,9 @@ def sweep() -> None:
             now = timezone.now()
             lapsed = Q(state=Job.State.RUNNING, lease_ends_at__lt=now)
             for job in project.jobs.filter(lapsed | Q(state=Job.State.QUEUED, expires_at__lt=now)):
-                if job.state == Job.State.RUNNING:
+                if job.in_ci:
+                    end_job(job, Job.State.FAILED, "the CI job that claimed it never reported")
+                elif job.state == Job.State.RUNNING:
                     retry_job(job, "the worker stopped renewing its lease")
                 else:
                     end_job(job, Job.State.MISSED, _why_missed(job, project.workers.all()))

@@ -16,6 +16,9 @@ from perfdb.projects.models import Project
 DAY = timedelta(days=1)
 MIN_SECONDS = 30
 BUDGET_SPENT = "the project's daily budget for experiments is spent"
+NO_WORKER_ONLINE = "no worker that could run it is online"
+# A CI job needs time beyond its limit to fetch, to clean up and to post.
+REPORT_GRACE = timedelta(minutes=5)
 
 
 def seconds_left(project: Project) -> float:
@@ -46,10 +49,31 @@ def queue_experiment(
         expires_at=timezone.now() + DAY,
     )
     if not any(worker.online and can_run(worker, job) for worker in project.workers.all()):
-        raise Conflict("no worker that could run it is online")
+        raise Conflict(NO_WORKER_ONLINE)
     if seconds_left(project) < MIN_SECONDS:
         raise Conflict(BUDGET_SPENT)
     job.save()
     JobOutput.objects.create(job=job, steps=msgspec.to_builtins(steps))
     offer_jobs(project.pk)
+    return job
+
+
+def start_in_ci(
+    project: Project, spec: ExperimentSpec, environment: str, steps: Sequence[BisectionStep]
+) -> Job:
+    """A job that is running from the start, under one lease. Hold the project's lock."""
+    now = timezone.now()
+    job = project.jobs.create(
+        kind=Job.Kind.EXPERIMENT,
+        order=msgspec.to_builtins(spec),
+        device=spec.device,
+        environment=environment,
+        in_ci=True,
+        state=Job.State.RUNNING,
+        attempts=1,
+        started_at=now,
+        expires_at=now,
+        lease_ends_at=now + timedelta(seconds=spec.timeout) + REPORT_GRACE,
+    )
+    JobOutput.objects.create(job=job, steps=msgspec.to_builtins(steps))
     return job

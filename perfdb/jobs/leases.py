@@ -67,7 +67,7 @@ def finish(job: Job, report: JobReport) -> None:
     with locked(job.project_id) as project:
         worker = _worker(job, report.worker)
         job.refresh_from_db()
-        if report.attempt > job.attempts or not can_run(worker, job):
+        if job.in_ci or report.attempt > job.attempts or not can_run(worker, job):
             raise Conflict("this worker never held the job", "attempt")
         current = job.state == Job.State.RUNNING and job.attempts == report.attempt
         # An experiment that was given up has been judged already.

@@ -18,6 +18,8 @@ from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Size, Subject, SuiteSpec
 from perfdb.projects.locks import locked
+from perfdb.projects.wakeups import wake
+from perfdb.queues.celery_app import PROVE
 
 MAX_JOBS = 500
 
@@ -29,6 +31,8 @@ def save_schedule(schedule: Schedule) -> Schedule:
             raise InvalidInput("the project has a schedule of this name already", "name")
         schedule.next_due_at = next_due(schedule, timezone.now()) if schedule.enabled else None
         schedule.save()
+        # It may be able to prove open alerts that came from uploads.
+        wake(PROVE)
     return schedule
 
 

@@ -11,6 +11,8 @@ from perfdb.jobs.models import Worker
 from perfdb.measure.worker_protocol import DeviceInfo, Registration
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
+from perfdb.projects.wakeups import wake
+from perfdb.queues.celery_app import PROVE
 
 MARKETING = re.compile(
     r"\((r|tm)\)|@.*|\b(nvidia|geforce|tesla|cpu|processor|\d+-core|\d+gb|hbm\w*)\b", re.IGNORECASE
@@ -25,6 +27,9 @@ def register(project: Project, registration: Registration) -> Worker:
             name=registration.name,
             environment=derive_environment(registration.devices),
         )
+        if worker.pk is None or not worker.online:
+            # Alerts may have been waiting for a worker.
+            wake(PROVE)
         worker.environment = registration.environment.strip() or worker.environment
         worker.hostname = registration.hostname
         worker.tags = sorted(set(registration.tags))

@@ -5,6 +5,7 @@ a row's verdict and a base's relation may be words that the client does not know
 """
 
 from collections import Counter
+from datetime import datetime
 from statistics import median
 from typing import Annotated, Any, Literal
 
@@ -63,6 +64,8 @@ class Row(ComparedCase):
     """The smallest worsening that it could have been failed for, as a fraction."""
     proven: bool = False
     """Its verdict is that of an experiment, which measured both sides in turns."""
+    acceptance_id: int | None = None
+    """Null unless a person accepted it: a mute makes it `accepted` too."""
 
     def cells(self) -> list[str]:
         """One for each of the COLUMNS."""
@@ -90,6 +93,7 @@ class Failed(ComparedCase):
     accepted: bool = False
     flaky: bool = False
     """It fails now and then on the base's branch too."""
+    acceptance_id: int | None = None
 
     @property
     def outcome(self) -> str:
@@ -102,6 +106,18 @@ class Skipped(ComparedCase):
     """A case that the base measured, and that the other side skipped."""
 
     reason: str
+
+
+class Accepted(Struct):
+    """Who accepted a regression of this work, when and why. `run` is where they did."""
+
+    id: int
+    run: int
+    case: str
+    metric: str
+    actor: str
+    reason: str
+    created_at: datetime
 
 
 class Head(Struct):
@@ -141,6 +157,7 @@ class Comparison(Struct):
     """Sentences about the comparison as a whole."""
     proving: bool = False
     """An experiment is under way, whose rows will replace these."""
+    acceptances: list[Accepted] = []
 
     @property
     def suites(self) -> str:
@@ -150,6 +167,20 @@ class Comparison(Struct):
     @property
     def notable_rows(self) -> list[Row]:
         return [row for row in self.rows if row.verdict != "same" or row.doubtful]
+
+    @property
+    def proof_note(self) -> str:
+        if not (proven := sum(row.proven for row in self.rows)):
+            return ""
+        return f"Proven side by side: {proven:,} of {len(self.rows):,} series."
+
+    @property
+    def remedy(self) -> str:
+        """What would settle the doubtful rows."""
+        if self.proving:
+            return "The experiment that is under way"
+        in_turns = self.base and not self.base.runs
+        return "A larger --budget" if in_turns else "Another run of this commit"
 
     def summary(self) -> list[str]:
         """Sentences: why this verdict, against what, the counts, and what to do next."""
@@ -164,7 +195,7 @@ class Comparison(Struct):
             lines.append(
                 f"It could have seen a change of {self.detectable:.1%} in a typical series."
             )
-        lines += self.notes
+        lines += filter(None, [self.proof_note, *self.notes])
         if len(self.head.runs) > 1:
             lines.append(f"{len(self.head.runs)} runs are taken together.")
         if listed := ", ".join(f"{counts[word]:,} {word}" for word in order if counts[word]):
@@ -180,9 +211,7 @@ class Comparison(Struct):
         for cause, count in causes.most_common(MAX_CAUSES):
             lines.append(f"For {count:,} inconclusive: {cause.rstrip('.')}.")
         if doubtful := sum(row.doubtful for row in self.rows):
-            in_turns = self.base and not self.base.runs
-            remedy = "A larger --budget" if in_turns else "Another run of this commit"
-            lines.append(f"{remedy} would help settle the {doubtful:,} doubtful.")
+            lines.append(f"{self.remedy} would help settle the {doubtful:,} doubtful.")
         return lines
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from itertools import chain, repeat
 
 import msgspec
@@ -12,6 +13,7 @@ from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.measure.limit_checks import check_cases, check_count, check_entries
+from perfdb.measure.side_by_side import SideBySide
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.projects.wakeups import wake
@@ -29,6 +31,7 @@ from perfdb.results.stale_verdicts import note_upload
 from perfdb.results.tracks import branch_of, find_tracks, settle_default_branch
 
 MAX_WARNINGS = 50
+MAX_HOLD = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Upload:
     key: str = ""
     """Hash of the Idempotency-Key."""
     imported: bool = False
+    hold_alerts: bool = False
+    """The email of an alert that it opens waits for the uploader to claim the experiment."""
+    outcome: SideBySide | None = None
+    """What its one run came to, measured in turns with its base."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +73,16 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
         known = project.runs.filter(among("fingerprint", filter(None, fingerprints)))
         by_fingerprint = {run.fingerprint: run for run in known.select_related("track")}
         shared = {"upload_key": key, "upload_digest": upload.digest, "imported": upload.imported}
+        held_until = timezone.now() + MAX_HOLD if upload.hold_alerts else None
         runs = {
-            index: Run(fingerprint=each, **shared)
+            index: Run(fingerprint=each, alerts_held_until=held_until, **shared)
             for index, each in enumerate(fingerprints)
             if each not in by_fingerprint
         }
         fresh = [parsed_runs[index] for index in runs]
         warnings = _store(project, fresh, list(runs.values())) if runs else []
+        if upload.outcome:
+            runs[0].outcomes.create(side_by_side=msgspec.to_builtins(upload.outcome), uploaded=True)
     in_order = [runs.get(index) or by_fingerprint[each] for index, each in enumerate(fingerprints)]
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"and {len(warnings) - MAX_WARNINGS:,} more"]

@@ -2,11 +2,14 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from django.utils import timezone
+
+from perfdb.measure.display import format_case
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.results.models import Rule
@@ -39,6 +42,9 @@ class Policy(NamedTuple):
         return max(self.absolute_floor, self.relative_floor * abs(level))
 
 
+NO_POLICY = Policy()
+
+
 def policy_at(rules: Iterable[Rule], moment: datetime) -> Policy:
     live = [rule for rule in rules if rule.expires_at is None or moment < rule.expires_at]
     return Policy(
@@ -46,6 +52,16 @@ def policy_at(rules: Iterable[Rule], moment: datetime) -> Policy:
         max((rule.absolute_floor for rule in live), default=0.0),
         next((rule.reason for rule in live if rule.mute), ""),
     )
+
+
+def policy_of(
+    rules: Sequence[Rule], suite: str, name: str, params: dict[str, str], metric: str
+) -> Policy:
+    """What the rules say now."""
+    if not rules:
+        return NO_POLICY
+    names = (suite, name, format_case(name, params), metric)
+    return policy_at([rule for rule in rules if matches(rule.pattern, *names)], timezone.now())
 
 
 def save_rule(rule: Rule) -> Rule:

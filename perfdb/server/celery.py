@@ -7,13 +7,12 @@ from celery.signals import after_task_publish
 from django.conf import settings
 
 from perfdb.alerts import analysis
-from perfdb.alerts.proof import workflow
+from perfdb.alerts.proof import backlog, candidates, workflow
 from perfdb.config.data_folder import touch_alive_file
 from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
 from perfdb.notify import outbox
 from perfdb.queues.celery_app import ANALYZE, DELIVER, JUDGE, PROVE, TICK, make_app
-from perfdb.results.gate.stored_verdicts import judge_stale
 from perfdb.server.middleware import is_outage
 
 log = logging.getLogger(__name__)
@@ -33,8 +32,9 @@ SWEEPS: list[Callable[[], None]] = [
     dispatch.sweep,
     schedules.settle_slots,
     analysis.sweep,
-    judge_stale,
+    candidates.sweep,
     workflow.sweep,
+    backlog.sweep,
     outbox.sweep,
     monitoring.record_tick,
     retention.sweep,
@@ -49,7 +49,7 @@ def analyze(track_id: object) -> None:
 
 @app.task(name=JUDGE, shared=False)
 def judge() -> None:
-    _attempt(judge_stale)
+    _attempt(candidates.sweep)
 
 
 @app.task(name=DELIVER, shared=False)
@@ -60,6 +60,7 @@ def deliver() -> None:
 @app.task(name=PROVE, shared=False)
 def prove() -> None:
     _attempt(workflow.sweep)
+    _attempt(backlog.sweep)
 
 
 @app.task(name=TICK, shared=False)

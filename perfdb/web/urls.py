@@ -2,6 +2,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from perfdb.web.views import (
+    acceptances,
     accounts,
     alerts,
     badge,
@@ -11,6 +12,7 @@ from perfdb.web.views import (
     fleet,
     members_and_tokens,
     overview,
+    repositories,
     rules_and_exclusions,
     runs,
     schedules,
@@ -36,7 +38,8 @@ project_routes = [
     path("runs/", runs.runs, name="runs"),
     path("runs/<int:pk>/", runs.run, name="run"),
     path("runs/<int:pk>/comparison/", comparisons.of_run, name="comparison"),
-    path("runs/<int:pk>/accept/", comparisons.accept_run, name="accept"),
+    path("runs/<int:pk>/accept/", acceptances.accept_run, name="accept"),
+    path("acceptances/<int:pk>/undo/", acceptances.undo, name="undo-acceptance"),
     path("runs/<int:pk>/experiment/", experiments.start_on_run, name="run-experiment"),
     path("compare/", comparisons.chosen, name="compare"),
     path("fleet/", fleet.fleet, name="fleet"),
@@ -55,6 +58,9 @@ project_routes = [
     ),
     path("settings/tokens/", members_and_tokens.tokens, name="tokens"),
     path("settings/tokens/<int:pk>/revoke/", members_and_tokens.revoke, name="revoke-token"),
+    path("settings/repositories/", repositories.repositories, name="repositories"),
+    path("settings/repositories/<int:pk>/", repositories.repositories, name="repository"),
+    path("settings/repositories/<int:pk>/remove/", repositories.remove, name="remove-repository"),
     path("settings/rules/", rules_and_exclusions.rules, name="rules"),
     path("settings/rules/<int:pk>/remove/", rules_and_exclusions.remove_rule, name="remove-rule"),
     path("settings/exclusions/", rules_and_exclusions.exclusions, name="exclusions"),

@@ -28,6 +28,8 @@ PUBLIC = "and anyone, if the project is public"
 ROUTES = {
     "GET projects-detail": (RUN_READERS, PUBLIC),
     "PATCH projects-detail": ADMINS,
+    "GET acceptances-list": READERS,
+    "DELETE acceptances-detail": MAINTAINERS,
     "GET alerts-list": (READERS, PUBLIC),
     "GET alerts-detail": (READERS, PUBLIC),
     "PATCH alerts-detail": MAINTAINERS,
@@ -38,6 +40,8 @@ ROUTES = {
     "GET experiments-list": (READERS, PUBLIC),
     "POST experiments-list": MAINTAINERS,
     "GET experiments-detail": (READERS, PUBLIC),
+    "POST experiments-claim": UPLOADERS,
+    "POST experiments-finding": UPLOADERS,
     "GET export": ADMINS,
     "GET jobs-list": READERS,
     "GET jobs-detail": READERS,
@@ -51,6 +55,11 @@ ROUTES = {
     "POST members-list": ADMINS,
     "DELETE members-detail": ADMINS,
     "GET notices-list": READERS,
+    "GET repositories-list": READERS,
+    "POST repositories-list": ADMINS,
+    "GET repositories-detail": READERS,
+    "PATCH repositories-detail": ADMINS,
+    "DELETE repositories-detail": ADMINS,
     "GET rules-list": READERS,
     "POST rules-list": MAINTAINERS,
     "DELETE rules-detail": MAINTAINERS,
@@ -60,6 +69,7 @@ ROUTES = {
     "GET runs-comparison": (RUN_READERS, PUBLIC),
     "GET runs-document": (RUN_READERS, PUBLIC),
     "GET runs-test-results": (RUN_READERS, PUBLIC),
+    "POST runs-side-by-side": UPLOADERS,
     "POST runs-accept": MAINTAINERS,
     "GET schedules-list": READERS,
     "POST schedules-list": ADMINS,
@@ -121,6 +131,7 @@ def rows(api):
     for name, body in {
         "exclusions": {"run_ids": [api.history()[0]["run"]]},
         "members": {"user": "someone@secret.example", "role": "viewer"},
+        "repositories": {"suite": "other", "location": "secret-host:code.git"},
         "rules": {"pattern": "x", "relative_floor": 0.1},
         "schedules": {"name": "n", "suites": ["cast"]},
         "subscriptions": {"email": "someone@secret.example"},
@@ -133,6 +144,9 @@ def rows(api):
     api.send(f"jobs/{ids['jobs']}/claim/", attempt)
     api.send(f"jobs/{ids['jobs']}/report/", attempt | {"error": "secret-log", "trace": "AAAA"})
     ids["experiments"] = add_experiment(Alert.objects.get(pk=ids["alerts"]), "secret-host").pk
+    candidate = api.post_run(run(42, 300, base="c40"))["id"]
+    accepted = api.send(f"runs/{candidate}/accept/", {"reason": "Ask ops@secret.example"})
+    ids["acceptances"] = accepted["acceptances"][0]["id"]
     Notice.objects.create(schedule_id=ids["schedules"], reason="secret-log")
     return ids
 

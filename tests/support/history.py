@@ -9,9 +9,11 @@ from perfdb.jobs.models import Notice
 from perfdb.notify.outbox import deliver
 from tests.support.experiments import add_experiment
 from tests.support.runs import analyze, metric, noisy, run
+from tests.support.side_by_side import measured, post_in_turns
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
 LISTS += ("experiments", "rules", "exclusions", "subscriptions", "tokens")
+LISTS += ("acceptances", "repositories")
 IDS = re.compile(r"(.*_)?(ids?|url|runs?|series|alert|job|slot|schedule|worker|into|revoked_at)")
 
 
@@ -37,6 +39,8 @@ def fill(api):
     slow = {"cast": {"params": {"to": "é"}, "wall_time": 200, "extras": {"elements": 64}}}
     candidate = api.post_run(run(31, slow | {"rnn": {"error": "out of memory"}}, base="c30"))
     api.send(f"runs/{candidate['id']}/accept/", {"reason": "Worth it"})
+    api.send("repositories/", {"suite": "named", "location": "https://example.com/named.git"})
+    post_in_turns(api, [measured("cast", 1.5, params={"to": "é"})], "pr", base="c29")
     deliver()
     (alert,) = api.alerts()
     steps = {"state": "acknowledged", "assignee": "sheriff", "comment": "Looking into it"}

@@ -97,6 +97,7 @@ def _add_fleet(project, name):
     subject = {"kind": "git", "location": "https://example.com/secret-repository"}
     schedule = save_schedule(Schedule(project=project, name=name, suites=["a"], subject=subject))
     run_now(schedule).jobs.update(state="failed", error="secret-error", worker=worker)
+    project.repositories.create(suite=f"named-{name}", location=subject["location"])
     settle_slots()
     run_now(schedule)
 
@@ -122,7 +123,12 @@ def _pages(project, alert, series, candidate):
         for kind in ("csv", "json")
     ]
     settings = [f"settings/{name}" for name in ("", "rules/", "exclusions/", "subscriptions/")]
-    admins = ["settings/members/", "settings/tokens/", f"series/{series}/merge/"]
+    admins = [
+        "settings/members/",
+        "settings/tokens/",
+        "settings/repositories/",
+        f"series/{series}/merge/",
+    ]
     admins += ["fleet/schedules/new/", f"fleet/schedules/{project.schedules.first().pk}/"]
     return Pages(
         [root + path for path in tables],

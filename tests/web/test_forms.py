@@ -121,11 +121,11 @@ def test_a_refused_acceptance_returns_with_its_reason_and_ticks(api, admin):
     api.post_history(noisy(1.0))
     url = api.post_run(run(99, 2.0, branch="work", base="c20"))["url"]
     page = admin.get(f"{url}comparison/")
-    series = page.context["page"][0].series
-    refused = Form(page, "reason").submit(reason="x" * 501, series=series)
+    (tick,) = page.context["shown"]
+    refused = Form(page, "reason").submit(reason="x" * 501, tick=tick)
     assert refused.status_code == 400 and "at most 500" in refused.text
     assert Form(refused, "reason").values["reason"] == "x" * 501
-    assert f'value="{series}" checked' in refused.text
+    assert f'value="{tick}" checked' in refused.text
 
 
 def test_a_refused_action_returns_to_a_page(api, admin, regression):

@@ -177,3 +177,27 @@ def test_the_api_reference_works_under_the_security_policy(open_page):
     page = open_page()
     page.goto("/api/docs/")
     expect(page.get_by_text("/api/v1/token/")).to_be_visible()
+
+
+def test_ticks_outlive_a_filter_and_a_page(open_page, api, admin):
+    names = [f"case{number:02}" for number in range(60)]
+    api.post_history([dict.fromkeys(names, value) for value in noisy(1.0)])
+    values = {name: 9.0 - number / 10 for number, name in enumerate(names)}
+    pk = api.post_run(run(99, values, branch="work", base="c20"))["id"]
+    page = open_page(admin)
+    page.goto(f"/p/demo/runs/{pk}/comparison/")
+    page.get_by_label("Accept case00").check()
+    page.get_by_label("Accept case01").check()
+    page.get_by_role("link", name="Next").click()
+    page.get_by_label("Accept case55").check()
+    page.get_by_label("Filter the series").fill("case0")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Accept case01")).to_be_checked()
+    page.get_by_label("Accept case01").uncheck()
+    expect(page.locator("[data-tick-count]")).to_have_text("2 ticked, of which 1 not shown")
+    page.get_by_label("Reason").fill("worth it")
+    page.keyboard.press("Enter")
+    expect(page.locator("#accepted")).to_contain_text("worth it")
+    expect(page.locator("[data-tick-count]")).to_have_text("0 ticked")
+    assert sorted(each["case"] for each in api.list("acceptances/")) == ["case00", "case55"]
+    check_accessibility(page)

@@ -143,3 +143,18 @@ def test_a_schedule_is_written_edited_fired_and_cancelled(project, admin):
 def test_a_schedules_fault_is_shown_beside_its_field(project, admin, change, field):
     assert list(errors(submit(admin, NEW_SCHEDULE, **SCHEDULE | change))) == [field]
     assert not project.schedules.exists()
+
+
+def test_an_admin_names_edits_and_removes_a_repository(admin, member, project):
+    page = "/p/demo/settings/repositories/"
+    fields = {"suite": "parser", "location": "parser.git", "size": "smoke", "device": "cpu"}
+    assert member("maintainer").post(page, fields).status_code == 403
+    assert "It goes with a command" in admin.post(page, fields | {"build": "make"}).text
+    admin.post(page, fields)
+    own = f"{page}{project.repositories.get().pk}/"
+    admin.post(own, fields | {"command": "./bench", "tags": "quiet, big"})
+    assert list(project.repositories.values_list("command", "tags")) == [
+        ("./bench", ["quiet", "big"])
+    ]
+    admin.post(f"{own}remove/")
+    assert not project.repositories.exists()

@@ -2,7 +2,7 @@ import pytest
 
 from perfdb.jobs.models import Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
-from tests.support.runs import analyze, noisy, run
+from tests.support.runs import analyze, noisy
 
 TRIAGE = "/p/demo/alerts/triage/"
 
@@ -69,18 +69,6 @@ def test_a_refused_step_changes_no_alert(api, admin, two_alerts):
 def test_triage_returns_only_to_this_site(admin, regression, target):
     form = {"alert": regression["id"], "comment": "seen", "next": target}
     assert admin.post(TRIAGE, form).url == "/p/demo/alerts/"
-
-
-def test_accepting_on_the_comparison_page_opens_the_gate(api, member):
-    api.post_history([{"a": value, "b": value} for value in noisy(1.0)])
-    candidate = api.post_run(run(99, {"a": 2.0, "b": 3.0}, branch="work", base="c20"))
-    maintainer, page = member("maintainer"), f"/p/demo/runs/{candidate['id']}/"
-    worst, other = maintainer.get(f"{page}comparison/").context["page"]
-    assert (worst.name, other.name) == ("b", "a")
-    assert maintainer.post(f"{page}accept/", {"reason": " "}).status_code == 400
-    for series, verdict in (([worst.series], "regression"), ([], "pass")):
-        maintainer.post(f"{page}accept/", {"reason": "worth it", "series": series})
-        assert api.get(f"runs/{candidate['id']}/comparison/")["verdict"] == verdict
 
 
 def test_the_badge_counts_unresolved_alerts(api, admin):

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from django.db.models import QuerySet
+
 from perfdb.alerts.models import Alert, Experiment, TrailEntry
-from perfdb.alerts.proof.planning import Plan, plan_for_alert, plan_for_run
+from perfdb.alerts.proof.planning import Plan, plan_for_alert, plan_for_run, questionable
+from perfdb.alerts.queries import experiments_on
 from perfdb.alerts.state import transition
 from perfdb.jobs.experiments import queue_experiment
 from perfdb.measure.errors import Conflict
@@ -11,6 +14,7 @@ from perfdb.measure.experiments import BisectionStep, Goal
 from perfdb.projects.access import Access, Can
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
+from perfdb.results.gate.compare import compare_run
 from perfdb.results.models import Run
 
 
@@ -22,15 +26,16 @@ def needed_for(run: Run) -> Can:
 def start_for_alert(access: Access, alert: Alert, goal: Goal) -> Experiment:
     with locked(alert.project_id) as project:
         alert.refresh_from_db()
-        _check_not_waiting(project, goal, alert=alert)
+        _check_not_waiting(alert.experiments.all(), goal)
         return start(project, plan_for_alert(alert, goal), alert, access.actor)
 
 
 def start_for_run(access: Access, run: Run, goal: Goal) -> Experiment:
-    approved = not run.track.has_history and access.can(Can.ADMINISTER)
-    plan = plan_for_run(run, goal, approved=approved)
+    comparison = compare_run(run)
+    plan = plan_for_run(run, comparison, goal, questionable(comparison))
+    plan.spec.approved = not run.track.has_history and access.can(Can.ADMINISTER)
     with locked(run.project_id) as project:
-        _check_not_waiting(project, goal, alert=None, new_run=run)
+        _check_not_waiting(experiments_on(run), goal)
         return start(project, plan, None, access.actor)
 
 
@@ -45,7 +50,7 @@ def start(
     job = queue_experiment(
         project,
         plan.spec,
-        environment=plan.series.track.environment,
+        environment=plan.environment,
         tags=plan.tags,
         preferred_worker=plan.preferred_worker,
         steps=steps,
@@ -64,6 +69,6 @@ def start(
     )
 
 
-def _check_not_waiting(project: Project, goal: Goal, **about: object) -> None:
-    if project.experiments.filter(settled=False, goal=goal, **about).exists():
+def _check_not_waiting(experiments: QuerySet[Experiment], goal: Goal) -> None:
+    if experiments.filter(settled=False, goal=goal).exists():
         raise Conflict(f"an experiment to {goal} it is under way already")

@@ -23,6 +23,8 @@ def judge(experiment: Experiment) -> ProofOutcome:
         return None, "the experiment was cancelled"
     if job.state == Job.State.MISSED and not job.attempts:
         return None, BUDGET_SPENT if job.error == BUDGET_SPENT else "no worker took the experiment"
+    if job.in_ci and job.state == Job.State.FAILED:
+        return Proof.UNPROVEN, job.error
     if not finding.rows:
         return Proof.UNPROVEN, finding.problem or "the experiment broke off"
     if experiment.alert is None:

@@ -3,7 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 from msgspec.structs import replace
@@ -20,9 +20,12 @@ from perfdb.jobs.models import Job
 from perfdb.measure.display import short_commit
 from perfdb.measure.errors import Conflict
 from perfdb.measure.experiments import BisectionStep
+from perfdb.measure.side_by_side import SideBySide
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
+from perfdb.results.gate.outcomes import store_outcome
+from perfdb.results.models import Run
 
 # Limits the experiments for an alert whose range keeps moving.
 MAX_CONFIRMS = 3
@@ -45,7 +48,7 @@ def sweep() -> None:
     for pk, project_id in list(ended.order_by("id").values_list("id", "project")):
         with locked(project_id) as project:
             for experiment in with_jobs(ended.filter(pk=pk)):
-                _settle(project, experiment)
+                settle(project, experiment)
     closed = Alert.objects.filter(
         proof=Proof.NOT_REPRODUCED, outcome=Alert.State.FALSE_ALARM, withdrawn=False
     )
@@ -54,18 +57,21 @@ def sweep() -> None:
             with locked(alert.project_id):
                 for fresh in closed.filter(pk=alert.pk):
                     transition(fresh, proof=Proof.UNPROVEN, proof_reason=reason)
-                    _announce_now(fresh)
+                    announce_now(fresh)
 
 
-def _settle(project: Project, experiment: Experiment) -> None:
+def settle(project: Project, experiment: Experiment) -> None:
+    """Its job has ended. Hold the project's lock."""
     verdict, reason = judge(experiment)
     experiment.settled, experiment.verdict, experiment.reason = True, verdict, reason
     experiment.save()
     if (alert := experiment.alert) is None:
+        _keep_for_gate(experiment)
         return
     measured = bool(experiment.finding.rows)
     decisive = verdict == Proof.CONFIRMED or (experiment.goal == "confirm" and measured)
-    if _is_current(experiment, alert) and (decisive or alert.proof is None):
+    retried = experiment.job.in_ci and alert.proof == Proof.UNPROVEN and verdict is not None
+    if _is_current(experiment, alert) and (decisive or retried or alert.proof is None):
         transition(alert, proof=verdict, proof_reason=reason)
     if found := experiment.finding.bisection:
         commits = [short_commit(commit.id) for commit in found.commits]
@@ -76,6 +82,20 @@ def _settle(project: Project, experiment: Experiment) -> None:
         }[found.outcome]
         transition(alert, [(TrailEntry.Kind.PROOF, text)])
     _advance(project, alert, list(with_jobs(alert.experiments.all())))
+
+
+def _keep_for_gate(experiment: Experiment) -> None:
+    """A bisection's row is of one commit, and says nothing of the whole candidate."""
+    run, spec, rows = experiment.new_run, experiment.spec, experiment.finding.rows
+    if rows and experiment.goal != "bisect" and not run.track.has_history:
+        store_outcome(run, SideBySide(spec.old, spec.new, rows))
+
+
+def wait_for_proof(project: Project, alert: Alert, until: datetime | None = None) -> None:
+    """Hold its email back, for no longer than the project allows."""
+    if alert.announce_at:
+        deadline = alert.created_at + timedelta(minutes=project.proof_wait_minutes)
+        transition(alert, announce_at=max(alert.announce_at, min(deadline, until or deadline)))
 
 
 def _advance(project: Project, alert: Alert, experiments: list[Experiment]) -> None:
@@ -95,11 +115,21 @@ def _advance(project: Project, alert: Alert, experiments: list[Experiment]) -> N
     if wanted and any(not each.settled for each in experiments):
         return
     if wanted and _start_next(project, alert, experiments):
-        if alert.announce_at:
-            deadline = alert.created_at + timedelta(minutes=project.proof_wait_minutes)
-            transition(alert, announce_at=max(alert.announce_at, deadline))
+        wait_for_proof(project, alert)
+    elif wanted and not experiments and (until := held_until(alert)):
+        wait_for_proof(project, alert, until)
     else:
-        _announce_now(alert)
+        announce_now(alert)
+
+
+def held_until(alert: Alert) -> datetime | None:
+    """While the CI job whose upload opened the alert may still claim it."""
+    uploads = Run.objects.filter(
+        track__in=alert.changes.values("series__track"),
+        alerts_held_until__gt=timezone.now(),
+        received_at__lte=alert.created_at,
+    )
+    return max(filter(None, uploads.values_list("alerts_held_until", flat=True)), default=None)
 
 
 def _start_next(project: Project, alert: Alert, experiments: list[Experiment]) -> bool:
@@ -119,13 +149,15 @@ def _start_next(project: Project, alert: Alert, experiments: list[Experiment]) -
 
 
 def _start_bisection(project: Project, alert: Alert, current: list[Experiment]) -> bool:
-    proofs = [each for each in current if each.verdict == Proof.CONFIRMED]
-    if not proofs or any(e.goal == "bisect" or e.finding.bisection for e in current):
+    on_workers = [each for each in current if not each.job.in_ci]
+    proofs = [each for each in on_workers if each.verdict == Proof.CONFIRMED]
+    if not proofs or any(e.goal == "bisect" or e.finding.bisection for e in on_workers):
         return False
     proof, job = proofs[-1], proofs[-1].job
     spec = replace(proof.spec, goal="bisect")
     if spec.subject.kind == "git":
-        plan = Plan(spec, proof.series, proof.old_run, proof.new_run, job.tags, job.worker_id)
+        runs = proof.old_run, proof.new_run
+        plan = Plan(spec, proof.series, *runs, job.tags, job.environment, job.worker_id)
         ends = BisectionStep(spec.old, spec.new, "prove", proof.finding.rows[0])
         with contextlib.suppress(Conflict):
             return bool(start(project, plan, alert, steps=[ends]))
@@ -154,6 +186,6 @@ def _overlaps(experiment: Experiment, alert: Alert) -> bool:
     return positions.between(*then).shared_with(positions.between(*now)) is not None
 
 
-def _announce_now(alert: Alert) -> None:
+def announce_now(alert: Alert) -> None:
     if alert.announce_at and alert.announce_at > timezone.now():
         transition(alert, announce_at=timezone.now())

@@ -1,21 +1,26 @@
 """Experiments: starting one, and what it found."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from django.db.models import QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field
+from msgspec import Meta, Struct
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.alerts.models import Experiment
+from perfdb.alerts.proof import ci_claims
 from perfdb.alerts.proof.evidence import public_finding
 from perfdb.alerts.proof.start_experiment import needed_for, start_for_alert, start_for_run
 from perfdb.alerts.queries import with_jobs
 from perfdb.api.views.base import ProjectViewSet, authorize
+from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.experiments import BisectionStep, ClaimedExperiment, Finding
 from perfdb.projects.access import Can
 
 MAX_ID = 2**63 - 1
@@ -27,7 +32,9 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     old = serializers.CharField(source="job.order.old")
     new = serializers.CharField(source="job.order.new")
     created_at = serializers.DateTimeField(source="job.created_at")
-    finding = serializers.SerializerMethodField(help_text="`rows`, `bisection` and `ops`.")
+    finding = serializers.SerializerMethodField(
+        help_text="`rows`, `bisection`, `suite_rows` and `ops`."
+    )
 
     class Meta:
         model = Experiment
@@ -40,6 +47,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     def get_finding(self, experiment: Experiment) -> Any:
         finding = public_finding(experiment)
         parts = {"rows": finding.rows, "bisection": finding.bisection, "ops": finding.ops}
+        parts["suite_rows"] = finding.suite_rows
         return msgspec.to_builtins(parts)
 
 
@@ -52,6 +60,16 @@ class StartSerializer(ExperimentFilter):
     goal = serializers.ChoiceField(Experiment.Goal.choices, default=Experiment.Goal.CONFIRM)
 
 
+class ClaimSerializer(serializers.Serializer[Any]):
+    run = serializers.IntegerField(min_value=1, max_value=MAX_ID)
+    seconds = serializers.FloatField(min_value=0, help_text="The most that the job can spend.")
+
+
+class PostedFinding(Struct):
+    finding: Finding
+    steps: Annotated[list[BisectionStep], Meta(max_length=2_000)] = []
+
+
 class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     """Interleaved comparisons of two revisions. Cancel one through its job."""
 
@@ -59,6 +77,8 @@ class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMix
     serializer_class = ExperimentSerializer
     queries = {"list": ExperimentFilter}
     needs = {"list": Can.VIEW, "retrieve": Can.VIEW, "create": Can.MAINTAIN}
+    needs |= {"claim": Can.UPLOAD, "finding": Can.UPLOAD}
+    takes_runs = {"finding"}
 
     def get_queryset(self) -> QuerySet[Experiment]:
         return with_jobs(self.project.experiments.all())
@@ -81,3 +101,21 @@ class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMix
             field = "alert" if "alert" in asked else "run"
             raise InvalidInput(f"the project has no such {field}", field)
         return Response(self.get_serializer(experiment).data, status=201)
+
+    @extend_schema(request=ClaimSerializer, responses={200: ClaimedExperiment, 204: None})
+    @action(detail=False, methods=["post"])
+    def claim(self, request: Request, slug: str) -> Response:
+        """For a CI job: take up an open alert of the run's history. A 204 says there is none."""
+        asked = self.validated_body(ClaimSerializer)
+        if (run := self.project.runs.filter(pk=asked["run"]).first()) is None:
+            raise InvalidInput("the project has no such run", "run")
+        claimed = ci_claims.claim(run, asked["seconds"], self.access.actor)
+        return Response(claimed, 200 if claimed else 204)
+
+    @extend_schema(request=PostedFinding, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def finding(self, request: Request, slug: str, pk: str) -> Response:
+        """Post what a claimed experiment found. Posting twice is harmless."""
+        experiment, posted = self.get_object(), convert(request.data, PostedFinding)
+        ci_claims.post_finding(experiment, posted.finding, posted.steps)
+        return Response(status=204)

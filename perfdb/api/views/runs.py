@@ -12,23 +12,30 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from perfdb.alerts.proof.candidates import judge_and_prove
 from perfdb.api.errors import Error
-from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
+from perfdb.api.uploads import (
+    PARAMETERS,
+    SideBySideUpload,
+    read_side_by_side,
+    read_upload,
+    unknown_parameters,
+)
 from perfdb.api.validation import text_filter
 from perfdb.api.views.base import ProjectViewSet
-from perfdb.measure.comparison import Comparison
+from perfdb.measure.comparison import Comparison, Row
 from perfdb.measure.document import RunDocument
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
-from perfdb.results.gate.acceptance import accept
-from perfdb.results.gate.compare import compare_chosen
-from perfdb.results.gate.stored_verdicts import judge_run
+from perfdb.results.gate.acceptance import accept, blocking
+from perfdb.results.gate.compare import compare_chosen, compare_run
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
 from perfdb.results.public_fields import visible
 from perfdb.results.run_to_document import to_document
 
 SIDE = "give a commit id, run:ID or environment:NAME"
+IDEMPOTENCY_KEY = OpenApiParameter("Idempotency-Key", str, "header", description="Marks retries.")
 
 
 class Stored(Struct):
@@ -90,7 +97,10 @@ class RunDetailSerializer(RunSerializer):
 class AcceptSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(max_length=500)
     series = serializers.ListField(
-        child=serializers.IntegerField(), required=False, help_text="By default, all that fail."
+        child=serializers.IntegerField(),
+        required=False,
+        allow_empty=False,
+        help_text="By default, all that fail.",
     )
 
 
@@ -106,15 +116,15 @@ class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     needs = dict.fromkeys(
         ("list", "retrieve", "comparison", "document", "test_results"), Can.VIEW_RUNS
     )
-    needs |= {"create": Can.UPLOAD, "accept": Can.MAINTAIN}
-    takes_runs = {"create"}
+    needs |= {"create": Can.UPLOAD, "side_by_side": Can.UPLOAD, "accept": Can.MAINTAIN}
+    takes_runs = {"create", "side_by_side"}
     queries = {"list": RunFilter}
 
     @extend_schema(
         request={"application/json": RunDocument, "application/octet-stream": OpenApiTypes.BINARY},
         parameters=[
             *(OpenApiParameter(name, description=text) for name, text in PARAMETERS.items()),
-            OpenApiParameter("Idempotency-Key", str, "header", description="Marks retries."),
+            IDEMPOTENCY_KEY,
         ],
         responses={201: Receipt, 200: Receipt, 415: Error},
     )
@@ -130,6 +140,17 @@ class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
             runs=stored if len(stored) > 1 else [],
         )
         return Response(answer, 201 if outcome.created else 200)
+
+    @extend_schema(
+        request=SideBySideUpload,
+        parameters=[IDEMPOTENCY_KEY],
+        responses={201: Comparison, 200: Comparison},
+    )
+    @action(detail=False, methods=["post"], url_path="side-by-side")
+    def side_by_side(self, request: Request, slug: str) -> Response:
+        """Store a candidate that was measured in turns with its base. A retry gets a 200."""
+        stored = ingest(self.project, read_side_by_side(request))
+        return Response(judge_and_prove(stored.runs[0]), 201 if stored.created else 200)
 
     def get_serializer_class(self) -> type[RunSerializer]:
         return RunDetailSerializer if self.action == "retrieve" else RunSerializer
@@ -154,15 +175,18 @@ class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     @action(detail=True)
     def comparison(self, request: Request, slug: str, pk: str) -> Response:
         """A candidate against its base, or a run of a history against the revision before it."""
-        return Response(judge_run(self.get_object()))
+        return Response(judge_and_prove(self.get_object()))
 
     @extend_schema(request=AcceptSerializer, responses=Comparison)
     @action(detail=True, methods=["post"])
     def accept(self, request: Request, slug: str, pk: str) -> Response:
         """Accept a candidate's regressions. That opens its gate, and carries over to the alert."""
-        run = self.get_object()
-        accept(run, judge_run(run), self.access.actor, **self.validated_body(AcceptSerializer))
-        return Response(judge_run(run))
+        run, asked = self.get_object(), self.validated_body(AcceptSerializer)
+        found = blocking(compare_run(run))
+        if series := set(asked.get("series", ())):
+            found = [each for each in found if isinstance(each, Row) and each.series in series]
+        accept(run, found, self.access.actor, asked["reason"])
+        return Response(judge_and_prove(run))
 
 
 class CompareQuery(serializers.Serializer[Any]):

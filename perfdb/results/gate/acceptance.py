@@ -2,19 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Q
 from django.utils import timezone
 
-from perfdb.measure.comparison import Comparison, Failed, Row
-from perfdb.measure.display import size_ratio
-from perfdb.measure.errors import InvalidInput
+from perfdb.measure.comparison import Accepted, Comparison, Failed, Row
+from perfdb.measure.display import format_case, size_ratio
+from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.gate.pull_requests import is_queued, pull_request_of
+from perfdb.results.gate.same_work import continues
 from perfdb.results.models import Acceptance, Run
-from perfdb.results.packing import case_key
+from perfdb.results.packing import case_key, hash_key
 from perfdb.results.stale_verdicts import mark_stale
 
 LIFETIME = timedelta(days=30)
@@ -25,25 +26,35 @@ AcceptanceKey = tuple[str, str, int, str]
 """Suite, environment, case key and metric."""
 
 
-def accept(
-    run: Run, comparison: Comparison, actor: str, reason: str, series: Sequence[int] = ()
-) -> list[Acceptance]:
-    """Accept what fails the run's comparison: all of it, or only these series."""
-    found: list[Row | Failed] = [
-        row
-        for row in comparison.rows
-        if row.verdict == "worse" and not row.accepted and (not series or row.series in series)
-    ]
-    if not series:
-        found += [each for each in comparison.failed if each.newly and not each.accepted]
+def blocks(case: Row | Failed) -> bool:
+    return (case.verdict == "worse" if isinstance(case, Row) else case.newly) and not case.accepted
+
+
+def blocking(comparison: Comparison) -> list[Row | Failed]:
+    """What fails the comparison, and can be accepted."""
+    cases: list[Row | Failed] = [*comparison.rows, *comparison.failed]
+    return list(filter(blocks, cases))
+
+
+def tick_of(case: Row | Failed) -> str:
+    """Names it in a form. A failure has no series to go by."""
+    return f"{hash_key(case.name, case.params, case.metric, isinstance(case, Row)) % 2**64:x}"
+
+
+def accept(run: Run, found: Sequence[Row | Failed], actor: str, reason: str) -> list[Acceptance]:
+    """`found` is some of what blocks the run's comparison."""
+    if run.track.has_history:
+        raise Conflict("this run is in a history and has no gate; accept its alert instead")
     if not found:
         raise InvalidInput("this run has no such regression to accept", "series")
+    now = timezone.now()
     accepted = Acceptance.objects.bulk_create(
         Acceptance(
             project_id=run.project_id,
             suite=each.suite,
             environment=each.environment,
             case_key=case_key(each.name, each.params),
+            case=format_case(each.name, each.params),
             metric=each.metric or "",
             before=each.before if isinstance(each, Row) else None,
             after=each.after if isinstance(each, Row) else None,
@@ -53,6 +64,7 @@ def accept(
             run_id=run.pk,
             reason=reason,
             actor=actor,
+            created_at=now,
         )
         for each in found
     )
@@ -60,14 +72,9 @@ def accept(
     return accepted
 
 
-def live_acceptances(
-    project: Project, since: datetime, *only: Q
-) -> dict[AcceptanceKey, list[Acceptance]]:
+def live_acceptances(project: Project, since: datetime) -> dict[AcceptanceKey, list[Acceptance]]:
     """The acceptances that were still alive at `since`."""
-    found = defaultdict(list)
-    for each in project.acceptances.filter(*only, created_at__gte=since - LIFETIME):
-        found[each.suite, each.environment, each.case_key, each.metric].append(each)
-    return found
+    return _by_case(project.acceptances.filter(created_at__gte=since - LIFETIME))
 
 
 def covers(
@@ -88,22 +95,49 @@ def covers(
 
 def apply_acceptances(
     project: Project, runs: list[Run], rows: list[Row], failed: list[Failed]
-) -> None:
-    """Mark what was accepted for these runs, or for the same work in a push or a merge queue."""
-    blocking: list[Row | Failed] = [row for row in rows if row.verdict == "worse"]
-    blocking += [each for each in failed if each.newly]
-    if not blocking:
-        return
+) -> list[Accepted]:
+    """Mark what was accepted for these runs, or for the same work in a push or a merge queue.
+
+    Returns that work's acceptances, even those that no row needs now: each may cover an alert."""
+    worse: list[Row | Failed] = [row for row in rows if row.verdict == "worse"]
+    worse += [each for each in failed if each.newly]
+    if not worse and all(run.track.has_history for run in runs):
+        return []
+    given = _of_same_work(project, runs)
+    by_case = _by_case(given)
+    for each in worse:
+        name = (each.suite, each.environment, case_key(each.name, each.params), each.metric or "")
+        sizes = (each.before, each.after) if isinstance(each, Row) else (None, None)
+        if found := next((a for a in by_case.get(name, ()) if covers(a, *sizes)), None):
+            each.accepted, each.acceptance_id = True, found.pk
+    return [
+        Accepted(a.pk, a.run_id, a.case, a.metric, a.actor, a.reason, a.created_at) for a in given
+    ]
+
+
+def _of_same_work(project: Project, runs: list[Run]) -> list[Acceptance]:
     commits = {run.commit for run in runs}
     # A queue entry that is a merge has the pull request's own commit as its second parent.
     if queued := [run.revision_id for run in runs if run.revision_id and is_queued(run)]:
         for parents in project.revisions.filter(pk__in=queued).values_list("parents", flat=True):
             commits.update(parents[1:])
-    same_work = Q(run_id__in=[run.pk for run in runs]) | Q(commit__in=commits - {""})
-    same_work |= Q(pull_request__in={pull_request_of(run) for run in runs} - {""})
-    same_work |= Q(pull_request="", branch__in={run.branch for run in runs} - {""})
-    acceptances = live_acceptances(project, timezone.now(), same_work)
-    for each in blocking:
-        name = (each.suite, each.environment, case_key(each.name, each.params), each.metric or "")
-        sizes = (each.before, each.after) if isinstance(each, Row) else (None, None)
-        each.accepted |= any(covers(given, *sizes) for given in acceptances.get(name, ()))
+    certain = Q(run_id__in=[run.pk for run in runs]) | Q(commit__in=commits - {""})
+    certain |= Q(pull_request__in={pull_request_of(run) for run in runs} - {""})
+    same_name = Q(pull_request="", branch__in={run.branch for run in runs} - {""})
+    found = project.acceptances.filter(
+        certain | same_name,
+        created_at__gte=timezone.now() - LIFETIME,
+        suite__in={run.track.suite for run in runs},
+        environment__in={run.track.environment for run in runs},
+    )
+    listed = list(found.annotate(certain=certain).order_by("id"))
+    named = {each.run_id: each for each in listed if not each.certain}
+    continued = {pk for pk, each in named.items() if any(continues(run, each) for run in runs)}
+    return [each for each in listed if each.certain or each.run_id in continued]
+
+
+def _by_case(acceptances: Iterable[Acceptance]) -> dict[AcceptanceKey, list[Acceptance]]:
+    found = defaultdict(list)
+    for each in acceptances:
+        found[each.suite, each.environment, each.case_key, each.metric].append(each)
+    return found

@@ -4,30 +4,48 @@ from collections import Counter
 from statistics import median
 
 import numpy as np
-from django.utils import timezone
 
-from perfdb.measure.comparison import ROW_VERDICTS, Base, Comparison, Failed, Head, Row
-from perfdb.measure.display import format_case, relative_change
+from perfdb.measure.comparison import ROW_VERDICTS, Base, Comparison, Head, Row
+from perfdb.measure.display import relative_change
 from perfdb.measure.overall_verdict import decide, geomean, worst_first
+from perfdb.measure.side_by_side import ComparedCases, SideBySide
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.gate.acceptance import apply_acceptances
 from perfdb.results.gate.failures import failed_cases, skipped_cases
 from perfdb.results.gate.judge_suite import SuiteValues, judge_suite
+from perfdb.results.gate.outcomes import merge_outcomes, outcomes_of
 from perfdb.results.gate.pair_series import Pairing, last_values, pair_up, read_group
-from perfdb.results.gate.sides import Sides, chosen_sides, sides_of_run
+from perfdb.results.gate.proven_rows import cases_of, replace_proven
+from perfdb.results.gate.sides import Sides, chosen_sides, siblings, sides_of_run
 from perfdb.results.gate.suite_data import MeasuredSeries, SuiteData, load_suite_data
-from perfdb.results.models import Rule, Run
-from perfdb.results.rules import Policy, matches, policy_at
+from perfdb.results.models import Run
+from perfdb.results.rules import NO_POLICY, Policy, policy_of
 from perfdb.stats.row_verdicts import Judgement
 
-NO_POLICY = Policy()
 INHERITED = "For {count:,} series the base has no value, so the nearest ancestor's is used."
 
 
 def compare_run(run: Run) -> Comparison:
+    """What experiments have proven outranks the history, row by row."""
     url = page_url("comparison", run.project.slug, run.pk)
-    return _compare(run.project, sides_of_run(run), url)
+    if not (stored := outcomes_of(run)):
+        return _compare(run.project, sides_of_run(run), url)
+    outcome, runs = merge_outcomes(stored), siblings(run)
+    in_turns = {each.run_id for each in stored if each.uploaded}
+    if not in_turns.issuperset(each.pk for each in runs):
+        sides = sides_of_run(run)
+        if sides.pairs[0].before or not in_turns:
+            return _compare(run.project, sides, url, outcome)
+    return _of_outcome(run, runs, outcome, url)
+
+
+def _of_outcome(run: Run, runs: list[Run], outcome: SideBySide, url: str) -> Comparison:
+    cases = cases_of(run, outcome, list(run.project.rules.all()))
+    acceptances = apply_acceptances(run.project, runs, cases.rows, cases.failed)
+    comparison = cases.comparison(outcome)
+    comparison.url, comparison.head, comparison.acceptances = url, _head(runs), acceptances
+    return comparison
 
 
 def compare_chosen(
@@ -38,22 +56,27 @@ def compare_chosen(
     return _compare(project, chosen_sides(project, before, after, suite, environment), url)
 
 
-def _compare(project: Project, sides: Sides, url: str) -> Comparison:
+def _compare(
+    project: Project, sides: Sides, url: str, outcome: SideBySide | None = None
+) -> Comparison:
     rules = list(project.rules.all())
     suites = [(data, pair_up(data)) for data in load_suite_data(sides)]
     total_rows = sum(len(pairing.rows) for _, pairing in suites)
-    rows: list[Row] = []
-    failed: list[Failed] = []
-    notes, undecided = list(sides.notes), 0
+    cases, notes = ComparedCases(), list(sides.notes)
+    in_the_way: list[Row] = []
     new_hardware: list[str] = []
     for data, pairing in suites:
         suite, environment = data.where
+        cases.missing += pairing.missing
+        cases.new += pairing.new
         for each in [*pairing.unit_clashes, *failed_cases(data)]:
-            each.accepted = bool(_policy(rules, suite, each).muted)
-            failed.append(each)
+            each.accepted = bool(
+                policy_of(rules, suite, each.name, each.params, each.metric or "").muted
+            )
+            cases.failed.append(each)
         if not pairing.rows:
             continue
-        policies = [_policy(rules, suite, series) for series in pairing.series]
+        policies = [policy_of(rules, suite, s.name, s.params, s.metric) for s in pairing.series]
         judged = judge_suite(_suite_values(data, pairing, policies, total_rows))
         prefix = f"{suite} in {environment}: " if len(suites) > 1 else ""
         inherited = [INHERITED.format(count=pairing.inherited)] if pairing.inherited else []
@@ -62,16 +85,20 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
         for series, pk, policy, judgement in zip(
             pairing.series, pairing.page_ids, policies, judged.rows, strict=True
         ):
-            rows.append(_row(suite, environment, series, pk, policy, judgement))
-            undecided += bool(judgement.blocks_pass and series.better and not policy.muted)
-    rows.sort(key=worst_first)
+            cases.rows.append(_row(suite, environment, series, pk, policy, judgement))
+            if judgement.blocks_pass and series.better and not policy.muted:
+                in_the_way.append(cases.rows[-1])
 
     before = [run for pair in sides.pairs for run in pair.before]
     after = [run for pair in sides.pairs for run in pair.after]
-    missing = [each for _, pairing in suites for each in pairing.missing]
-    apply_acceptances(project, after, rows, failed)
+    if outcome:
+        replace_proven(cases, cases_of(after[0], outcome, rules), outcome)
+    rows, failed, missing = sorted(cases.rows, key=worst_first), cases.failed, cases.missing
+    undecided = len(set(map(id, in_the_way)).intersection(map(id, rows)))
+    acceptances = apply_acceptances(project, after, rows, failed)
+    empty = sides.empty_run and not any(row.proven for row in rows)
     no_base = "" if before else f"there is no base: {sides.description}"
-    verdict, reason = decide(rows, failed, missing, undecided, no_base, empty_run=sides.empty_run)
+    verdict, reason = decide(rows, failed, missing, undecided, no_base, empty_run=empty)
     if undecided and new_hardware and verdict == "inconclusive":
         reason += f", on hardware that is new to the base: {'; '.join(dict.fromkeys(new_hardware))}"
     base = _head(before)
@@ -85,25 +112,19 @@ def _compare(project: Project, sides: Sides, url: str) -> Comparison:
         counts=dict.fromkeys(ROW_VERDICTS, 0) | Counter(row.verdict for row in rows),
         rows=rows,
         missing=missing,
-        new=[each for _, pairing in suites for each in pairing.new],
+        new=cases.new,
         failed=failed,
         geomean=geomean(rows, sum(pairing.total for _, pairing in suites)),
         skipped=[each for data, _ in suites for each in skipped_cases(data)],
         detectable=median(sizes) if sizes else None,
         notes=notes,
+        acceptances=acceptances,
     )
 
 
 def _head(runs: list[Run]) -> Head:
     commits = {run.commit for run in runs}
     return Head(commits.pop() or None if len(commits) == 1 else None, [run.pk for run in runs])
-
-
-def _policy(rules: list[Rule], suite: str, of: MeasuredSeries | Failed) -> Policy:
-    if not rules:
-        return NO_POLICY
-    names = (suite, of.name, format_case(of.name, of.params), of.metric or "")
-    return policy_at([rule for rule in rules if matches(rule.pattern, *names)], timezone.now())
 
 
 def _suite_values(

@@ -1,5 +1,7 @@
 """The one place where a candidate's verdict is stored, and its change appended as an event."""
 
+from collections.abc import Callable
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -7,14 +9,6 @@ from perfdb.events.log import append_event
 from perfdb.measure.comparison import Comparison
 from perfdb.results.gate.compare import compare_run
 from perfdb.results.models import CandidateVerdict, Run
-
-
-def judge_stale() -> None:
-    """The newest first, so that one which cannot be judged holds up no later one."""
-    waiting = Run.objects.filter(verdict__stale=True)
-    for pk in waiting.order_by("-id").values_list("id", flat=True):
-        if run := waiting.filter(pk=pk).first():
-            judge_run(run)
 
 
 def judge_run(run: Run) -> Comparison:
@@ -27,10 +21,19 @@ def judge_run(run: Run) -> Comparison:
     return comparison
 
 
+def judge_stale(judge: Callable[[Run], Comparison] = judge_run) -> None:
+    """The newest first, so that one which cannot be judged holds up no later one."""
+    waiting = Run.objects.filter(verdict__stale=True)
+    for pk in waiting.order_by("-id").values_list("id", flat=True):
+        if run := waiting.filter(pk=pk).first():
+            judge(run)
+
+
 @transaction.atomic
 def _store(stored: CandidateVerdict, comparison: Comparison) -> None:
     base = comparison.base
-    exact = base and base.relation == "merge_base" and Run.objects.filter(pk=base.runs[0]).first()
+    merge_base = base.runs[:1] if base and base.relation == "merge_base" else []
+    exact = Run.objects.filter(pk__in=merge_base).first()
     # Whatever came in since the row was read has raised its version, and it is judged again.
     unchanged = CandidateVerdict.objects.filter(pk=stored.pk, version=stored.version)
     written = unchanged.update(

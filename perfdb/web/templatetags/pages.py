@@ -23,12 +23,15 @@ from perfdb.measure import display
 from perfdb.projects.links import absolute, commit_url
 from perfdb.projects.models import Project
 from perfdb.results.adjusted_values import describe_host
+from perfdb.results.gate.acceptance import blocks, tick_of
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_recent
 
 register = template.Library()
 register.filter("short", display.short_commit)
 register.filter("describe_host", describe_host)
+register.filter("blocks", blocks)
+register.filter("tick_of", tick_of)
 
 NO_VALUE = "–"
 SPANS = [(365 * 86_400, "yr"), (30 * 86_400, "mo"), (86_400, "d"), (3_600, "h"), (60, "min")]

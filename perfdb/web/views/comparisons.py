@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from django import forms
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
+from perfdb.alerts.proof.candidates import judge_and_prove
 from perfdb.charts.ratios import RatioAxis
 from perfdb.measure.comparison import ROW_VERDICTS, Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.measure.display import format_case, short_commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
-from perfdb.results.gate.acceptance import accept
+from perfdb.results.gate.acceptance import blocking
 from perfdb.results.gate.compare import compare_chosen
-from perfdb.results.gate.stored_verdicts import judge_run
 from perfdb.web import downloads, query_params
-from perfdb.web.forms import require_valid
-from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
+from perfdb.web.project_pages import ProjectRequest, project_page, render_page
+from perfdb.web.views.acceptances import in_batches, ticks_shown
 from perfdb.web.views.benchmarks import track_choices
 from perfdb.web.views.experiments import run_proof
 
@@ -25,32 +24,20 @@ TONES = {"pass": "better", "regression": "worse", "inconclusive": "warning"}
 SUGGESTED_RUNS = 100
 
 
-class AcceptForm(forms.Form):
-    reason = forms.CharField(max_length=500)
-
-
 @project_page(Can.VIEW_RUNS)
 def of_run(request: ProjectRequest, pk: int) -> HttpResponseBase:
     run = get_object_or_404(request.project.runs.select_related("track", "revision"), pk=pk)
-    comparison = judge_run(run)
-    acceptable = comparison.verdict == "regression" and request.access.can(Can.MAINTAIN)
-    context = {"run": run, "acceptable": acceptable, **run_proof(request.access, run, comparison)}
-    return _render_comparison(request, comparison, "comparison", **context)
-
-
-@project_page(post=Can.MAINTAIN, form_page="../comparison/")
-def accept_run(request: ProjectRequest, pk: int) -> HttpResponseBase:
-    run = get_object_or_404(request.project.runs, pk=pk)
-    reason = require_valid(AcceptForm(request.POST)).cleaned_data["reason"]
-    accept(
-        run,
-        judge_run(run),
-        request.access.actor,
-        reason,
-        query_params.numbers(request.POST, "series"),
+    comparison = judge_and_prove(run)
+    may_accept = request.access.can(Can.MAINTAIN) and not run.track.has_history
+    return _render_comparison(
+        request,
+        comparison,
+        "comparison",
+        run=run,
+        acceptable=len(blocking(comparison)) if may_accept else 0,
+        accepted=in_batches(comparison.acceptances),
+        **run_proof(request.access, run, comparison),
     )
-    message = "Accepted, also for later pushes and the merge."
-    return redirect_done(request, message, "comparison", pk)
 
 
 @project_page(Can.VIEW_RUNS)
@@ -91,6 +78,8 @@ def _render_comparison(
     context |= {
         name: query_params.paginate(request, cases, 20, name) for name, cases in tables.items()
     }
+    if context.get("acceptable"):
+        context["shown"] = ticks_shown([*context["failed"], *page])
     return render_page(
         request,
         template,

@@ -32,7 +32,7 @@ def alert_proof(access: Access, alert: Alert) -> dict[str, Any]:
 
 
 def run_proof(access: Access, run: Run, comparison: Comparison) -> dict[str, Any]:
-    goals = goals_for_run(comparison) if access.can(needed_for(run)) else []
+    goals = goals_for_run(run, comparison) if access.can(needed_for(run)) else []
     action = reverse("web:run-experiment", args=[access.project.slug, run.pk])
     return _proof_context(evidence_of_run(run), goals, action)
 

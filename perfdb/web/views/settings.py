@@ -38,6 +38,7 @@ class ProjectForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
             "repository_url": "Repository page",
             "experiment_minutes": "Minutes of experiments a day",
             "proof_wait_minutes": "Minutes to wait for proof",
+            "candidate_experiments": "Code that workers may run to prove a candidate",
             "keep_samples_days": "Days to keep samples",
             "keep_logs_days": "Days to keep logs",
             "keep_candidates_days": "Days to keep candidates",

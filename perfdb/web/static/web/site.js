@@ -37,6 +37,33 @@
     document.querySelector("[data-needs-selection]").hidden = !count;
   }
 
+  // What is ticked for acceptance outlives a change of filter or page, until the verdict changes.
+  function keepTicks(changed) {
+    const form = document.querySelector("[data-ticks]");
+    if (!form) return;
+    const boxes = all("[name=tick]");
+    let ticks = new Set();
+    try {
+      const [verdict, kept] = JSON.parse(sessionStorage[form.action] ?? "[]");
+      if (verdict === form.dataset.ticks) ticks = new Set(kept);
+    } catch {
+      // Storage is blocked, so only this page's ticks count.
+    }
+    for (const box of boxes) {
+      if (box !== changed) box.checked ||= ticks.has(box.value);
+      ticks.delete(box.value);
+    }
+    const here = boxes.filter((box) => box.checked).map((box) => box.value);
+    const count = here.length + ticks.size;
+    form.elements.elsewhere.value = [...ticks].join(" ");
+    form.querySelector("[data-tick-count]").textContent = `${count} ticked${ticks.size ? `, of which ${ticks.size} not shown` : ""}`;
+    try {
+      sessionStorage[form.action] = JSON.stringify([form.dataset.ticks, [...here, ...ticks]]);
+    } catch {
+      // As above.
+    }
+  }
+
   function moveThroughRows(step) {
     const rows = all("[data-row]");
     const at = rows.indexOf(document.activeElement);
@@ -54,6 +81,7 @@
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
     if (!inUse()) main.replaceWith(fresh.querySelector("main"));
     showSelection();
+    keepTicks();
   }
   setInterval(refresh, 10_000);
   document.addEventListener("input", ({ target }) => (edited ||= target.matches("main :not([type=checkbox])")));
@@ -67,6 +95,7 @@
 
   addEventListener("DOMContentLoaded", showSelection);
   addEventListener("pageshow", showSelection);
+  addEventListener("pageshow", () => keepTicks());
 
   document.addEventListener("click", ({ target }) => {
     if (target.closest("[data-theme-switch]")) switchTheme();
@@ -79,6 +108,7 @@
       for (const box of all(`[type=checkbox][name=${target.dataset.selectAll}]`)) box.checked = target.checked;
     }
     showSelection();
+    if (target.name === "tick") keepTicks(target);
     if (target.matches("[data-submit-on-change] select")) target.form.requestSubmit();
   });
 
