@@ -42,7 +42,9 @@ OUT_OF_TIME = "the time ran out"
 def claim(run: Run, seconds: float, actor: str) -> ClaimedExperiment | None:
     """The worst alert of the run's track that is still to be proven. It ends the run's hold."""
     with locked(run.project_id) as project:
-        Run.objects.filter(pk=run.pk).update(alerts_held_until=None)
+        if until := run.alerts_held_until:
+            # The runs of one upload share that time.
+            run.track.runs.filter(alerts_held_until=until).update(alerts_held_until=None)
         changes = Change.objects.filter(series__track=run.track_id, is_regression=True)
         alerts = project.alerts.filter(
             pk__in=changes.values("alert"), state__in=Alert.UNRESOLVED, withdrawn=False
