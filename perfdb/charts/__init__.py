@@ -1,1 +1,1 @@
-"""Images drawn with matplotlib, for mail, embedding and readers without JavaScript."""
+"""Charts for pages, mail, embedding and files. Only `history` needs matplotlib."""

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from perfdb.cli.common_flags import AsJson, with_flag_groups
-from perfdb.cli.experiment_flags import ExperimentFlags, print_ops
+from perfdb.cli.experiment_flags import ExperimentFlags
+from perfdb.cli.explanations import ProfileFlags, print_explanation
 from perfdb.cli.terminal import one_line, print_stderr, print_table
 from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import format_case, format_value
@@ -14,7 +15,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.measure.experiments import FAILS, ExperimentRow
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
 from workers.experiments.comparison import SuiteComparison
-from workers.experiments.local import compare_suites, open_repository, worst_row
+from workers.experiments.local import compare_suites, open_repository, row_to_explain
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import Supervisor
 
@@ -31,6 +32,7 @@ def ab(
         ),
     ],
     flags: ExperimentFlags,
+    profiling: ProfileFlags,
     pip: Annotated[
         bool,
         typer.Option(
@@ -43,7 +45,7 @@ def ab(
     if len(revisions) != (2 if pip else 3):
         raise InvalidInput("give REPO OLD NEW, or --pip and two requirements")
     request, cache = flags.request(), cache_folder()
-    rows = []
+    rows, worst_profile = [], None
     with Supervisor() as supervisor:
         if pip:
             old, new = revisions
@@ -59,8 +61,14 @@ def ab(
             rows += comparison.rows
             if not as_json:
                 _print(suite, comparison)
-                if (worst := worst_row(comparison.rows)) and worst.metric != FAILS:
-                    print_ops(worst.label, chosen[suite].explain(old, new, worst))
+            worst = row_to_explain(comparison.rows)
+            if worst and (profiling.flame_graph or not as_json):
+                explanation = profiling.explain(chosen[suite], old, new, worst)
+                if worst is row_to_explain(rows):
+                    worst_profile = explanation.profile
+                if not as_json:
+                    print_explanation(worst.label, explanation)
+    profiling.write_flame_graph(worst_profile)
     if as_json:
         print(json.dumps({"rows": [{f: getattr(row, f) for f in JSON_FIELDS} for row in rows]}))
 

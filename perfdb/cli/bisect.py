@@ -7,11 +7,19 @@ import typer
 from msgspec.structs import replace
 
 from perfdb.cli.common_flags import AsJson, with_flag_groups
-from perfdb.cli.experiment_flags import ExperimentFlags, print_ops
+from perfdb.cli.experiment_flags import ExperimentFlags
+from perfdb.cli.explanations import ProfileFlags, print_explanation
 from perfdb.cli.terminal import one_line, pluralize, print_stderr
 from perfdb.config.data_folder import cache_folder
 from perfdb.measure.display import short_commit
-from perfdb.measure.experiments import FAILS, Bisection, BisectionStep, ExperimentRow, TargetSeries
+from perfdb.measure.experiments import (
+    FAILS,
+    Bisection,
+    BisectionStep,
+    ExperimentRow,
+    Explanation,
+    TargetSeries,
+)
 from workers.experiments.bisection import Bisector, fork_point
 from workers.experiments.local import compare_suites, open_repository, worst_is_known, worst_row
 from workers.processes.supervisor import Supervisor
@@ -24,6 +32,7 @@ def bisect(
     good: Annotated[str, typer.Argument(help="A commit from before the regression.")],
     bad: Annotated[str, typer.Argument(help="A commit that has it.")],
     flags: ExperimentFlags,
+    profiling: ProfileFlags,
     as_json: AsJson = False,
 ) -> None:
     """Compare two commits, and follow the worst regression between them to its commit."""
@@ -38,6 +47,7 @@ def bisect(
         worst = worst_row(rows) if good != bad else None
         if worst is None:
             _report(Bisection("not_reproduced", [], _why_not(rows)), as_json)
+            profiling.write_flame_graph(None)
             return
         revisions = chosen[next(name for name, each in compared.items() if worst in each.rows)]
         print_stderr(f"Following {worst.label}: {worst.change}")
@@ -46,9 +56,13 @@ def bisect(
         bisector = Bisector(revisions, ancestry, series, flags.budget, steps, _print_step)
         found = bisector.run(good, bad)
         _report(found, as_json)
-        if found.outcome == "commit" and worst.metric != FAILS and not as_json:
+        explanation, is_wanted = Explanation(), profiling.flame_graph or not as_json
+        if found.outcome == "commit" and found.row and worst.metric != FAILS and is_wanted:
             (culprit,) = found.commits
-            print_ops(worst.label, revisions.explain(culprit.parents[0], culprit.id, worst))
+            explanation = profiling.explain(revisions, culprit.parents[0], culprit.id, found.row)
+        if not as_json:
+            print_explanation(worst.label, explanation)
+        profiling.write_flame_graph(explanation.profile)
 
 
 def _why_not(rows: list[ExperimentRow]) -> str:

@@ -13,6 +13,7 @@ from perfdb.cli.ci_history import upload_and_prove
 from perfdb.cli.ci_pull_request import gate_change
 from perfdb.cli.common_flags import AsJson, with_flag_groups
 from perfdb.cli.experiment_flags import ExperimentFlags
+from perfdb.cli.explanations import ProfileFlags
 from perfdb.cli.gate_report import Reports
 from perfdb.cli.terminal import print_warnings
 from perfdb.client import git
@@ -48,6 +49,9 @@ class CiFlags(ExperimentFlags):
         float, typer.Option(min=0, metavar="SECONDS", help="Measuring time for all suites.")
     ] = 240.0
     build: Annotated[str | None, _flag("Builds each side, for a COMMAND.", "SCRIPT")] = None
+    profile: Annotated[
+        str | None, _flag("Writes folded stacks to {output}, for a COMMAND.", "SCRIPT")
+    ] = None
     share: Annotated[
         list[Path] | None, _flag("An untracked path that both sides need, such as data.", "PATH")
     ] = None
@@ -60,6 +64,7 @@ def ci(
     flags: CiFlags,
     reading: ReadOptions,
     reports: Reports,
+    profiling: ProfileFlags,
     command: Annotated[
         list[str] | None,
         typer.Argument(help="Stands in for perfdb.toml. {output} becomes a file for its results."),
@@ -77,7 +82,7 @@ def ci(
     top, job, project = _top_folder(), detect_job(os.environ), _project(slug)
     with tempfile.TemporaryDirectory(prefix="perfdb-") as scratch, Supervisor() as supervisor:
         clone = Clone(top, Path(scratch), supervisor, flags.share or ())
-        uncommitted = _uncommitted_files(clone, job, reports)
+        uncommitted = _uncommitted_files(clone, job, reports, profiling.flame_graph)
         if uncommitted and project:
             print_warnings([NOT_COMMITTED])
             project = None
@@ -103,7 +108,16 @@ def ci(
         if project and is_history and not place.candidate:
             raise upload_and_prove(project, suites, place, flags.request(), reports, as_json)
         raise gate_change(
-            checkout, project, suites, place, head, base, flags.request(), reports, as_json
+            checkout,
+            project,
+            suites,
+            place,
+            head,
+            base,
+            flags.request(),
+            reports,
+            profiling,
+            as_json,
         )
 
 
@@ -124,14 +138,16 @@ def _project(slug: str | None) -> Project | None:
     return Project(Client.from_environment(), slug) if slug else None
 
 
-def _uncommitted_files(clone: Clone, job: CiJob, reports: Reports) -> list[str]:
+def _uncommitted_files(
+    clone: Clone, job: CiJob, reports: Reports, flame_graph: Path | None
+) -> list[str]:
     changed = clone.changed_files()
     if job != CiJob():
         print_warnings(LEFT_OUT.format(name=name) for name in changed[:1])
         return []
     if os.environ.get("CI") and not changed:
         return []
-    own = [*asdict(reports).values(), os.environ.get("PERFDB_DATA")]
+    own = [*asdict(reports).values(), flame_graph, os.environ.get("PERFDB_DATA")]
     return changed + clone.untracked_files([Path(name).resolve() for name in own if name])
 
 
@@ -146,7 +162,10 @@ def _typed_suite(
     folder = Path.cwd().resolve().relative_to(top)
     enter = f"cd ./{shlex.quote(str(folder))} || exit; " if folder.parts else ""
     config = SuiteConfig(
-        **asdict(reading), command=enter + script, build=flags.build and enter + flags.build
+        **asdict(reading),
+        command=enter + script,
+        build=flags.build and enter + flags.build,
+        profile=flags.profile and enter + flags.profile,
     )
     return {(flags.suites or [DEFAULT_SUITE])[0]: config}
 
@@ -154,7 +173,7 @@ def _typed_suite(
 def _declared_suites(
     clone: Clone, head: str, flags: CiFlags, reading: ReadOptions
 ) -> dict[str, SuiteConfig]:
-    given = {"build": flags.build, **asdict(reading)}
+    given = {"build": flags.build, "profile": flags.profile, **asdict(reading)}
     if name := next(filter(given.get, given), None):
         flag = f"--{name.replace('_', '-')}"
         raise InvalidInput(f"it goes with a COMMAND; in {FILE_NAME}, set `{name}`", flag)

@@ -7,23 +7,27 @@ from datetime import UTC, datetime
 from typing import Any
 
 import typer
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from perfdb.cli.ab import JSON_FIELDS
+from perfdb.cli.explanations import ProfileFlags, print_explanation
 from perfdb.cli.gate_report import Reports, exit_with, print_comparisons, write_reports
 from perfdb.cli.terminal import pluralize, print_stderr, print_warnings
 from perfdb.client import git
 from perfdb.client.api import Refused, Unreachable
 from perfdb.client.base_commit import NoBase, fetch_commit, named_base, usual_base
+from perfdb.client.markdown import explanation_markdown
 from perfdb.client.placement import Checkout
 from perfdb.client.project import Project
 from perfdb.measure import comparison as comparisons
 from perfdb.measure.comparison import Comparison
 from perfdb.measure.display import short_commit
 from perfdb.measure.document import RunDocument
-from perfdb.measure.experiments import ExperimentRow
+from perfdb.measure.experiments import ExperimentRow, Explanation
 from perfdb.measure.side_by_side import ComparedCases, SideBySide
 from workers import sysinfo
+from workers.experiments.local import row_to_explain
 from workers.experiments.pull_request import CloneSuite, Measured, compare_with_base
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.verdicts import is_settled
@@ -43,6 +47,7 @@ def gate_change(
     base_name: str | None,
     request: ComparisonRequest,
     reports: Reports,
+    profiling: ProfileFlags,
     as_json: bool,
 ) -> typer.Exit:
     """`place` has the commit, branch and pull request to post under. `head` is what to measure."""
@@ -57,6 +62,7 @@ def gate_change(
         what = "the working tree, with its uncommitted changes," if uncommitted else "HEAD"
         print_stderr(f"Measuring {what} against {short_commit(base)}")
         measured = _measure(suites, base, head, request)
+    label, explanation = _explain_worst(suites, measured, profiling)
     compared = {}
     for name, each in measured.items():
         each.outcome.notes += [UNCOMMITTED] * uncommitted
@@ -64,16 +70,18 @@ def gate_change(
         posted = project and _post(project, replace(place, suite=name), each.outcome)
         compared[name] = posted or cases.comparison(each.outcome)
     judged = list(compared.values())
-    on_stdout = write_reports(judged, reports)
+    on_stdout = write_reports(judged, reports, explanation_markdown(label, explanation))
+    profiling.write_flame_graph(explanation.profile)
     if as_json:
         rows = [
             row
             for name, each in measured.items()
             for row in _json_rows(name, each.outcome.rows, compared[name])
         ]
-        print(json.dumps(comparisons.as_json(judged) | {"rows": rows}))
+        print(json.dumps(comparisons.as_json(judged) | {"rows": rows} | to_builtins(explanation)))
     elif not on_stdout:
         print_comparisons(judged)
+        print_explanation(label, explanation)
     return exit_with(judged)
 
 
@@ -105,6 +113,20 @@ def _measure(
     if not measured:
         raise unmatched[0]
     return measured
+
+
+def _explain_worst(
+    suites: list[CloneSuite], measured: dict[str, Measured], profiling: ProfileFlags
+) -> tuple[str, Explanation]:
+    """The worst row of all suites: its label, and its explanation, which joins its outcome."""
+    worst = row_to_explain([row for each in measured.values() for row in each.outcome.rows])
+    for suite in suites:
+        each = measured.get(suite.name)
+        if worst and each and each.old and worst in each.outcome.rows:
+            found = profiling.explain(suite.revisions, each.old, each.outcome.new, worst)
+            each.outcome.ops, each.outcome.profile = found.ops, found.profile
+            return worst.label, found
+    return "", Explanation()
 
 
 def _progress(suite: str) -> Callable[[int, list[ExperimentRow]], None]:

@@ -1,14 +1,11 @@
-"""The flags and the output that `perfdb ab` and `perfdb bisect` share."""
+"""The flags that `perfdb ab`, `bisect` and `ci` share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
 from perfdb.cli.suite_flags import Cases, Device, DeviceFlag, Params, Size, SizeFlag, to_selection
-from perfdb.cli.terminal import one_line, print_table
-from perfdb.measure.experiments import OpChange
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.processes.supervisor import Supervisor
@@ -48,11 +45,3 @@ class ExperimentFlags:
             name: Revisions.of_repository(repository, name, self.options, supervisor)
             for name in self.suites or repository.suites(commit)
         }
-
-
-def print_ops(label: str, ops: Sequence[OpChange]) -> None:
-    if not ops:
-        return
-    print(f"\nOps that gained time or calls in {one_line(label)}")
-    rows = [list(each.cells().values()) for each in ops]
-    print_table(["op", "calls", "self time", "source"], rows, {"calls", "self time"})

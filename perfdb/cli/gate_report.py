@@ -41,10 +41,10 @@ def report(compared: list[Comparison], reports: Reports, as_json: bool) -> typer
     return exit_with(compared)
 
 
-def write_reports(compared: list[Comparison], reports: Reports) -> bool:
-    """Whether one of them went to stdout."""
-    for target, render in ((reports.markdown, to_markdown), (reports.junit, to_junit)):
-        write_file(target, render(compared) if target else "")
+def write_reports(compared: list[Comparison], reports: Reports, explanation: str = "") -> bool:
+    """Whether one of them went to stdout. `explanation` is Markdown."""
+    write_file(reports.markdown, to_markdown(compared, explanation) if reports.markdown else "")
+    write_file(reports.junit, to_junit(compared) if reports.junit else "")
     return "-" in (reports.markdown, reports.junit)
 
 

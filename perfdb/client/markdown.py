@@ -4,6 +4,7 @@ import re
 from urllib.parse import quote
 
 from perfdb.measure.comparison import COLUMNS, Comparison, overall, worst_first
+from perfdb.measure.experiments import Explanation
 
 # GitHub refuses a comment of more than 65,535 characters. Counting bytes is safe everywhere.
 MAX_BYTES = 60_000
@@ -11,21 +12,48 @@ MAX_SUITES = 20
 MAX_CELL_CHARS = 300
 MAX_SENTENCE_CHARS = 1_000
 TABLE_HEAD = f"| {' | '.join(COLUMNS)} |\n|:--|--:|--:|--:|--:|:--|"
+GROWTH_COLUMNS = {"time": "Own time", "growth": "Growth"}
 SPECIAL = re.compile(r"[\\`*_\[\]|~$!]")
 
 
-def to_markdown(comparisons: list[Comparison]) -> str:
+def to_markdown(comparisons: list[Comparison], ending: str = "") -> str:
+    """`ending` is Markdown that the tables leave room for."""
     ordered = worst_first(comparisons)
     parts = [f"## Performance: {overall(comparisons)}"]
     shown = ordered[:MAX_SUITES]
     for index, comparison in enumerate(shown):
-        room = (MAX_BYTES - sum(_size(part) for part in parts)) // (len(shown) - index)
+        room = (MAX_BYTES - sum(_size(part) for part in (*parts, ending))) // (len(shown) - index)
         if len(ordered) > 1:
             parts.append(f"### {_code(comparison.suites or 'run')}: {comparison.verdict}")
         parts.append(_section(comparison, room))
     if len(ordered) > len(shown):
         parts.append(f"{len(ordered) - len(shown):,} more suites, none worse, are not shown.")
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, [*parts, ending])) + "\n"
+
+
+def explanation_markdown(label: str, explanation: Explanation) -> str:
+    parts = []
+    if profile := explanation.profile:
+        parts.append(_text(profile.note or profile.basis, MAX_SENTENCE_CHARS))
+        names = {"function": "Function", "source": "File"}
+        parts.append(_growth_table(names, GROWTH_COLUMNS, profile.function_cells))
+        names = {"source": "Line", "code": "Code"}
+        parts.append(_growth_table(names, GROWTH_COLUMNS, profile.line_cells))
+    names, numbers = {"op": "Op", "source": "Called at"}, {"calls": "Calls", "time": "Self time"}
+    parts.append(_growth_table(names, numbers, [each.cells() for each in explanation.ops]))
+    heading = f"### Where the time went in {_code(label)}"
+    return "\n\n".join([heading, *filter(None, parts)]) if any(parts) else ""
+
+
+def _growth_table(
+    names: dict[str, str], numbers: dict[str, str], listed: list[dict[str, str]]
+) -> str:
+    """`names` and `numbers` give the heading of each key of the cells."""
+    lines = [[*names.values(), *numbers.values()], [":--"] * len(names) + ["--:"] * len(numbers)]
+    for cells in listed:
+        spans = [_code(cells[key]) if cells[key].strip() else "" for key in names]
+        lines.append(spans + [_text(cells[key]) for key in numbers])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if listed else ""
 
 
 def _section(comparison: Comparison, room: int) -> str:

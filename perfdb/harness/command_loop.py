@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Generator
 from typing import Any
 
-from perfdb.harness import cpu_pinning, memory, nan_check, torch_state
+from perfdb.harness import cpu_pinning, memory, nan_check, ptrace, torch_state
 from perfdb.harness.cases import Case, Skip, Work, cases_in
 from perfdb.harness.timing import Block, time_block
 
@@ -128,6 +128,9 @@ class Commands:
         from perfdb.harness.profiling import profile
 
         return profile(self._ready(), calls, self._device, trace)
+
+    def allow_profiler(self, reader: int) -> int:
+        return ptrace.allow_reader(reader)
 
     def tear_down(self) -> None:
         self._work = self._chosen = None

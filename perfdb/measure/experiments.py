@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 from perfdb.measure.display import format_case, format_change, format_value
 from perfdb.measure.document import Better, Commit
 from perfdb.measure.job_specs import Device, Size, Subject
+from perfdb.measure.profiles import ProfileDiff
 
 Goal = Literal["confirm", "bisect", "explain"]
 ExperimentVerdict = Literal["worse", "better", "same", "inconclusive"]
@@ -123,6 +124,13 @@ class OpChange(Struct):
         return {"op": self.op, "calls": calls, "time": time, "source": self.source or ""}
 
 
+class Explanation(Struct):
+    """Where one row's time went."""
+
+    ops: list[OpChange] = []
+    profile: ProfileDiff | None = None
+
+
 class Finding(Struct, omit_defaults=True):
     """`problem` says why nothing could be measured, and is safe to show in public."""
 
@@ -132,6 +140,7 @@ class Finding(Struct, omit_defaults=True):
     suite_rows: list[ExperimentRow] = []
     """The whole suite, at the culprit against its parent."""
     problem: str = ""
+    profile: ProfileDiff | None = None
 
 
 class ExperimentSpec(Struct, omit_defaults=True):

@@ -21,8 +21,9 @@ from perfdb.measure.comparison import (
 )
 from perfdb.measure.display import relative_change, short_commit
 from perfdb.measure.document import CommitId, Entry, Metric
-from perfdb.measure.experiments import FAILS, NO_DIRECTION, ExperimentRow
+from perfdb.measure.experiments import FAILS, NO_DIRECTION, ExperimentRow, OpChange
 from perfdb.measure.overall_verdict import decide, geomean, worst_first
+from perfdb.measure.profiles import MAX_LISTED, ProfileDiff
 
 # As in the gate of a history: a slowdown this large must be ruled out for a pass, and one of
 # the smaller size fails once it is certain.
@@ -37,6 +38,9 @@ class SideBySide(Struct, omit_defaults=True):
     rows: Annotated[list[ExperimentRow], Meta(max_length=limits.RESULTS)] = []
     problem: Annotated[str, Meta(max_length=limits.TEXT_CHARS)] = ""
     notes: Annotated[list[str], Meta(max_length=20)] = []
+    ops: Annotated[list[OpChange], Meta(max_length=MAX_LISTED)] = []
+    profile: ProfileDiff | None = None
+    """With `ops`, it explains the worst row."""
 
     def entries(self) -> list[Entry]:
         """What the new side measured, as a run's entries."""

@@ -16,7 +16,7 @@ from perfdb.measure.experiments import (
     Finding,
 )
 from workers.experiments.bisection import Bisector
-from workers.experiments.local import worst_row
+from workers.experiments.local import row_to_explain, worst_row
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.isolation.checks import NotIsolated
@@ -31,6 +31,7 @@ from workers.suite_job import torch_revision
 
 # Of the whole suite at a culprit, the worst are kept.
 MAX_SUITE_ROWS = 200
+PROFILE_SECONDS = 60.0
 
 
 class ExperimentRefused(PerfdbError):
@@ -80,7 +81,7 @@ def _measure(spec: ExperimentSpec, revisions: Revisions, finding: Finding) -> No
     finding.rows = sorted(revisions.compare(spec.old, spec.new, request).rows, key=_worst_first)
     worst = finding.rows[0]
     if spec.goal == "explain" or (worst.verdict == "worse" and worst.metric != FAILS):
-        finding.ops = revisions.explain(spec.old, spec.new, worst)
+        _explain(revisions, spec.old, spec.new, row_to_explain(finding.rows) or worst, finding)
 
 
 def _on_commits(
@@ -134,7 +135,14 @@ def bisect(
     # A profile shows time, so it explains a slowdown even where the alert is about memory.
     slowest = worst_row([row for row in (found.row, *rows) if row.unit == "s"]) or found.row
     if slowest.metric != FAILS and (spec.goal == "bisect" or slowest is not found.row):
-        finding.ops = revisions.explain(old, new, slowest)
+        _explain(revisions, old, new, slowest, finding)
+
+
+def _explain(
+    revisions: Revisions, old: str, new: str, row: ExperimentRow, finding: Finding
+) -> None:
+    explanation = revisions.explain(old, new, row, PROFILE_SECONDS)
+    finding.ops, finding.profile = explanation.ops, explanation.profile
 
 
 def _worst_first(row: ExperimentRow) -> tuple[bool, float]:

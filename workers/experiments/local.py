@@ -6,8 +6,9 @@ from pathlib import Path
 
 from perfdb.client.git import resolve
 from perfdb.measure.errors import InvalidInput, PerfdbError
-from perfdb.measure.experiments import ExperimentRow
+from perfdb.measure.experiments import FAILS, ExperimentRow
 from workers.experiments.comparison import SuiteComparison
+from workers.experiments.explanation import is_about_time
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.experiments.verdicts import is_settled
@@ -70,6 +71,12 @@ def worst_row(rows: Sequence[ExperimentRow]) -> ExperimentRow | None:
             if (row.name, row.params, row.metric) == (worst.name, worst.params, "wall_time"):
                 return row
     return worst
+
+
+def row_to_explain(rows: Sequence[ExperimentRow]) -> ExperimentRow | None:
+    """A profile shows time, so the worst slowdown comes before any other metric."""
+    measured = [row for row in rows if row.metric != FAILS]
+    return worst_row(list(filter(is_about_time, measured))) or worst_row(measured)
 
 
 def worst_is_known(rows: list[ExperimentRow]) -> bool:

@@ -37,7 +37,7 @@ class PytestSession:
     ) -> None:
         self.invocation, self._connection, self._supervisor = invocation, connection, supervisor
         self._received = b""
-        self.stop, self.test = "end", ""
+        self.stop, self.test, self.pid = "end", "", 0
         self.tests: list[str] = []
         self.benchmarks: list[str] = []
         self.errors: dict[str, str] = {}
@@ -96,7 +96,7 @@ class PytestSession:
             self._received = self._received + chunk if chunk else b'{"stop": "end"}\n'
         message: dict[str, Any] = json.loads(self._received)
         self._received = b""
-        for name in ("stop", "test", "tests", "benchmarks", "errors"):
+        for name in ("stop", "test", "tests", "benchmarks", "errors", "pid"):
             setattr(self, name, message.get(name, getattr(self, name)))
         return message
 

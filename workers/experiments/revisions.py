@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from perfdb.measure.experiments import ExperimentRow, OpChange
+from perfdb.measure.experiments import ExperimentRow, Explanation
 from perfdb.measure.job_specs import Subject
 from workers.experiments.comparison import SuiteComparison, compare
 from workers.experiments.explanation import explain
 from workers.experiments.pair import TargetPair, failures_of
-from workers.experiments.request import CaseKey, ComparisonRequest
+from workers.experiments.request import ComparisonRequest
 from workers.processes.supervisor import Supervisor
 from workers.subjects.perfdb_toml import SuiteConfig
 from workers.subjects.prepare import prepare
@@ -61,9 +61,16 @@ class Revisions:
             self._supervisor.log.note(f"{row.label}: {row.change}, {row.verdict}: {row.reason}")
         return comparison
 
-    def explain(self, old: str, new: str, row: ExperimentRow) -> list[OpChange]:
+    def explain(
+        self,
+        old: str,
+        new: str,
+        row: ExperimentRow,
+        budget: float,
+        tell: Callable[[str], None] | None = None,
+    ) -> Explanation:
         with self._pair(old, new) as pair:
-            return explain(pair, CaseKey.of(row.name, row.params))
+            return explain(pair, row, budget, tell or self._supervisor.log.note)
 
     @contextlib.contextmanager
     def _pair(self, old: str, new: str) -> Iterator[TargetPair]:

@@ -47,7 +47,7 @@ class Stepper:
             return
         self.stream = connection.makefile("rw")
         connection.close()
-        orders = self.stop("collected", tests=list(items), benchmarks=benchmarks)
+        orders = self.stop("collected", tests=list(items), benchmarks=benchmarks, pid=os.getpid())
         session.items[:] = [items[name] for name in orders["tests"]]
         for item in session.items:
             own = getattr(item.get_closest_marker("benchmark"), "kwargs", {})

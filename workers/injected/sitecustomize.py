@@ -100,3 +100,5 @@ if __name__ == "sitecustomize":
         sys.meta_path.insert(0, CheckoutFinder())
         atexit.register(report_imports)
     run_other_sitecustomize()
+    if "PERFDB_PROFILER" in os.environ:
+        __import__("perfdb_profile").await_profiler()

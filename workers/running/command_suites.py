@@ -20,6 +20,7 @@ from workers.subjects.target import RunOptions, Target
 # ${size} is the shell's own variable, and stays.
 PLACEHOLDER = re.compile(r"(?<!\$)\{(output|size|device|filter)\}")
 MAX_FILTER_CHARS = 10_000
+OUTPUT_NAME = "results"
 
 
 def run_command(target: Target, options: RunOptions, supervisor: Supervisor) -> list[Entry]:
@@ -44,6 +45,10 @@ class Invocation:
     folder: Path
     printed: Path | None
     since: int
+
+    @property
+    def output(self) -> Path:
+        return self.folder / OUTPUT_NAME
 
     @property
     def ended(self) -> bool:
@@ -93,7 +98,7 @@ def invoke(
     """Start the command. A tool that can select cases need only run the named ones, if any are."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perfdb-")))
-        output, pattern = folder / "results", name_pattern(cases)
+        output, pattern = folder / OUTPUT_NAME, name_pattern(cases)
         values = {"output": str(output), "size": options.size, "device": options.device}
         values["filter"] = pattern
         command = PLACEHOLDER.sub(lambda found: shlex.quote(values[found[1]]), target.command)

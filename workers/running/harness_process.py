@@ -1,6 +1,7 @@
 """A handle on one fresh interpreter that has loaded a suite (see `perfdb.harness.command_loop`)."""
 
 import json
+import os
 import re
 import socket
 import time
@@ -152,6 +153,10 @@ class HarnessProcess:
         """Times taken after this are suspect on a GPU, where the profiler's hooks stay."""
         rows = self._call("profile", calls=calls, trace=trace and str(trace))
         return msgspec.convert(rows, list[OpTime])
+
+    def allow_profiler(self) -> int:
+        """Let this process's children sample it, and give its process id."""
+        return int(self._call("allow_profiler", reader=os.getpid()))
 
     def tear_down(self) -> None:
         self._call("tear_down")

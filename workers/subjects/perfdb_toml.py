@@ -19,6 +19,8 @@ class SuiteConfig(ReadOptions):
     module: str | None = None
     build: str | None = None
     python: str | None = None
+    profile: str | None = None
+    """A command that writes folded stacks. It is used in place of py-spy."""
     env: dict[str, str] = field(default_factory=dict)
 
 
@@ -49,7 +51,8 @@ def _suite(table: object, place: str) -> SuiteConfig:
         raise InvalidInput("give either command or module", place)
     if suite.module and (not is_module_name(suite.module) or suite.module.endswith(".py")):
         raise InvalidInput("write a dotted name, such as benchmarks.model", f"{place}.module")
-    texts = [suite.command, suite.build, suite.python, *suite.env, *suite.env.values()]
+    texts = [suite.command, suite.build, suite.python, suite.profile]
+    texts += [*suite.env, *suite.env.values()]
     if any("\0" in text for text in texts if text) or any("=" in name for name in suite.env):
         raise InvalidInput("a NUL character, or = in a variable's name, cannot be passed on", place)
     return suite
