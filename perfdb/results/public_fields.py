@@ -28,7 +28,7 @@ LABELS = re.compile(
 # Free text, shown without host names and addresses. Only the first line, as a log may follow.
 FIRST_LINES = re.compile(
     "(proof_)?reason|error|skipped|warnings|notes?|description|ignored|message|author|hardware"
-    "|actor|assignee|username|link|op|source"
+    "|actor|assignee|username|link|op|function|source"
 )
 ALL_LINES = re.compile("text|command")
 

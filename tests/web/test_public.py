@@ -17,6 +17,7 @@ from perfdb.projects.models import Project
 from perfdb.results.public_fields import visible
 from perfdb.results.redaction import public_text
 from tests.support.experiments import add_experiment
+from tests.support.profiles import made_up_profile
 from tests.support.runs import analyze, noisy, run
 
 # The hosts of a run and of a worker, an address, a private IP, and a log after the first line.
@@ -118,7 +119,9 @@ def ids(api, project):
     row = ExperimentRow("bench", {}, "wall_time", "inconclusive", TEXT)
     culprit = Commit("b", ["a"], author=NAMES, message=TEXT)
     ops = [OpChange(NAMES, 1, 2, 1, 2, TEXT)]
-    finding = Finding([row], Bisection("commit", [culprit], TEXT, row), ops, TEXT)
+    finding = Finding([row], Bisection("commit", [culprit], TEXT, row), ops, problem=TEXT)
+    finding.profile = made_up_profile(TEXT, TEXT, "leak-code")
+    finding.profile.note = TEXT
     JobOutput.objects.update(finding=msgspec.to_builtins(finding), log="leak-log")
     Job.objects.update(error="leak-unknown", worker=Worker.objects.get())
     alert.experiments.update(reason=TEXT, actor="ann@leak.example")
@@ -179,7 +182,7 @@ def test_the_api_hides_nothing_else_from_the_public(api, ids):
                     continue
                 hidden |= hidden_fields(api.get(path), Client().get(path).json())
     # The assignee, the trail's text that names them, and the actors are nothing but addresses here.
-    assert hidden == {"hostname", "log", "assignee", "actor", "text"}
+    assert hidden == {"hostname", "log", "assignee", "actor", "text", "code"}
     document = Client().get(f"/api/v1/projects/demo/runs/{ids['run'][1]}/document/").json()
     (entry,) = [each for each in document["entries"] if each["name"] == "bench"]
     assert entry["extras"]["elements"] == 64

@@ -141,6 +141,9 @@ def bisect(
 def _explain(
     revisions: Revisions, old: str, new: str, row: ExperimentRow, finding: Finding
 ) -> None:
+    # With one suspect, confirming it has profiled these very commits.
+    if finding.profile and finding.profile.label == row.label:
+        return
     explanation = revisions.explain(old, new, row, PROFILE_SECONDS)
     finding.ops, finding.profile = explanation.ops, explanation.profile
 

@@ -11,7 +11,7 @@ from perfdb.measure.profiles import MAX_SHARE, NOTHING_GREW, ProfileDiff
 from workers.experiments.pair import TargetPair, shuffled
 from workers.experiments.request import CaseKey
 from workers.processes.supervisor import OutOfTime
-from workers.profiling.difference import Difference, Side, scale_of_whole_command
+from workers.profiling.difference import Difference, Side, unchanged_scale
 from workers.profiling.py_spy import NoProfile
 from workers.profiling.sources import Sources
 from workers.profiling.timed_calls import sample_case, sample_test
@@ -63,9 +63,7 @@ class RowProfiler:
         self.explanation = Explanation()
         # The rest is for ending the processes, and reading what they sampled.
         self._deadline = time.monotonic() + 0.85 * budget
-        ratio = min(max(row.ratio or 1.0, 1 / MAX_SLOWDOWN), MAX_SLOWDOWN)
-        self._slowdown = 1 / ratio if row.better == "higher" else ratio
-        change = max(abs(self._slowdown - 1), 0.01)
+        change = max(abs(_slowdown(row, row.ratio) - 1), 0.01)
         self._samples = max(USUAL_SAMPLES, math.ceil(SAMPLES_FOR_CHANGE / change**2))
 
     def run(self) -> None:
@@ -146,7 +144,10 @@ class RowProfiler:
         (old, new), row = sides, self._row
         if min(sum(side.stacks.values()) for side in sides) < MIN_SAMPLES:
             raise NoProfile("the profiler took too few samples")
-        scale = self._slowdown if per_call else scale_of_whole_command(old, new, self._slowdown)
+        measured = _slowdown(row, row.ratio)
+        # A whole command does more than the one case, so it may slow by much less than that.
+        ends = [_slowdown(row, end) for end in (row.low, row.high)] if per_call else [1, measured]
+        scale = min(max(unchanged_scale(old, new) or measured, min(ends)), max(ends))
         difference = Difference(old, new, scale)
         profile = self.explanation.profile = self.empty_profile()
         profile.functions, profile.lines = difference.functions(), difference.lines()
@@ -154,6 +155,12 @@ class RowProfiler:
         profile.note = "" if profile.functions else NOTHING_GREW
         if per_call and row.unit == "s" and row.old and 0 < row.old.value < MAX_SHARE:
             profile.seconds = row.old.value
+
+
+def _slowdown(row: ExperimentRow, ratio: float | None) -> float:
+    """One of the row's ratios, as new time over old time."""
+    bounded = min(max(ratio or row.ratio or 1.0, 1 / MAX_SLOWDOWN), MAX_SLOWDOWN)
+    return 1 / bounded if row.better == "higher" else bounded
 
 
 def _without_runner(side: Side) -> Side:

@@ -127,11 +127,10 @@ class Difference:
         return Shares(old, {key: share * self._scale for key, share in new.items()}, changes)
 
 
-def scale_of_whole_command(old: Side, new: Side, slowdown: float) -> float:
-    """The scale at which the functions that did not grow keep their time.
+def unchanged_scale(old: Side, new: Side) -> float | None:
+    """The scale at which the functions that did not grow keep their time, if there are any.
 
-    A command does more than the one case, so it slows by no more than the case's `slowdown`, and
-    perhaps by much less. This holds whether it runs for a fixed time or does fixed work."""
+    It is the same whether a tool runs for a fixed time or does fixed work."""
     was, now = (_sample_shares(side, _owning_function) for side in (old, new))
     anchors = sorted(
         (was[key] / share, share)
@@ -141,7 +140,7 @@ def scale_of_whole_command(old: Side, new: Side, slowdown: float) -> float:
     half = sum(weight for _, weight in anchors) / 2
     passed = itertools.accumulate(weight for _, weight in anchors)
     medians = (ratio for (ratio, _), total in zip(anchors, passed, strict=True) if total >= half)
-    return min(next(medians, slowdown), slowdown)
+    return next(medians, None)
 
 
 def _sample_shares(side: Side, keys: Callable[[Side, Stack], Iterable[Key]]) -> dict[Key, float]:

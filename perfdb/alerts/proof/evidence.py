@@ -10,8 +10,16 @@ from perfdb.alerts.proof.planning import measuring_job, target_of
 from perfdb.alerts.queries import experiments_on, with_jobs
 from perfdb.jobs.models import Job
 from perfdb.measure.codec import convert
-from perfdb.measure.experiments import Bisection, ExperimentRow, ExperimentSpec, Finding, OpChange
+from perfdb.measure.experiments import (
+    Bisection,
+    ExperimentRow,
+    ExperimentSpec,
+    Explanation,
+    Finding,
+    OpChange,
+)
 from perfdb.measure.job_specs import SuiteSpec
+from perfdb.measure.profiles import ProfileDiff
 from perfdb.results.models import Run
 from perfdb.results.redaction import public_text
 
@@ -25,6 +33,7 @@ class Evidence:
     rows: list[ExperimentRow] = field(default_factory=list)
     bisection: Bisection | None = None
     ops: list[OpChange] = field(default_factory=list)
+    profile: ProfileDiff | None = None
     also_worse: list[ExperimentRow] = field(default_factory=list)
     """The other rows of the suite that the culprit made worse, worst first."""
     command: str = ""
@@ -63,7 +72,17 @@ def evidence_of_run(run: Run) -> Evidence:
     judged = next((each for each in experiments if each.settled), None)
     evidence = Evidence(judged.verdict, judged.reason) if judged else Evidence(None, "")
     _fill_evidence(evidence, experiments)
+    if not (evidence.ops or evidence.profile):
+        posted = posted_explanation(run)
+        evidence.ops, evidence.profile = posted.ops, posted.profile
     return evidence
+
+
+def posted_explanation(run: Run) -> Explanation:
+    """What `perfdb ci` found of the run's worst row. Its other rows are left in the database."""
+    keys = ("side_by_side__ops", "side_by_side__profile")
+    ops, profile = run.outcomes.filter(uploaded=True).values_list(*keys).last() or (None, None)
+    return convert({"ops": ops or [], "profile": profile}, Explanation)
 
 
 def culprits(alerts: Sequence[Alert]) -> dict[int | None, str]:
@@ -101,7 +120,8 @@ def _fill_evidence(evidence: Evidence, experiments: list[Experiment]) -> None:
             finding = public_finding(experiment)
             evidence.bisection = evidence.bisection or finding.bisection
             evidence.also_worse = evidence.also_worse or also_worse(finding, evidence.bisection)
-            evidence.ops = evidence.ops or finding.ops
+            if not (evidence.ops or evidence.profile):
+                evidence.ops, evidence.profile = finding.ops, finding.profile
             ends.append((experiment.goal == "bisect", finding.rows))
     # A bisection's row is of its culprit alone, so the whole range's comes first.
     evidence.rows = next((rows for _, rows in sorted(ends, key=lambda end: end[0]) if rows), [])

@@ -102,8 +102,9 @@ class AlertDetailSerializer(AlertSerializer):
     system_differences = serializers.SerializerMethodField()
     events = EventSerializer(many=True, source="trail")
     evidence = serializers.SerializerMethodField(
-        help_text="From its experiments: `rows`, `bisection`, `also_worse` and `ops`; and a "
-        "`command` to repeat, which needs a perfdb.toml of your own if the results were `uploaded`."
+        help_text="From its experiments: `rows`, `bisection`, `also_worse`, `ops` and `profile`; "
+        "and a `command` to repeat, which needs a perfdb.toml of your own if the results were "
+        "`uploaded`."
     )
 
     class Meta(AlertSerializer.Meta):
@@ -112,7 +113,7 @@ class AlertDetailSerializer(AlertSerializer):
 
     def get_evidence(self, alert: Alert) -> dict[str, Any]:
         evidence = evidence_of_alert(alert)
-        parts = ("rows", "bisection", "also_worse", "ops", "command", "uploaded")
+        parts = ("rows", "bisection", "also_worse", "ops", "profile", "command", "uploaded")
         return {part: msgspec.to_builtins(getattr(evidence, part)) for part in parts}
 
     def get_suspects(self, alert: Alert) -> list[str]:

@@ -27,7 +27,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     old = serializers.CharField(source="job.order.old")
     new = serializers.CharField(source="job.order.new")
     created_at = serializers.DateTimeField(source="job.created_at")
-    finding = serializers.SerializerMethodField(help_text="`rows`, `bisection` and `ops`.")
+    finding = serializers.SerializerMethodField(help_text="`rows`, `bisection`, `ops`, `profile`.")
 
     class Meta:
         model = Experiment
@@ -40,7 +40,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     def get_finding(self, experiment: Experiment) -> Any:
         finding = public_finding(experiment)
         parts = {"rows": finding.rows, "bisection": finding.bisection, "ops": finding.ops}
-        return msgspec.to_builtins(parts)
+        return msgspec.to_builtins(parts | {"profile": finding.profile})
 
 
 class ExperimentFilter(serializers.Serializer[Any]):

@@ -4,14 +4,15 @@ from typing import Any, Literal
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
-from msgspec import Struct
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from msgspec import Struct, to_builtins
 from msgspec.structs import asdict
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from perfdb.alerts.proof.evidence import posted_explanation
 from perfdb.api.errors import Error
 from perfdb.api.uploads import PARAMETERS, read_upload, unknown_parameters
 from perfdb.api.validation import text_filter
@@ -82,9 +83,16 @@ class FailureSerializer(serializers.ModelSerializer[Failure]):
 class RunDetailSerializer(RunSerializer):
     system = serializers.DictField(source="detail.system")
     failures = FailureSerializer(many=True)
+    explanation = serializers.SerializerMethodField(
+        help_text="`ops` and `profile`, by `perfdb ci`."
+    )
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "system", "failures"]
+        fields = [*RunSerializer.Meta.fields, "system", "failures", "explanation"]
+
+    @extend_schema_field(OpenApiTypes.OBJECT)
+    def get_explanation(self, run: Run) -> Any:
+        return to_builtins(posted_explanation(run))
 
 
 class AcceptSerializer(serializers.Serializer[Any]):

@@ -1,5 +1,6 @@
 """The list of runs, and what one run holds."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from perfdb.jobs.models import JobOutput
+from perfdb.measure.display import format_value
 from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
 from perfdb.projects.access import VIEW_PRIVATE, Can
@@ -25,6 +27,10 @@ from perfdb.web.views.benchmarks import track_choices
 
 MAX_FACTS = 200
 MAX_SECTIONS = 30
+# Facts carry no unit. These are the ones that perfdb records in bytes, and those that say so.
+IN_BYTES = re.compile(
+    r"memory\.(total|limit)|(.*\.)?(memory(_used|_available)?|process_peak_rss|(\w*_)?n?bytes)"
+)
 OPEN_SECTIONS = ("", "cpu", "gpus", "software", "platform")
 
 RUN_COLUMNS = downloads.named_columns(
@@ -125,10 +131,19 @@ def _sections(system: dict[str, Any]) -> list[tuple[str, list[tuple[str, str]], 
     names = [name for name in OPEN_SECTIONS if name in parts]
     names += sorted(parts.keys() - set(names))[:MAX_SECTIONS]
     return [
-        (name, facts, name in OPEN_SECTIONS) for name in names if (facts := _facts(parts[name]))
+        (name, facts, name in OPEN_SECTIONS)
+        for name in names
+        if (facts := _facts(parts[name], name))
     ]
 
 
-def _facts(tree: object) -> list[tuple[str, str]]:
+def _facts(tree: object, section: str = "") -> list[tuple[str, str]]:
     facts = islice((fact for fact in flatten(tree) if fact[1] != []), MAX_FACTS)
-    return [(path, ", ".join(map(str, v if isinstance(v, list) else [v]))) for path, v in facts]
+    return [(path, _fact_text(f"{section}.{path}".strip("."), value)) for path, value in facts]
+
+
+def _fact_text(path: str, value: Any) -> str:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if is_number and abs(value) < 2**64 and IN_BYTES.fullmatch(path):
+        return format_value(value, "B")
+    return ", ".join(map(str, value if isinstance(value, list) else [value]))

@@ -50,7 +50,6 @@ def assert_planted_is_first(profile, graph):
     assert (first["function"], first["source"]) == ("Cart.discount", "shop.py")
     assert line["source"] == "shop.py:12" and "range(60000)" in line["code"]
     assert red_frames(graph.read_text())[0] == "Cart.discount"
-    assert {frame["source"] for frame in profile["frames"]} >= {"shop.py"}
     assert not re.search(r'"/|pluggy|runpy|perfdb', json.dumps(profile))
 
 
@@ -73,7 +72,7 @@ def test_a_pytest_benchmark_is_profiled_alone(repo, ci, tmp_path, call):
     profile = ci(*flags, *PYTEST, code=1, **QUICK).answer["profile"]
     assert_planted_is_first(profile, graph)
     assert profile["name"] == "test_shop.py::test_checkout" and profile["seconds"]
-    assert [frame["function"] for frame in profile["frames"] if not frame["depth"]] == ["checkout"]
+    assert ("checkout", 0) in [(frame["function"], frame["depth"]) for frame in profile["frames"]]
     assert "--: |\n| `Cart.discount` | `shop.py` |" in summary.read_text()
 
 

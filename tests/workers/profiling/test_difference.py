@@ -5,7 +5,7 @@ import pytest
 
 from perfdb.formats.folded_stacks import read_folded
 from perfdb.measure.profiles import MAX_DEPTH, MAX_FRAMES, ProfileDiff
-from workers.profiling.difference import Difference, Side, scale_of_whole_command
+from workers.profiling.difference import Difference, Side, unchanged_scale
 from workers.profiling.sources import Sources
 
 
@@ -75,13 +75,13 @@ def test_lines_are_followed_when_they_move_or_are_edited(side):
     [
         ("setup 8000\ncase 2000", "setup 8000\ncase 4000", 1.2),
         ("same 5000\nslow 5000", "same 2500\nslow 7500", 2),
-        ("slow 5000", "slow 5000", 2),
+        ("slow 5000", "slow 5000", None),
         ("other 9000\nrenamed 1000", "other 9000\nslow 2000", 1.1),
     ],
     ids=["fixed work", "fixed time", "one function", "renamed"],
 )
-def test_a_whole_command_is_scaled_by_what_did_not_grow(side, old, new, scale):
-    assert scale_of_whole_command(side(old), side(new), 2) == pytest.approx(scale)
+def test_the_scale_comes_from_what_did_not_grow(side, old, new, scale):
+    assert unchanged_scale(side(old), side(new)) == pytest.approx(scale)
 
 
 def test_the_record_of_a_huge_profile_is_within_its_bounds(side):
