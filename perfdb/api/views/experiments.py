@@ -33,7 +33,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     new = serializers.CharField(source="job.order.new")
     created_at = serializers.DateTimeField(source="job.created_at")
     finding = serializers.SerializerMethodField(
-        help_text="`rows`, `bisection`, `suite_rows` and `ops`."
+        help_text="`rows`, `bisection`, `suite_rows`, `ops` and `profile`."
     )
 
     class Meta:
@@ -47,7 +47,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     def get_finding(self, experiment: Experiment) -> Any:
         finding = public_finding(experiment)
         parts = {"rows": finding.rows, "bisection": finding.bisection, "ops": finding.ops}
-        parts["suite_rows"] = finding.suite_rows
+        parts |= {"suite_rows": finding.suite_rows, "profile": finding.profile}
         return msgspec.to_builtins(parts)
 
 
