@@ -26,9 +26,9 @@ import psutil
 from perfdb.measure.experiments import TargetSeries
 from testbed.repos import Repo
 from workers.experiments.bisection import Bisector
+from workers.experiments.interleaved_blocks import wall_less_wait
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
-from workers.experiments.turns import wall_less_wait
 from workers.processes.supervisor import Supervisor
 from workers.running.harness_process import HarnessProcess
 from workers.running.sampling import warm_up

@@ -15,8 +15,8 @@ from perfdb.alerts.models import Change
 from perfdb.alerts.reconcile import Edit, StoredChanges
 from perfdb.alerts.save_changes import save_changes
 from perfdb.alerts.unit_changes import replaced_while_failing
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results.bulk import among, fetch_rows, upsert_rows
 from perfdb.results.force_pushes import follow_rewrites

@@ -18,8 +18,8 @@ from perfdb.results.models import Failure, Series
 from perfdb.results.redaction import public_text
 from perfdb.results.series_traits import describe_series, traits_of
 from perfdb.stats.detection import Analysis, LevelChange
-from perfdb.stats.matching import Span
 from perfdb.stats.model import Runs, adjust
+from perfdb.stats.repeat_detections import Span
 from perfdb.stats.rows import Ints
 from perfdb.stats.segments import MIN_EXCURSION
 from perfdb.stats.suite_detection import detect_suite

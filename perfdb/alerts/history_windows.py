@@ -10,9 +10,9 @@ import numpy as np
 from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
+from perfdb.results.branch_lineage import Lineage, Lineages, LineageWindow, read_lineage_windows
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.commit_order import earlier_than
-from perfdb.results.lineage import Lineage, Lineages, LineageWindow, read_lineage_windows
 from perfdb.results.match_series import SeriesMatcher, SeriesRef, series_of_tracks
 from perfdb.results.matrix import PACKED, MatrixReader, Packed, to_matrix
 from perfdb.results.models import NEWEST_FIRST, Run, Track

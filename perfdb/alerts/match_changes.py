@@ -10,7 +10,7 @@ from perfdb.alerts.detector_upgrade import OldRuns
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.series_points import SeriesPoints
 from perfdb.alerts.state import is_closed
-from perfdb.stats.matching import match
+from perfdb.stats.repeat_detections import match
 
 # Two detectors can place one change this many points apart.
 UPGRADE_SLACK = 10

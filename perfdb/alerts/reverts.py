@@ -15,7 +15,7 @@ from perfdb.alerts.history_windows import SeriesWindow
 from perfdb.alerts.models import Change
 from perfdb.alerts.recovery import is_back
 from perfdb.alerts.series_points import SeriesPoints
-from perfdb.stats.matching import Span, match
+from perfdb.stats.repeat_detections import Span, match
 
 # A point further than this many steps from the middle of a step is at neither of its levels.
 MAX_DISTANCE = 5 / 6

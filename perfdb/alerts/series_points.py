@@ -9,7 +9,7 @@ import numpy as np
 from perfdb.alerts.detections import Detection, FoundChange
 from perfdb.alerts.history_windows import RunRef, SeriesWindow
 from perfdb.results.packing import Floats
-from perfdb.stats.matching import Span
+from perfdb.stats.repeat_detections import Span
 
 Order = tuple[int, datetime, int]
 

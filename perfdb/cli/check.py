@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from perfdb.cli.common_flags import AsJson, Files, Slug, with_flag_groups
-from perfdb.cli.gate_report import Reports, report
+from perfdb.cli.reports_and_exit_codes import Reports, report
 from perfdb.cli.terminal import one_line, print_stderr, print_warnings
 from perfdb.cli.upload import post_runs
 from perfdb.client.api import Client
-from perfdb.client.placement import Placement
 from perfdb.client.project import Project, UploadResult
+from perfdb.client.run_placement import Placement
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.comparison import Comparison
 from perfdb.measure.document import RunDocument

@@ -14,14 +14,14 @@ from perfdb.cli.ci_pull_request import gate_change
 from perfdb.cli.common_flags import AsJson, with_flag_groups
 from perfdb.cli.experiment_flags import ExperimentFlags
 from perfdb.cli.explanations import ProfileFlags
-from perfdb.cli.gate_report import Reports
+from perfdb.cli.reports_and_exit_codes import Reports
 from perfdb.cli.terminal import print_warnings
 from perfdb.client import git
 from perfdb.client.api import Client
 from perfdb.client.ci_detection import detect_job
 from perfdb.client.ci_job import CiJob
-from perfdb.client.placement import Checkout, Placement
 from perfdb.client.project import USUAL_BRANCHES, Project
+from perfdb.client.run_placement import Checkout, Placement
 from perfdb.formats import ReadOptions
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError

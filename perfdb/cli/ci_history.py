@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 from msgspec.structs import replace
 
-from perfdb.cli.gate_report import Reports, write_file
+from perfdb.cli.reports_and_exit_codes import Reports, write_file
 from perfdb.cli.terminal import one_line, print_stderr, print_warnings
 from perfdb.cli.upload import print_upload_result
 from perfdb.client import git

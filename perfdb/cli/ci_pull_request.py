@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from perfdb.cli.ab import JSON_FIELDS
 from perfdb.cli.explanations import ProfileFlags, print_explanation
-from perfdb.cli.gate_report import Reports, exit_with, print_comparisons, write_reports
+from perfdb.cli.reports_and_exit_codes import Reports, exit_with, print_comparisons, write_reports
 from perfdb.cli.terminal import pluralize, print_stderr, print_warnings
 from perfdb.client import git
 from perfdb.client.api import Refused, Unreachable
 from perfdb.client.base_commit import NoBase, fetch_commit, named_base, usual_base
 from perfdb.client.markdown import explanation_markdown
-from perfdb.client.placement import Checkout
 from perfdb.client.project import Project
+from perfdb.client.run_placement import Checkout
 from perfdb.measure import comparison as comparisons
 from perfdb.measure.comparison import Comparison
 from perfdb.measure.display import short_commit

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from perfdb.client.placement import Placement
+from perfdb.client.run_placement import Placement
 from perfdb.formats.options import CHOICES, ReadOptions
 
 Files = Annotated[

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from perfdb.cli.common_flags import AsJson, Slug, with_flag_groups
-from perfdb.cli.gate_report import Reports, report
+from perfdb.cli.reports_and_exit_codes import Reports, report
 from perfdb.client.api import Client
-from perfdb.client.placement import full_id
 from perfdb.client.project import Project
+from perfdb.client.run_placement import full_id
 
 SideArgument = Annotated[
     str, typer.Argument(help="A commit id, a git ref, run:ID or environment:NAME.")

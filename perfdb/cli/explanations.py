@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from perfdb.charts.flame_graph import flame_graph_file
-from perfdb.cli.gate_report import write_file
+from perfdb.cli.reports_and_exit_codes import write_file
 from perfdb.cli.terminal import one_line, print_stderr, print_table, print_warnings
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.experiments import ExperimentRow, Explanation

@@ -8,8 +8,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from perfdb.cli.common_flags import Files, Slug, with_flag_groups
 from perfdb.cli.terminal import one_line, pluralize, print_warnings
 from perfdb.client.api import Client
-from perfdb.client.placement import Placement, place_history
 from perfdb.client.project import Project, batches, merge_partial_runs
+from perfdb.client.run_placement import Placement, place_history
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.errors import PerfdbError
 

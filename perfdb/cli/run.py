@@ -12,11 +12,11 @@ import typer
 
 from perfdb.cli.check import Waiting, judge_runs, mark_as_check
 from perfdb.cli.common_flags import Slug, with_flag_groups
-from perfdb.cli.gate_report import Reports, report
+from perfdb.cli.reports_and_exit_codes import Reports, report
 from perfdb.cli.upload import post_runs, print_upload_result
 from perfdb.client.api import Client
-from perfdb.client.placement import Placement
 from perfdb.client.project import Project, UploadResult
+from perfdb.client.run_placement import Placement
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.codec import dump_json
 from perfdb.measure.document import RunDocument

@@ -9,8 +9,8 @@ from perfdb.cli.common_flags import AsJson, Files, Slug, with_flag_groups
 from perfdb.cli.terminal import one_line, pluralize, print_warnings
 from perfdb.client.api import Client
 from perfdb.client.ci_detection import detect_job
-from perfdb.client.placement import Checkout, Placement
 from perfdb.client.project import Project, UploadResult, merge_partial_runs
+from perfdb.client.run_placement import Checkout, Placement
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.document import RunDocument
 

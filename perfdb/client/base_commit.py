@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from perfdb.client import git
-from perfdb.client.branches import Branches
 from perfdb.client.ci_job import CiJob, merge_sides
+from perfdb.client.target_branches import Branches
 from perfdb.measure.display import short_commit
 from perfdb.measure.document import Commit
 from perfdb.measure.errors import InvalidInput, PerfdbError

@@ -1,7 +1,7 @@
 """Appends events."""
 
 from perfdb.events.models import Event
-from perfdb.projects.wakeups import wake
+from perfdb.projects.celery_wakeups import wake
 from perfdb.queues.celery_app import DELIVER
 
 

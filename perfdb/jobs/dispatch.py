@@ -8,8 +8,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.jobs.models import Job, Worker
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import PROVE, RUN_JOB, worker_queue
 
 MAX_ATTEMPTS = 3

@@ -4,8 +4,8 @@ import re
 
 from perfdb.jobs.models import SuiteRepository
 from perfdb.measure.errors import InvalidInput
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import PROVE
 
 

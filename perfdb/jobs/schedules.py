@@ -17,8 +17,8 @@ from perfdb.jobs.models import Device, Job, Notice, Schedule, Slot
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Size, Subject, SuiteSpec
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import PROVE
 
 MAX_JOBS = 500

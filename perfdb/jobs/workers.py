@@ -9,9 +9,9 @@ from django.utils.text import slugify
 from perfdb.jobs.dispatch import offer_jobs
 from perfdb.jobs.models import Worker
 from perfdb.measure.worker_protocol import DeviceInfo, Registration
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import PROVE
 
 MARKETING = re.compile(

@@ -12,7 +12,7 @@ from perfdb.alerts.proof.evidence import evidence_of_alert
 from perfdb.charts.history import draw
 from perfdb.measure.display import format_value, short_commit
 from perfdb.notify.models import Delivery
-from perfdb.notify.passwords import password_link
+from perfdb.notify.password_emails import password_link
 from perfdb.projects.links import commit_url, page_url, range_url
 from perfdb.projects.models import Project
 from perfdb.results.redaction import public_text

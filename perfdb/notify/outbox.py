@@ -12,9 +12,9 @@ from perfdb.events.models import Event
 from perfdb.notify import recipients, smtp
 from perfdb.notify.channels import Channel, ChannelDown, Undeliverable
 from perfdb.notify.models import Delivery
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import DELIVER
 from perfdb.results.bulk import among
 

@@ -13,7 +13,7 @@ from perfdb.alerts.size_and_rank import change_ratio
 from perfdb.events.models import Event
 from perfdb.jobs.models import Notice
 from perfdb.notify.models import Delivery, Subscription
-from perfdb.notify.passwords import may_reset_password
+from perfdb.notify.password_emails import may_reset_password
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
 from perfdb.results.rules import matches

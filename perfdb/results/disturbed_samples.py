@@ -6,7 +6,7 @@ from typing import NamedTuple
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.models import Result
 from perfdb.results.packing import unpack_floats
-from perfdb.stats.samples import Sampled, is_disturbed
+from perfdb.stats.disturbed_samples import Sampled, is_disturbed
 
 # The runs before a change whose samples show the usual spread.
 EARLIER_RUNS = 5

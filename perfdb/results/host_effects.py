@@ -14,7 +14,7 @@ from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.models import Result, Run, RunValues
 from perfdb.results.packing import Floats, hash_key, unpack_ids
 from perfdb.results.series_traits import describe_series, traits_of
-from perfdb.stats.hosts import MAX_CASES
+from perfdb.stats.host_factors import MAX_CASES
 from perfdb.stats.model import Runs, Traits, adjust
 
 # The sample is drawn from what about this many of a window's runs measured.

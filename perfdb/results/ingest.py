@@ -14,9 +14,9 @@ from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.measure.limit_checks import check_cases, check_count, check_entries
 from perfdb.measure.side_by_side import SideBySide
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results import system_info
 from perfdb.results.assign_series import assign_series

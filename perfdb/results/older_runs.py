@@ -8,8 +8,8 @@ import numpy as np
 from django.db.models import Subquery
 from numpy.typing import NDArray
 
+from perfdb.results.branch_lineage import LineageWindow, read_lineage_windows
 from perfdb.results.bulk import among, fetch_rows
-from perfdb.results.lineage import LineageWindow, read_lineage_windows
 from perfdb.results.matrix import MatrixReader, Packed
 from perfdb.results.models import Result, Run, RunValues
 

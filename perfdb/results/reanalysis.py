@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import F, Q
 
-from perfdb.projects.wakeups import wake
+from perfdb.projects.celery_wakeups import wake
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results.bulk import among
 from perfdb.results.models import Track

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db.models import F, Q
 from django.utils import timezone
 
-from perfdb.projects.wakeups import wake
+from perfdb.projects.celery_wakeups import wake
 from perfdb.queues.celery_app import JUDGE
 from perfdb.results.bulk import among, save_all
 from perfdb.results.models import CandidateVerdict, Run

@@ -7,7 +7,7 @@ from celery.signals import after_task_publish
 from django.conf import settings
 
 from perfdb.alerts import analysis
-from perfdb.alerts.proof import backlog, candidates, workflow
+from perfdb.alerts.proof import backlog, prove_candidates, workflow
 from perfdb.config.data_folder import touch_alive_file
 from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
@@ -32,7 +32,7 @@ SWEEPS: list[Callable[[], None]] = [
     dispatch.sweep,
     schedules.settle_slots,
     analysis.sweep,
-    candidates.sweep,
+    prove_candidates.sweep,
     workflow.sweep,
     backlog.sweep,
     outbox.sweep,
@@ -49,7 +49,7 @@ def analyze(track_id: object) -> None:
 
 @app.task(name=JUDGE, shared=False)
 def judge() -> None:
-    _attempt(candidates.sweep)
+    _attempt(prove_candidates.sweep)
 
 
 @app.task(name=DELIVER, shared=False)

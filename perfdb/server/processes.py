@@ -5,7 +5,7 @@ from typing import Any
 from celery import Celery
 
 from perfdb.config.logs import logging_config
-from perfdb.projects.wakeups import wake
+from perfdb.projects.celery_wakeups import wake
 from perfdb.queues.celery_app import SERVICE_QUEUE, TICK
 from perfdb.server import start_django, tune_memory
 

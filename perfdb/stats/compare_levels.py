@@ -7,7 +7,7 @@ import numpy as np
 from perfdb.stats import noise, rows
 from perfdb.stats.baseline import Baseline
 from perfdb.stats.differences import Difference
-from perfdb.stats.hardware import SIDE
+from perfdb.stats.hardware_offsets import SIDE
 from perfdb.stats.model import Model, Runs, Traits
 from perfdb.stats.rows import Flags, Floats, Ints
 from perfdb.stats.segments import MIN_EXCURSION

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfdb.stats import hardware, hosts, noise, rows
+from perfdb.stats import hardware_offsets, host_factors, noise, rows
 from perfdb.stats.baseline import Baseline, Level
 from perfdb.stats.differences import FAIL_RISK, Difference, quantile, spike_margin
 from perfdb.stats.model import Model, Runs, Traits
@@ -112,7 +112,9 @@ class Expectation:
             odds, alike = self._odds_of_staying(raw, adjusted.size * differs, slowdown, residuals)
             # Where most of a suite has changed, the rest show what the host did.
             rest = differs & (odds > np.where(unusual, 0, CLEAR_ODDS))
-            if rest[self.model.reference].sum() < hosts.min_voters(len(self.model.reference)):
+            if rest[self.model.reference].sum() < host_factors.min_voters(
+                len(self.model.reference)
+            ):
                 break
             voters = rest
         # One case is far likelier to change alone than all the others are.
@@ -141,7 +143,7 @@ class Expectation:
         """What these runs name and the history cannot speak for."""
         known = self.model.hardware
         named = dict.fromkeys(name for name in after.hardware if name and known.names)
-        rare = [name for name in named if known.runs[name] < hardware.MIN_SWITCHES]
+        rare = [name for name in named if known.runs[name] < hardware_offsets.MIN_SWITCHES]
         return [name for name in rare if name not in base_hardware]
 
     def _suite_shift(self, residuals: Floats, measured: Flags) -> tuple[Floats, Flags, Flags]:
@@ -216,7 +218,7 @@ class Expectation:
 
 def _scatter(scores: Floats) -> float:
     """How many times as widely as usual the timings lie, on the side where they are narrower."""
-    if len(scores) < hosts.CASES_PER_FACTOR:
+    if len(scores) < host_factors.CASES_PER_FACTOR:
         return 1
     low, high = np.quantile(scores, [0.25, 0.75])
     return float(np.clip(min(-low, high) / noise.MEDIAN_DISTANCE, 1, MAX_SCATTER))

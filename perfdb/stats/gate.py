@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfdb.stats import hardware, noise, rows
+from perfdb.stats import hardware_offsets, noise, rows
 from perfdb.stats.compare_levels import between
 from perfdb.stats.differences import Difference
 from perfdb.stats.expectation import Departure, Expectation
@@ -125,7 +125,7 @@ def _by_hardware(difference: Difference, signs: Ints) -> Flags:
     """The timings that unknown hardware could explain."""
     if not signs.any():
         return np.zeros(len(signs), bool)
-    slowdowns, max_offset = difference.size * signs, hardware.MAX_OFFSET
+    slowdowns, max_offset = difference.size * signs, hardware_offsets.MAX_OFFSET
     usual = np.median(slowdowns[signs != 0]).clip(0, max_offset)
     return np.asarray((signs != 0) & (slowdowns - usual < max_offset))
 

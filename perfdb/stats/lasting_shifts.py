@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from perfdb.stats import hosts, noise, rows
-from perfdb.stats.hardware import SIDE
-from perfdb.stats.hosts import HostFit
+from perfdb.stats import host_factors, noise, rows
+from perfdb.stats.hardware_offsets import SIDE
+from perfdb.stats.host_factors import HostFit
 from perfdb.stats.rows import Floats
 from perfdb.stats.suite_shift import odds_of_staying
 
@@ -13,7 +13,7 @@ def lasting_scores(fit: HostFit) -> Floats:
     """The part of each factor's scores that stays."""
     pinned = np.zeros(fit.scores.shape)
     pinned[0] = _shifts_from_unchanged_series(fit)
-    return np.asarray(pinned + hosts.levels(fit.scores - pinned))
+    return np.asarray(pinned + host_factors.levels(fit.scores - pinned))
 
 
 def _shifts_from_unchanged_series(fit: HostFit) -> Floats:
@@ -27,7 +27,7 @@ def _shifts_from_unchanged_series(fit: HostFit) -> Floats:
     pinned = np.zeros(len(speed))
     for together in (steps > 0, steps < 0):
         counts = together.sum(axis=0)
-        for at in np.flatnonzero(counts >= hosts.min_voters(len(steps))).tolist():
+        for at in np.flatnonzero(counts >= host_factors.min_voters(len(steps))).tolist():
             old, new = (speed - pinned)[max(at - SIDE, 0) : at], (speed - pinned)[at : at + SIDE]
             old, new = old[old == old], new[new == new]
             if not (len(old) and len(new)):

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfdb.stats import hosts, rows
-from perfdb.stats.hardware import Hardware
-from perfdb.stats.hosts import Hosts
+from perfdb.stats import host_factors, rows
+from perfdb.stats.hardware_offsets import Hardware
+from perfdb.stats.host_factors import Hosts
 from perfdb.stats.lasting_shifts import lasting_scores
 from perfdb.stats.rows import Floats, Ints
 from perfdb.stats.scale import Scale
@@ -62,8 +62,8 @@ class Model:
     def fit(cls, scaled: Floats, named: Sequence[str], traits: Traits) -> "Model":
         hardware = Hardware.fit(scaled, named, traits.signs)
         offsets = hardware.offsets[:, hardware.columns(named)]
-        reference = hosts.reference_series(scaled, traits.signs, traits.cases)
-        if (fitted := hosts.fit(scaled - offsets, traits.signs, reference)) is None:
+        reference = host_factors.reference_series(scaled, traits.signs, traits.cases)
+        if (fitted := host_factors.fit(scaled - offsets, traits.signs, reference)) is None:
             zeros = np.zeros(scaled.shape)
             return cls(hardware, None, reference, offsets, zeros, zeros, zeros[:0])
         found, lasting = fitted.hosts, lasting_scores(fitted)
@@ -74,7 +74,7 @@ class Model:
     def slowdown(self, shifts: Floats, signs: Ints) -> Floats:
         """For each run, how far its median case has moved the slow way. NaN with too few cases."""
         seen = shifts[self.reference]
-        enough = (seen == seen).sum(axis=0) >= hosts.MIN_CASES
+        enough = (seen == seen).sum(axis=0) >= host_factors.MIN_CASES
         return np.where(enough, suite_slowdown(seen, signs[self.reference]), np.nan)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfdb.stats.detection import BATCH, LevelChange, Tail, detect_tails, rewind
-from perfdb.stats.matching import Span, match
+from perfdb.stats.repeat_detections import Span, match
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from perfdb.stats import noise
 from perfdb.stats.detection import Analysis, LevelChange, Tail, Window, detect, detect_tails
-from perfdb.stats.hardware import SIDE
+from perfdb.stats.hardware_offsets import SIDE
 from perfdb.stats.model import Adjusted
 from perfdb.stats.rows import Ints
 from perfdb.stats.suite_shift import odds_of_staying, suite_slowdown

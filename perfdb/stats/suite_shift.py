@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from perfdb.stats import noise, rows, steps
-from perfdb.stats.hardware import MAX_OFFSET
+from perfdb.stats.hardware_offsets import MAX_OFFSET
 from perfdb.stats.rows import Flags, Floats, Ints
 
 # Normal noise goes this many sigmas the slow way in one run of 160. Such a run is repeated, and

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from perfdb.client.ci_detection import detect_job
-from perfdb.client.placement import Checkout, Placement
+from perfdb.client.run_placement import Checkout, Placement
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.errors import PerfdbError
 

@@ -6,8 +6,8 @@ import pytest
 
 from perfdb.client.ci_detection import detect_job
 from perfdb.client.git import GitError, describe_commit
-from perfdb.client.placement import Checkout, Placement, place_history
 from perfdb.client.project import merge_partial_runs
+from perfdb.client.run_placement import Checkout, Placement, place_history
 from perfdb.measure.document import Commit, Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
 

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
-from perfdb.cli.gate_report import Reports, report
+from perfdb.cli.reports_and_exit_codes import Reports, report
 from perfdb.client.junit import to_junit
 from perfdb.client.markdown import to_markdown
 from perfdb.measure.comparison import (

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from perfdb.stats.matching import Span, match
+from perfdb.stats.repeat_detections import Span, match
 from perfdb.stats.replay import replay
 
 

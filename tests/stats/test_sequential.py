@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from perfdb.stats.sequential import paired_shift
+from perfdb.stats.sequential_intervals import paired_shift
 
 NOISES = {
     "normal": lambda chance, size: chance.normal(size=size),

@@ -8,10 +8,10 @@ from typing import Any
 from perfdb.measure.document import Entry
 from perfdb.measure.errors import PerfdbError
 from workers.experiments.command_output import CommandOutput, compare_outputs
+from workers.experiments.interleaved_blocks import seconds_per_case
 from workers.experiments.pair import SIDES, TargetPair, failures_of, rng, shuffled
 from workers.experiments.pytest_session import ALONE, PytestSession, run_in_step, start_session
 from workers.experiments.request import CaseKey, ComparisonRequest, NotCompared, PairedValue
-from workers.experiments.turns import seconds_per_case
 from workers.processes.supervisor import OutOfTime
 from workers.running.command_suites import lacks_gpu
 from workers.subjects.target import BuildFailed

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from perfdb.measure.experiments import FAILS, ExperimentRow, Percentiles
-from perfdb.stats.sequential import MIN_ROUNDS
+from perfdb.stats.sequential_intervals import MIN_ROUNDS
 from workers.experiments.command_rounds import CommandRounds
 from workers.experiments.harness_rounds import HarnessRounds
 from workers.experiments.pair import TargetPair

@@ -10,6 +10,15 @@ from typing import Any
 from perfdb.harness.cpu_pinning import ThreadingProfile
 from perfdb.harness.timing import Block
 from perfdb.measure.experiments import FAILS
+from workers.experiments.interleaved_blocks import (
+    BLOCK_SECONDS,
+    MAX_PAIRS,
+    WARM_UP_SECONDS,
+    paired_ratio,
+    seconds_per_call,
+    seconds_per_case,
+    take_turns,
+)
 from workers.experiments.pair import SIDES, TargetPair, shuffled
 from workers.experiments.request import (
     CaseKey,
@@ -18,15 +27,6 @@ from workers.experiments.request import (
     NotCompared,
     PairedValue,
     failure_value,
-)
-from workers.experiments.turns import (
-    BLOCK_SECONDS,
-    MAX_PAIRS,
-    WARM_UP_SECONDS,
-    paired_ratio,
-    seconds_per_call,
-    seconds_per_case,
-    take_turns,
 )
 from workers.running.case_results import counted_in_ticks
 from workers.running.harness_process import (

@@ -13,8 +13,8 @@ from typing import Any
 
 from perfdb.harness.cpu_pinning import ThreadingProfile
 from perfdb.harness.timing import Block
+from workers.experiments.interleaved_blocks import BLOCK_SECONDS, seconds_per_call, take_turns
 from workers.experiments.pair import TargetPair, shuffled
-from workers.experiments.turns import BLOCK_SECONDS, seconds_per_call, take_turns
 from workers.processes.supervisor import POLL_SECONDS, Supervisor
 from workers.running.command_suites import Invocation, invoke
 from workers.running.sampling import warm_up

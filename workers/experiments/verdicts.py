@@ -11,7 +11,7 @@ from perfdb.measure.experiments import (
     SlowdownInterval,
 )
 from perfdb.stats.noise import min_size
-from perfdb.stats.sequential import paired_shift
+from perfdb.stats.sequential_intervals import paired_shift
 from workers.experiments.request import PairedValue
 
 # Two builds of the same code can differ by a percent, through layout alone, in every process. So

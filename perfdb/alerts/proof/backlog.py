@@ -4,8 +4,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from perfdb.alerts.models import Alert, Experiment, Proof
 from perfdb.alerts.proof.planning import NO_WORKER_MEASURES, plan_for_alert
-from perfdb.alerts.proof.sources import named_suites
 from perfdb.alerts.proof.start_experiment import start
+from perfdb.alerts.proof.suite_sources import named_suites
 from perfdb.alerts.proof.workflow import IN_PROGRESS
 from perfdb.alerts.state import transition
 from perfdb.jobs.experiments import BUDGET_SPENT, NO_WORKER_ONLINE, seconds_left

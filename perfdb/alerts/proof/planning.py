@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from perfdb.alerts.models import Alert, Change
-from perfdb.alerts.proof.sources import Source, named_source, named_suites
+from perfdb.alerts.proof.suite_sources import Source, named_source, named_suites
 from perfdb.jobs.models import Job
 from perfdb.measure.codec import convert
 from perfdb.measure.comparison import Comparison, Failed, Row

@@ -46,9 +46,8 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     @extend_schema_field(OpenApiTypes.OBJECT)
     def get_finding(self, experiment: Experiment) -> Any:
         finding = public_finding(experiment)
-        parts = {"rows": finding.rows, "bisection": finding.bisection, "ops": finding.ops}
-        parts |= {"suite_rows": finding.suite_rows, "profile": finding.profile}
-        return msgspec.to_builtins(parts)
+        parts = ("rows", "bisection", "suite_rows", "ops", "profile")
+        return msgspec.to_builtins({part: getattr(finding, part) for part in parts})
 
 
 class ExperimentFilter(serializers.Serializer[Any]):

@@ -12,8 +12,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.alerts.proof.candidates import judge_and_prove
 from perfdb.alerts.proof.evidence import posted_explanation
+from perfdb.alerts.proof.prove_candidates import judge_and_prove
 from perfdb.api.errors import Error
 from perfdb.api.uploads import (
     PARAMETERS,

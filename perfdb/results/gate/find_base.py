@@ -11,10 +11,10 @@ from perfdb.measure.comparison import Relation
 from perfdb.measure.display import short_commit
 from perfdb.projects.models import Project
 from perfdb.results.ancestors import Search, find_ancestors, nearest_of, runs_at, usable_runs
+from perfdb.results.branch_lineage import Lineages
 from perfdb.results.bulk import among
 from perfdb.results.commit_order import earlier_than
 from perfdb.results.gate.pull_requests import built_on, is_other_work, is_queued, pull_request_of
-from perfdb.results.lineage import Lineages
 from perfdb.results.models import Revision, Run, RunDetail, Track
 
 MIN_PREFIX = 6

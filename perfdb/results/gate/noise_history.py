@@ -3,9 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from perfdb.results.branch_lineage import (
+    Lineage,
+    Lineages,
+    LineageWindow,
+    holds,
+    read_lineage_windows,
+)
 from perfdb.results.gate.find_base import tracked_ancestors
 from perfdb.results.gate.sides import SuiteRuns
-from perfdb.results.lineage import Lineage, Lineages, LineageWindow, holds, read_lineage_windows
 from perfdb.results.models import Run
 
 # Runs up to and including the base, which show the noise between runs.

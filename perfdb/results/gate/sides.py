@@ -12,9 +12,9 @@ from perfdb.measure.display import short_commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.ancestors import usable_runs
+from perfdb.results.branch_lineage import Lineages
 from perfdb.results.commit_order import earlier_than
 from perfdb.results.gate.find_base import FoundBase, failed_since, find_base, revisions_named
-from perfdb.results.lineage import Lineages
 from perfdb.results.models import NEWEST_FIRST, Run
 
 MAX_POOLED = 50

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.urls import reverse_lazy
 
-from perfdb.notify.passwords import queue_password_email
+from perfdb.notify.password_emails import queue_password_email
 from perfdb.web import sign_in_limits
 
 TOO_MANY = f"Too many attempts. Try again in {sign_in_limits.WINDOW_MINUTES} minutes."

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
-from perfdb.alerts.proof.candidates import judge_and_prove
+from perfdb.alerts.proof.prove_candidates import judge_and_prove
 from perfdb.charts.ratios import RatioAxis
 from perfdb.measure.comparison import ROW_VERDICTS, Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.measure.display import format_case, short_commit

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 
 from perfdb.measure.errors import InvalidInput
-from perfdb.notify.passwords import password_link
+from perfdb.notify.password_emails import password_link
 from perfdb.projects.access import Can
 from perfdb.projects.members import add_member, may_create_password_link
 from perfdb.projects.models import Project, Role, Scope, Token

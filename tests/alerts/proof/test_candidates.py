@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from perfdb.alerts.proof import candidates
+from perfdb.alerts.proof import prove_candidates
 from perfdb.events.models import Event
 from perfdb.jobs.models import Job
 from perfdb.measure.experiments import Finding
@@ -42,7 +42,7 @@ def test_the_experiment_replaces_the_verdict(lab, base, seen, real, verdict):
     first = lab.api.get(route)
     assert (first["verdict"], first["proving"]) == ("regression", True)
     lab.work()
-    candidates.sweep()
+    prove_candidates.sweep()
     assert Event.objects.filter(type="verdict.changed").last().data["verdict"] == verdict
 
     for each in (route, check(lab, base, head, seen)):
@@ -57,7 +57,7 @@ def test_the_experiment_replaces_the_verdict(lab, base, seen, real, verdict):
 def test_a_failure_that_is_proven_stays(lab, base):
     lab.allow("branches")
     route = check(lab, base, lab.propose("fail"), "fail")
-    candidates.sweep()
+    prove_candidates.sweep()
     lab.work()
     assert lab.api.get(route)["reason"] == "1 newly failing"
 
@@ -80,7 +80,7 @@ def test_a_fork_runs_only_if_forks_are_allowed(lab, base, allowed, verdict):
     lab.repo.git("update-ref", "refs/pull/7/head", head)
     lab.repo.git("branch", "--delete", "--force", "proposal")
     route = check(lab, base, head, 150, pull_request="7")
-    candidates.sweep()
+    prove_candidates.sweep()
     lab.work()
     assert lab.api.get(route)["verdict"] == verdict
     assert (lab.repo.folder / "measured").exists() == (allowed == "forks")
@@ -105,7 +105,7 @@ def test_every_row_is_tried_and_only_those_that_were_proven_are_replaced(lab):
     entries = [[{"name": name, "wall_time": cost} for name in names] for cost in (100, 150)]
     lab.api.post_run(lab.repo.runs(base, 100, 20, entries=entries[0]))
     route = check(lab, base, lab.propose(100), 150, entries=entries[1])
-    candidates.sweep()
+    prove_candidates.sweep()
     job = Job.objects.get()
     assert len(job.order["focus"]) == 30
     rows = [measured(name, 1.0) for name in names]

@@ -1,4 +1,4 @@
-"""`perfdb ci` as a real process, on projects whose costs are exact, so that no test reads a clock."""
+"""`perfdb ci` as a real process, on projects whose costs are exact, so no test reads a clock."""
 
 import json
 import os

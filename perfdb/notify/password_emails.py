@@ -8,8 +8,8 @@ from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 
 from perfdb.notify.models import Delivery
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.links import page_url
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import DELIVER
 
 MAX_DELAY = timedelta(days=1)

@@ -10,8 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from perfdb.client import git
-from perfdb.client.branches import Branches
 from perfdb.client.ci_job import CiJob, merge_sides
+from perfdb.client.target_branches import Branches
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.times import parse_time, to_utc
