@@ -137,3 +137,13 @@ def service(request, empty_service, migrated_template):
         for file in Path(template["PERFDB_DATA"]).glob("perfdb.sqlite3*"):
             shutil.copy(file, own["PERFDB_DATA"])
     return empty_service
+
+
+@pytest.fixture
+def charted(monkeypatch):
+    """The titles of the charts in emails, which are not drawn, as that takes most of a test."""
+    from perfdb.notify import emails
+
+    titles = []
+    monkeypatch.setattr(emails, "draw", lambda chart, _: titles.append(chart.title) or b"png")
+    return titles

@@ -8,7 +8,8 @@ from perfdb.alerts.suspect_ranges import RunPositions
 from perfdb.measure.display import short_commit
 from perfdb.results.gate.acceptance import MAX_SIZE_FACTOR, AcceptanceKey, covers
 from perfdb.results.models import Acceptance, Rule, Series
-from perfdb.results.rules import Policy, matches, policy_at
+from perfdb.results.patterns import SeriesName, matches
+from perfdb.results.rules import Policy, policy_at
 
 ARCHIVED = "the series was archived"
 
@@ -22,8 +23,7 @@ def classify_changes(
 ) -> None:
     """Fill in the classified fields of all of one series' changes."""
     track = series.track
-    names = (track.suite, series.name, series.case, series.metric)
-    rules = [rule for rule in rules if matches(rule.pattern, *names)]
+    rules = [rule for rule in rules if matches(rule, SeriesName.of(series))]
     current = sorted((c for c in changes if not c.withdrawn), key=lambda c: positions[c.run_id][:3])
     for change in changes:
         change.last_good_id, change.before = change.own_last_good_id, change.own_before

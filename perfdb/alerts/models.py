@@ -9,6 +9,7 @@ from perfdb.measure.display import format_change
 from perfdb.measure.experiments import ExperimentSpec, Finding
 from perfdb.projects.models import Project
 from perfdb.results.models import Acceptance, Run, Series
+from perfdb.results.models.gate import environment_pattern
 
 
 class Proof(models.TextChoices):
@@ -169,6 +170,16 @@ class TrailEntry(models.Model):
 
     class Meta:
         ordering = ["id"]
+
+
+class Owner(models.Model):
+    """This person is assigned, and told of, the alerts of the series that match."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="owners")
+    pattern = models.CharField(max_length=500, help_text="Series names, as in rules.")
+    environment = environment_pattern()
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
 
 
 class DetectorUpgrade(models.Model):

@@ -10,6 +10,7 @@ from perfdb.alerts.classify_changes import classify_changes
 from perfdb.alerts.detector_upgrade import is_changed_by_new_runs, last_old_run
 from perfdb.alerts.grouping import Grouper
 from perfdb.alerts.models import Alert, Change, Proof
+from perfdb.alerts.owners import assign_to_owners
 from perfdb.alerts.proof.workflow import follow
 from perfdb.alerts.queries import HANDLED_BY_A_PERSON
 from perfdb.alerts.reconcile import Edit
@@ -87,6 +88,7 @@ def save_changes(
             merged_into_id=group.merged_into,
         )
         to_prove += [] if quiet else [alert]
+    assign_to_owners(project, [group.alert for group in groups])
     follow(project, to_prove)
 
 

@@ -15,6 +15,7 @@ from perfdb.events.log import append_event
 
 Kind, State = TrailEntry.Kind, Alert.State
 TrailLine = tuple[TrailEntry.Kind, str]
+TRIAGE_EVENTS: dict[str, str] = {Kind.ASSIGNEE: "triage.assigned", Kind.COMMENT: "triage.commented"}
 
 
 class Inputs(TypedDict, total=False):
@@ -61,11 +62,15 @@ def transition(
         events.append("updated")
     with transaction.atomic(savepoint=False):
         alert.save()
-        TrailEntry.objects.bulk_create(
+        entries = TrailEntry.objects.bulk_create(
             TrailEntry(alert=alert, kind=kind, actor=actor, text=text) for kind, text in lines
         )
         for name in events:
             append_event(alert.project_id, f"alert.{name}", alert=alert.pk, quiet=quiet)
+        for entry in entries:
+            if actor and entry.text and entry.kind in TRIAGE_EVENTS:
+                about = {"alert": alert.pk, "trailentry": entry.pk}
+                append_event(alert.project_id, TRIAGE_EVENTS[entry.kind], **about)
 
 
 def outcome_of(alert: Alert, regressions: Sequence[Change]) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from perfdb.projects.access import Visitor
+from perfdb.projects.client_address import client_address
 from perfdb.projects.models import Token
 from perfdb.projects.tokens import find_token
 
@@ -53,7 +54,7 @@ class RequestRateThrottle(BaseThrottle):
 
     def allow_request(self, request: Request, view: Any) -> bool:
         who = visitor(request)
-        name = f"{type(who).__name__}:{who.pk}" if who.pk else self.get_ident(request)
+        name = f"{type(who).__name__}:{who.pk}" if who.pk else client_address(request)
         key = f"rate:{name}:{time.time() // 60}"
         count = cache.get(key, 0) + 1
         cache.set(key, count, 60)

@@ -10,6 +10,7 @@ from perfdb.api.views import (
     alerts,
     experiments,
     fleet,
+    patterns,
     projects,
     repositories,
     rules_exclusions_subscriptions,
@@ -29,6 +30,7 @@ for prefix, views in {
     "jobs": fleet.Jobs,
     "members": projects.Members,
     "notices": schedules.Notices,
+    "owners": patterns.Owners,
     "repositories": repositories.Repositories,
     "rules": rules_exclusions_subscriptions.Rules,
     "runs": runs.Runs,
@@ -47,6 +49,7 @@ chart = series.SeriesViewSet.as_view
 project_routes = [
     *router.urls,
     path("export/", projects.Export.as_view({"get": "export"}), name="export"),
+    path("matches/", patterns.Preview.as_view({"get": "matches"}), name="matches"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
     path("series/<int:pk>/chart.png", chart({"get": "png"}), name="chart-png"),
     path("series/<int:pk>/chart.svg", chart({"get": "svg"}), name="chart-svg"),

@@ -27,11 +27,13 @@ def describe_commit(repo: Path, ref: str) -> Commit:
     head, _, message = run(repo, "cat-file", "commit", commit_id).partition("\n\n")
     headers = [line.partition(" ")[::2] for line in head.split("\n")]
     people = dict(headers)
+    author, _, rest = people.get("author", "").partition("<")
     return Commit(
         id=commit_id,
         parents=[value for key, value in headers if key == "parent"][: limits.PARENTS],
         time=_commit_time(people.get("committer", "")),
-        author=people.get("author", "").partition("<")[0].strip() or None,
+        author=author.strip() or None,
+        author_email=rest.partition(">")[0].strip() or None,
         message=message.strip().partition("\n")[0] or None,
     )
 

@@ -34,7 +34,7 @@ from perfdb.maintenance.import_users import import_users
 from perfdb.maintenance.project_tables import ModelType, columns, rows_of, table_name
 from perfdb.measure import limits
 from perfdb.measure.errors import Conflict, InvalidInput
-from perfdb.notify.models import Subscription, new_secret
+from perfdb.notify.models import Subscription, UnsubscribeLink, new_secret
 from perfdb.projects.models import Project, Token
 from perfdb.results.bulk import among, batched, insert_rows
 
@@ -99,8 +99,10 @@ class Import:
             values["slug"] = [self.slug] * count
         elif table is Token:
             self._revoke_duplicates(values)
-        elif table is Subscription:
-            taken = _taken(Subscription, "secret", values)
+        elif table in (Subscription, UnsubscribeLink):
+            taken = _taken(Subscription, "secret", values) | _taken(
+                UnsubscribeLink, "secret", values
+            )
             values["secret"] = [new_secret() if s in taken else s for s in values["secret"]]
             self.is_copy |= bool(taken)
         if "mail_due" in given:

@@ -72,6 +72,7 @@ class Commit(Struct, omit_defaults=True):
     time: datetime | None = None
     author: str | None = None
     message: str | None = None
+    author_email: str | None = None
 
 
 class RunDocument(Struct, omit_defaults=True):

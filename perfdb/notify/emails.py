@@ -11,8 +11,10 @@ from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.evidence import evidence_of_alert
 from perfdb.charts.history import draw
 from perfdb.measure.display import format_value, short_commit
+from perfdb.notify.interests import changes_for, narrowed
 from perfdb.notify.models import Delivery
 from perfdb.notify.password_emails import password_link
+from perfdb.notify.subscriptions import link_for
 from perfdb.projects.links import commit_url, page_url, range_url
 from perfdb.projects.models import Project
 from perfdb.results.redaction import public_text
@@ -22,21 +24,34 @@ MAX_CHARTS = 3
 MAX_SUSPECTS = 10
 TITLE_CHARS = 140
 
+Kind = Delivery.Kind
+WITH_CHART = (Kind.ALERT, Kind.ASSIGNED)
+SUBJECT_STARTS: dict[str, str] = {Kind.ASSIGNED: "Assigned to you: ", Kind.MENTIONED: "Mentioned: "}
+REPLY_TAGS: dict[str, str] = {
+    Kind.RECOVERY: "Recovered",
+    Kind.RELAPSE: "Not recovered",
+    Kind.NOTICE_CLOSED: "Resumed",
+}
+
 
 def compose(deliveries: list[Delivery]) -> EmailMultiAlternatives:
     """One email from one delivery, or from all that make up a digest."""
     first = deliveries[0]
     headers = {"Message-ID": first.message_id, "Auto-Submitted": "auto-generated"}
-    if user := first.user:
+    if first.kind == Delivery.Kind.PASSWORD and (user := first.user):
         text = render_to_string("mail/password.txt", {"user": user, "link": password_link(user)})
         subject = "Choose your perfdb password"
         return EmailMultiAlternatives(subject, text, to=[first.address], headers=headers)
-    assert first.project and first.subscription
+    assert first.project
     items = [_email_context(first.project, delivery) for delivery in deliveries]
-    charted = [item for item in items if item["kind"] == Delivery.Kind.ALERT][:MAX_CHARTS]
+    charted = [item for item in items if item["kind"] in WITH_CHART and item["alert"].worst][
+        :MAX_CHARTS
+    ]
     images = [_attach_chart(item) for item in charted]
-    unsubscribe = page_url("unsubscribe", first.subscription.secret)
+    link = first.subscription or link_for(first.project.pk, first.address)
+    unsubscribe = page_url("unsubscribe", link.secret)
     context = {"project": first.project, "items": items, "unsubscribe": unsubscribe}
+    context["reason"] = first.get_reason_display()
 
     headers |= {
         "List-Unsubscribe": f"<{unsubscribe}>",
@@ -46,8 +61,10 @@ def compose(deliveries: list[Delivery]) -> EmailMultiAlternatives:
     if first.digest:
         subject = f"[{first.project.slug}] Daily digest: {len(items)} item{'s' * (len(items) > 1)}"
     elif first.reply_to_id:
-        subject = f"Re: {subject}"
+        subject = _reply_subject(first, subject)
         headers |= {"In-Reply-To": first.reply_to_id, "References": first.reply_to_id}
+    else:
+        Delivery.objects.filter(pk=first.pk).update(subject=subject)
     text = render_to_string("mail/email.txt", context)
     email = EmailMultiAlternatives(subject, text, to=[first.address], headers=headers)
     email.attach_alternative(render_to_string("mail/email.html", context), "text/html")
@@ -55,6 +72,13 @@ def compose(deliveries: list[Delivery]) -> EmailMultiAlternatives:
     for image in images:
         email.attach(image)
     return email
+
+
+def _reply_subject(reply: Delivery, present: str) -> str:
+    """The thread's own subject. Threading by subject (RFC 5256) skips a leading tag in brackets."""
+    about = {"project": reply.project_id, "message_id": reply.reply_to_id}
+    sent = Delivery.objects.filter(**about).values_list("subject", flat=True).first()
+    return f"Re: [{REPLY_TAGS[reply.kind]}] {sent or present}"
 
 
 def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
@@ -67,7 +91,9 @@ def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
             "url": page_url("fleet", slug),
         }
     alert = queries.with_changes(queries.all_alerts(project)).get(pk=delivery.alert_id or 0)
-    changes, suspects = queries.worst_changes(alert), queries.suspect_revisions(alert)
+    changes = changes_for(delivery, alert)
+    alert = narrowed(alert, changes)
+    suspects = queries.suspect_revisions(alert)
     good, bad = alert.last_good.commit if alert.last_good else "", alert.first_bad.commit
     label = "Failure" if alert.kind == Alert.Kind.FAILURE else "Regression"
     evidence = evidence_of_alert(alert)
@@ -78,7 +104,8 @@ def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
     title = _one_line(queries.title(alert), TITLE_CHARS - len(f"{label}{at}: {verdict}"))
     return {
         "kind": delivery.kind,
-        "subject": f"{label}{at}: {title}{verdict}",
+        "subject": f"{SUBJECT_STARTS.get(delivery.kind, '')}{label}{at}: {title}{verdict}",
+        "entry": delivery.entry,
         "evidence": evidence,
         "culprits": [
             {"commit": each, "id": short_commit(each.id), "url": commit_url(project, each.id)}

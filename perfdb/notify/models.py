@@ -8,9 +8,10 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from perfdb.alerts.models import Alert
+from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.jobs.models import Notice
 from perfdb.projects.models import Member, Project
+from perfdb.results.models.gate import environment_pattern
 
 
 def new_secret() -> str:
@@ -28,6 +29,7 @@ class Subscription(models.Model):
     )
     email = models.EmailField()
     pattern = models.CharField(max_length=500, default="*", help_text="Series names, as in rules.")
+    environment = environment_pattern()
     min_size = models.FloatField(
         default=0, validators=[MinValueValidator(0)], help_text="A fraction: 0.05 is 5%."
     )
@@ -35,6 +37,15 @@ class Subscription(models.Model):
     notices = models.BooleanField(default=True, help_text="Also when scheduled runs are missed.")
     secret = models.CharField(max_length=64, unique=True, default=new_secret)
     created_at = models.DateTimeField(default=timezone.now)
+
+
+class UnsubscribeLink(models.Model):
+    """The link of mail that has no subscription: one that has ended, or a person's own alerts."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    email = models.CharField(max_length=254, help_text="In lower case.")
+    secret = models.CharField(max_length=64, unique=True, default=new_secret)
+    stopped = models.BooleanField(default=False, help_text="No mail about its own alerts either.")
 
 
 class Delivery(models.Model):
@@ -48,6 +59,16 @@ class Delivery(models.Model):
         NOTICE = "notice"
         NOTICE_CLOSED = "notice_closed"
         PASSWORD = "password"
+        ASSIGNED = "assigned"
+        MENTIONED = "mentioned"
+
+    class Reason(models.TextChoices):
+        """Why a person is told, where no subscription asked for it."""
+
+        OWNER = "owner", "You own these series."
+        AUTHOR = "author", "You are the author of the commit where it began."
+        ASSIGNEE = "assignee", "It is assigned to you."
+        MENTIONED = "mentioned", "You were mentioned."
 
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="deliveries")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
@@ -57,7 +78,10 @@ class Delivery(models.Model):
     kind = models.CharField(max_length=16, choices=Kind)
     alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="+")
     notice = models.ForeignKey(Notice, models.CASCADE, null=True, related_name="+")
+    entry = models.ForeignKey(TrailEntry, models.CASCADE, null=True, related_name="+")
+    reason = models.CharField(max_length=16, choices=Reason, blank=True)
     digest = models.BooleanField(default=False)
+    subject = models.TextField(blank=True, help_text="As it was sent, for the replies to repeat.")
     message_id = models.CharField(max_length=255, default=new_message_id)
     reply_to_id = models.CharField(max_length=255, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -68,7 +92,11 @@ class Delivery(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["alert", "address", "kind"], name="alert_told_once"),
+            models.UniqueConstraint(
+                fields=["alert", "address", "kind"],
+                name="alert_told_once",
+                condition=~Q(kind__in=["assigned", "mentioned", "event"]),
+            ),
             models.UniqueConstraint(fields=["notice", "address", "kind"], name="notice_told_once"),
         ]
         # The outbox.

@@ -4,7 +4,7 @@ import logging
 import threading
 from datetime import timedelta
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from perfdb.alerts.state import transition
@@ -58,15 +58,16 @@ def dispatch_events() -> None:
 
 
 def failing_deliveries(project: Project) -> QuerySet[Delivery]:
-    """Those that are being retried, and those given up for a subscription that still exists."""
-    return project.deliveries.filter(sent_at=None, error__gt="", subscription__isnull=False)
+    """Those that are being retried, and those given up for a reader who is still there."""
+    has_reader = Q(subscription__isnull=False) | Q(user__isnull=False)
+    return project.deliveries.filter(has_reader, sent_at=None, error__gt="")
 
 
 def _dispatch(project: Project) -> None:
-    # An alert's events wait while its experiment runs.
+    # An alert's events wait while its experiment runs. What one person tells another does not.
     held = set(project.alerts.filter(announce_at__gt=timezone.now()).values_list("id", flat=True))
     new = project.events.filter(dispatched=False).order_by("id")
-    ready = [event for event in new if event.data.get("alert") not in held]
+    ready = [e for e in new if e.data.get("alert") not in held or "trailentry" in e.data]
     news = [event for event in ready if not event.data.get("quiet")]
     deliveries = [each for c in CHANNELS.values() for each in c.deliveries_for(project, news)]
     Delivery.objects.bulk_create(deliveries, ignore_conflicts=True)

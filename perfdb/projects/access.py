@@ -82,10 +82,27 @@ def find_access(visitor: Visitor, slug: str, need: Can = Can.VIEW) -> Access | N
     return access if granted or project.public else None
 
 
+def person_behind(visitor: Visitor) -> User | None:
+    """The signed-in user, or whoever made the token."""
+    if isinstance(visitor, Token):
+        return visitor.created_by
+    return visitor if isinstance(visitor, User) else None
+
+
 def requirement(visitor: Visitor, need: Can) -> str:
     """Such as `the role maintainer or admin`, for the message of a refusal."""
     word, grants = ("scope", BY_SCOPE) if isinstance(visitor, Token) else ("role", BY_ROLE)
     return f"the {word} " + " or ".join(name for name, given in grants.items() if need in given)
+
+
+def own_projects(user: User) -> QuerySet[Project]:
+    """Those whose private facts the user may see."""
+    projects = Project.objects.all()
+    return (
+        projects
+        if user.is_superuser
+        else projects.filter(pk__in=user.memberships.values("project"))
+    )
 
 
 def visible_projects(visitor: Visitor) -> QuerySet[Project]:

@@ -6,7 +6,7 @@ from django.core.validators import validate_email
 from django.db import transaction
 from django.utils.crypto import get_random_string
 
-from perfdb.measure.errors import InvalidInput
+from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.projects.models import Member, Project, Role
 
 
@@ -16,13 +16,21 @@ def add_member(project: Project, who: str, role: str) -> Member:
 
     An unknown address gets a new account, whose owner chooses a password by password reset.
     """
+    user = find_user(who) or _create_account(who.strip())
+    member, is_new = Member.objects.get_or_create(
+        project=project, user=user, defaults={"role": role}
+    )
+    if not is_new:
+        raise Conflict(f"{user.username} is a member already, as {member.role}", "user")
+    return member
+
+
+def find_user(who: str) -> User | None:
+    """By user name, or else by email address."""
     who = who.strip()
-    user = User.objects.filter(username__iexact=who).first()
-    if user is None and "@" in who:
-        user = User.objects.filter(email__iexact=who).first()
-    if user is None:
-        user = _create_account(who)
-    return Member.objects.update_or_create(project=project, user=user, defaults={"role": role})[0]
+    lookups = ["username", "username__iexact", *["email__iexact"] * ("@" in who)]
+    found = (User.objects.filter(**{each: who}).order_by("pk").first() for each in lookups)
+    return next(filter(None, found), None)
 
 
 def may_create_password_link(admin: User, user: User) -> bool:

@@ -115,6 +115,13 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     hint = models.CharField(max_length=16, help_text="The token's first characters.")
     created_at = models.DateTimeField(default=timezone.now)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="Who made it, or made the token that did. It ends with their access.",
+    )
     revoked_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from perfdb.projects.models import Project, Token
@@ -10,12 +11,15 @@ from perfdb.projects.models import Project, Token
 PREFIX = "perfdb_"
 
 
-def create_token(project: Project, scope: str, name: str = "") -> tuple[Token, str]:
+def create_token(
+    project: Project, scope: str, name: str = "", by: User | None = None
+) -> tuple[Token, str]:
     secret = PREFIX + secrets.token_hex(24)
     token = Token.objects.create(
         project=project,
         scope=scope,
         name=name,
+        created_by=by,
         digest=_digest(secret),
         hint=secret[: len(PREFIX) + 4],
     )
@@ -24,7 +28,7 @@ def create_token(project: Project, scope: str, name: str = "") -> tuple[Token, s
 
 def find_token(secret: str) -> Token | None:
     tokens = Token.objects.filter(digest=_digest(secret), revoked_at=None)
-    return tokens.select_related("project").first()
+    return tokens.exclude(created_by__is_active=False).select_related("project").first()
 
 
 def revoke_token(token: Token) -> None:

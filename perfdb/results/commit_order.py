@@ -27,7 +27,14 @@ AUTHOR_CHARS = 200
 MESSAGE_CHARS = 500
 
 _facts = attrgetter(
-    "position", "anchored", "parents", "time", "author", "message", "first_measured_at"
+    "position",
+    "anchored",
+    "parents",
+    "time",
+    "author",
+    "author_email",
+    "message",
+    "first_measured_at",
 )
 
 
@@ -127,6 +134,7 @@ def _fill_in(
     if commit.time and not revision.time:
         revision.time = clamp(commit.time, now)
     revision.author = revision.author or (commit.author or "")[:AUTHOR_CHARS]
+    revision.author_email = revision.author_email or (commit.author_email or "")[:AUTHOR_CHARS]
     subject = (commit.message or "").strip().partition("\n")[0]
     revision.message = revision.message or subject[:MESSAGE_CHARS]
     revision.first_measured_at = min(revision.first_measured_at, measured_at)

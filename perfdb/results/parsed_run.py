@@ -71,7 +71,12 @@ class ParsedRun:
         return bool(self.document.commit or self.document.started_at)
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self.document, order="sorted")).hexdigest()
+        document = self.document
+        # Not every client sends the address, and the run is the same without it.
+        if document.commit and document.commit.author_email:
+            commit = msgspec.structs.replace(document.commit, author_email=None)
+            document = msgspec.structs.replace(document, commit=commit)
+        return hashlib.sha256(msgspec.json.encode(document, order="sorted")).hexdigest()
 
     def notes(self) -> list[Entry]:
         """What the entries say besides their measurements."""

@@ -1,33 +1,16 @@
 """Floors and mutes by name pattern."""
 
-import fnmatch
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils import timezone
 
-from perfdb.measure.display import format_case
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.results.models import Rule
+from perfdb.results.patterns import SeriesName, matches
 from perfdb.results.reanalysis import reanalyze
-
-
-def matches(pattern: str, suite: str, name: str, case: str, metric: str) -> bool:
-    """Whether a pattern names a series, by `name`, `name [params]`, either with ` metric` after
-    it, or any of those after `suite/`. Only `*` and `?` are special, and case is ignored."""
-    names = (name, case, f"{name} {metric}", f"{case} {metric}")
-    # Brackets belong to cases' names, so they must not open a character class.
-    glob = _compile(pattern.strip().replace("[", "[[]"))
-    return any(glob.match(text) or glob.match(f"{suite}/{text}") for text in names)
-
-
-@lru_cache(maxsize=1024)
-def _compile(glob: str) -> re.Pattern[str]:
-    return re.compile(fnmatch.translate(glob), re.IGNORECASE)
 
 
 class Policy(NamedTuple):
@@ -54,14 +37,11 @@ def policy_at(rules: Iterable[Rule], moment: datetime) -> Policy:
     )
 
 
-def policy_of(
-    rules: Sequence[Rule], suite: str, name: str, params: dict[str, str], metric: str
-) -> Policy:
+def policy_of(rules: Sequence[Rule], series: SeriesName) -> Policy:
     """What the rules say now."""
     if not rules:
         return NO_POLICY
-    names = (suite, name, format_case(name, params), metric)
-    return policy_at([rule for rule in rules if matches(rule.pattern, *names)], timezone.now())
+    return policy_at([rule for rule in rules if matches(rule, series)], timezone.now())
 
 
 def save_rule(rule: Rule) -> Rule:
@@ -69,6 +49,8 @@ def save_rule(rule: Rule) -> Rule:
         raise InvalidInput("say why these series are muted", "reason")
     if not (rule.mute or rule.relative_floor or rule.absolute_floor):
         raise InvalidInput("give a floor, or mute", "relative_floor")
+    if rule.expires_at and rule.expires_at <= timezone.now():
+        raise InvalidInput("this time has passed", "expires_at")
     with locked(rule.project_id) as project:
         rule.save()
         reanalyze(project.tracks.values_list("id", flat=True))

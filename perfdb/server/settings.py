@@ -22,6 +22,7 @@ PERFDB_ADMIN_EMAIL = env.str("PERFDB_ADMIN_EMAIL", "")
 PERFDB_TICK_SECONDS = env.float("PERFDB_TICK_SECONDS", 60)
 PERFDB_LEASE_SECONDS = env.float("PERFDB_LEASE_SECONDS", 120)
 PERFDB_SERIES_LIMIT = env.int("PERFDB_SERIES_LIMIT", 1_000_000)
+PERFDB_PROXIES = env.int("PERFDB_PROXIES", None)
 PERFDB_REQUESTS_PER_MINUTE = env.int("PERFDB_REQUESTS_PER_MINUTE", 12_000)
 
 SECRET_KEY = env.str("PERFDB_SECRET_KEY", "") or stored_secret_key(PERFDB_DATA)
@@ -157,7 +158,6 @@ REST_FRAMEWORK = {
     "DEFAULT_THROTTLE_CLASSES": ["perfdb.api.authentication.RequestRateThrottle"],
     "DEFAULT_SCHEMA_CLASS": "perfdb.api.schema.Schema",
     "EXCEPTION_HANDLER": "perfdb.api.errors.handle",
-    "NUM_PROXIES": env.int("PERFDB_PROXIES", 0),
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "perfdb",

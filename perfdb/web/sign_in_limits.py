@@ -6,8 +6,9 @@ from django.db.models import Count, Q
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
-from rest_framework.throttling import BaseThrottle
 
+from perfdb.projects.client_address import client_address
+from perfdb.projects.members import find_user
 from perfdb.web.models import Attempt
 
 WINDOW_MINUTES = 15
@@ -36,7 +37,8 @@ def clear_attempts(request: HttpRequest, account: str) -> None:
 
 
 def _keys(request: HttpRequest, account: str) -> dict[str, str]:
-    # DRF knows how many proxies stand in front, and so which forwarded address to believe.
-    address = BaseThrottle().get_ident(request)  # type: ignore[arg-type]
-    named = {"account": account.casefold(), "address": address or ""}
+    # With the password's hash in the key, a new password ends the lockout, however it was set.
+    user = find_user(account)
+    name = f"{user.pk} {user.password}" if user else account.casefold()
+    named = {"account": name, "address": client_address(request)}
     return {name: salted_hmac("attempt", text).hexdigest() for name, text in named.items()}

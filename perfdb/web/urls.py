@@ -12,6 +12,7 @@ from perfdb.web.views import (
     fleet,
     members_and_tokens,
     overview,
+    owners,
     repositories,
     rules_and_exclusions,
     runs,
@@ -51,6 +52,7 @@ project_routes = [
     path("fleet/schedules/<int:pk>/run/", schedules.run, name="run-schedule"),
     path("fleet/schedules/<int:pk>/remove/", schedules.remove, name="remove-schedule"),
     path("settings/", settings.general, name="settings"),
+    path("settings/delete/", settings.delete, name="delete-project"),
     path("settings/members/", members_and_tokens.members, name="members"),
     path("settings/members/<int:pk>/link/", members_and_tokens.invite, name="invite"),
     path(
@@ -63,9 +65,13 @@ project_routes = [
     path("settings/repositories/<int:pk>/remove/", repositories.remove, name="remove-repository"),
     path("settings/rules/", rules_and_exclusions.rules, name="rules"),
     path("settings/rules/<int:pk>/remove/", rules_and_exclusions.remove_rule, name="remove-rule"),
+    path("settings/owners/", owners.owners, name="owners"),
+    path("settings/owners/<int:pk>/remove/", owners.remove, name="remove-owner"),
+    path("settings/matches/", owners.matches, name="matches"),
     path("settings/exclusions/", rules_and_exclusions.exclusions, name="exclusions"),
     path("settings/exclusions/<int:pk>/undo/", rules_and_exclusions.undo, name="undo-exclusion"),
     path("settings/subscriptions/", subscriptions.subscriptions, name="subscriptions"),
+    path("settings/subscriptions/own/", subscriptions.own_alerts, name="own-alerts"),
     path(
         "settings/subscriptions/<int:pk>/remove/", subscriptions.remove, name="remove-subscription"
     ),
@@ -73,6 +79,7 @@ project_routes = [
 
 urlpatterns = [
     path("", overview.projects, name="projects"),
+    path("mine/", owners.mine, name="mine"),
     path("new/", settings.new_project, name="new-project"),
     path("sign-in/", accounts.SignIn.as_view(), name="sign-in"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),

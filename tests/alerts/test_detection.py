@@ -50,14 +50,9 @@ def test_steps_under_a_floor_add_up_to_one_finding(api):
     assert alert["size"] == pytest.approx(0.08, abs=0.005)
 
 
-def test_a_mute_holds_until_it_expires(api):
-    rule = {
-        "pattern": "suite/*",
-        "mute": True,
-        "reason": "noisy",
-        "expires_at": "2025-02-01T00:00Z",
-    }
-    api.send("rules/", rule)
+def test_a_mute_holds_until_it_expires(api, project):
+    api.send("rules/", {"pattern": "suite/*", "mute": True, "reason": "noisy"})
+    project.rules.update(expires_at="2025-02-01T00:00Z")
     api.post_history(noisy(100, 130), started_at="2025-01-15T00:00:00Z")
     assert api.alerts() == []
     api.post_history(noisy(170), first=41, started_at="2025-02-15T00:00:00Z")

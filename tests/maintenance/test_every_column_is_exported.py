@@ -63,4 +63,5 @@ def test_every_unique_column_has_a_rule_for_a_copy_beside_its_original():
         "projects.project.slug",
         "projects.token.digest",
         "notify.subscription.secret",
+        "notify.unsubscribelink.secret",
     }

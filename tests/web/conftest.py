@@ -123,7 +123,9 @@ def _pages(project, alert, series, candidate):
         for kind in ("csv", "json")
     ]
     settings = [f"settings/{name}" for name in ("", "rules/", "exclusions/", "subscriptions/")]
+    settings += ["settings/owners/"]
     admins = [
+        "settings/delete/",
         "settings/members/",
         "settings/tokens/",
         "settings/repositories/",

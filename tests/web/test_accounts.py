@@ -7,6 +7,7 @@ from django.test import Client
 from django.utils import timezone
 
 from perfdb.notify.outbox import deliver
+from perfdb.projects.client_address import client_address
 from perfdb.projects.models import Member, Project
 from perfdb.web.models import Attempt
 
@@ -89,3 +90,44 @@ def test_an_admin_gets_no_link_to_an_account_that_holds_more(admin, kind):
     if kind == "member elsewhere":
         Member.objects.create(project=Project.objects.create(slug="other"), user=user, role="admin")
     assert invite(admin, "u").status_code == 403
+
+
+def test_a_new_password_ends_a_lockout(admin, client, mailoutbox):
+    assert [sign_in("admin", "wrong").status_code for _ in range(6)][-1] == 429
+    client.post("/password/reset/", {"email": "admin@example.com"})
+    deliver()
+    set_password(re.search(r"http\S+", mailoutbox[0].body)[0])
+    assert sign_in("admin", NEW_PASSWORD["new_password1"]).status_code == 302
+
+
+@pytest.mark.parametrize(
+    ("url", "proxies", "peer", "forwarded", "expected"),
+    [
+        ("https://perf.example.com", None, "172.18.0.1", "1.1.1.1, 203.0.113.7", "203.0.113.7"),
+        ("http://perf.example.com", None, "127.0.0.1", "203.0.113.7:4711", "203.0.113.7"),
+        ("https://perf.example.com", None, "::1", "[2001:db8::7]:4711", "2001:db8::"),
+        ("https://perf.example.com", None, "127.0.0.1", "nonsense", "127.0.0.1"),
+        ("https://perf.example.com", None, "8.8.8.8", "203.0.113.7", "8.8.8.8"),
+        ("https://perf.example.com", 0, "127.0.0.1", "203.0.113.7", "127.0.0.1"),
+        ("http://perf.example.com", None, "10.0.0.9", "203.0.113.7", "10.0.0.9"),
+        ("http://127.0.0.1:8000", None, "127.0.0.1", "203.0.113.7", "127.0.0.1"),
+        ("http://perf.example.com", 2, "10.0.0.9", "1.1.1.1, 203.0.113.7, 10.0.0.8", "203.0.113.7"),
+    ],
+)
+def test_a_forwarded_address_is_believed_only_behind_a_proxy(
+    rf, settings, url, proxies, peer, forwarded, expected
+):
+    settings.PERFDB_URL, settings.PERFDB_PROXIES = url, proxies
+    request = rf.get("/", REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded)
+    assert client_address(request) == expected
+
+
+def test_visitors_behind_a_proxy_are_counted_apart(admin, settings):
+    settings.PERFDB_URL = "https://perf.example.com"
+
+    def attempt(visitor, password):
+        client = Client(headers={"X-Forwarded-For": visitor})
+        return client.post("/sign-in/", {"username": "admin", "password": password}).status_code
+
+    assert [attempt("203.0.113.7", "wrong") for _ in range(6)][-1] == 429
+    assert attempt("203.0.113.8", "correct horse") == 302

@@ -87,6 +87,16 @@ def posted_explanation(run: Run) -> Explanation:
 
 def culprits(alerts: Sequence[Alert]) -> dict[int | None, str]:
     """By alert, the commit that its own page names. One query serves a whole list."""
+    found = _bisections(alerts)
+    return {pk: each.commits[0].id for pk, each in found.items() if each.outcome == "commit"}
+
+
+def bisection_of(alert: Alert) -> Bisection | None:
+    """Unlike the one in its evidence, it has its authors' addresses, and is not for the public."""
+    return _bisections([alert]).get(alert.pk)
+
+
+def _bisections(alerts: Sequence[Alert]) -> dict[int | None, Bisection]:
     ended = with_jobs(Experiment.objects.filter(alert__in=alerts, settled=True)).reverse()
     newest: dict[int | None, tuple[str, str]] = {}
     bisections: dict[int | None, Bisection] = {}
@@ -95,12 +105,13 @@ def culprits(alerts: Sequence[Alert]) -> dict[int | None, str]:
         ends = (spec.old, spec.new)
         if newest.setdefault(each.alert_id, ends) == ends and bisection:
             bisections.setdefault(each.alert_id, bisection)
-    return {pk: each.commits[0].id for pk, each in bisections.items() if each.outcome == "commit"}
+    return bisections
 
 
 def public_finding(experiment: Experiment) -> Finding:
     finding = experiment.finding
     for commit in finding.bisection.commits if finding.bisection else ():
+        commit.author_email = None
         commit.author, commit.message = (
             text and public_text(text) for text in (commit.author, commit.message)
         )

@@ -11,15 +11,16 @@ from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from perfdb.accounts.membership import change_role, remove_member
 from perfdb.alerts.project_settings import save_settings
 from perfdb.api.authentication import visitor
 from perfdb.api.validation import StrictViewSet
 from perfdb.api.views.base import NO_TOKEN, Collection, ProjectViewSet, authorize
 from perfdb.maintenance.export_project import export_project
 from perfdb.notify.subscriptions import subscribe_creator
-from perfdb.projects.access import Can, visible_projects
+from perfdb.projects.access import Can, person_behind, visible_projects
 from perfdb.projects.links import page_url
-from perfdb.projects.members import add_member
+from perfdb.projects.members import add_member, find_user
 from perfdb.projects.models import SLUG, Member, Project, Token
 from perfdb.projects.tokens import create_token, revoke_token
 
@@ -88,7 +89,9 @@ class MemberSerializer(serializers.ModelSerializer[Member]):
         fields = ["id", "user", "email", "role"]
 
     def create(self, data: dict[str, Any]) -> Member:
-        return add_member(data["project"], data["user"], data["role"])
+        if member := data["project"].members.filter(user=find_user(data["user"])).first():
+            change_role(member, data["role"], self.context["access"].visitor)
+        return member or add_member(data["project"], data["user"], data["role"])
 
 
 class Members(Collection):
@@ -97,11 +100,18 @@ class Members(Collection):
     queryset = Member.objects.select_related("user")
     serializer_class = MemberSerializer
 
+    def perform_destroy(self, member: Member) -> None:
+        remove_member(member, self.access.visitor)
+
 
 class TokenSerializer(serializers.ModelSerializer[Token]):
+    created_by = serializers.CharField(
+        read_only=True, allow_null=True, help_text="Null if it was made on the server, or unknown."
+    )
+
     class Meta:
         model = Token
-        fields = ["id", "name", "scope", "hint", "created_at", "revoked_at"]
+        fields = ["id", "name", "scope", "hint", "created_by", "created_at", "revoked_at"]
         read_only_fields = ["hint", "created_at", "revoked_at"]
 
 
@@ -115,12 +125,13 @@ class NewTokenSerializer(TokenSerializer):
 class Tokens(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
     """Deleting a token revokes it."""
 
-    queryset = Token.objects.all()
+    queryset = Token.objects.select_related("created_by")
     serializer_class = TokenSerializer
 
     @extend_schema(responses={201: NewTokenSerializer})
     def create(self, request: Request, slug: str) -> Response:
-        token, secret = create_token(self.project, **self.validated_body(TokenSerializer))
+        asked, by = self.validated_body(TokenSerializer), person_behind(self.access.visitor)
+        token, secret = create_token(self.project, **asked, by=by)
         return Response({**TokenSerializer(token).data, "token": secret}, 201)
 
     def perform_destroy(self, token: Token) -> None:

@@ -5,17 +5,15 @@ from typing import Any
 from rest_framework import serializers
 
 from perfdb.api.views.base import Collection
+from perfdb.api.views.patterns import MAINTAINED, PatternSerializer
 from perfdb.notify.models import Subscription
-from perfdb.notify.subscriptions import subscribe
-from perfdb.projects.access import VIEW_PRIVATE, Can
+from perfdb.notify.subscriptions import end_subscription, subscribe
 from perfdb.results.exclusions import exclude_runs, undo_exclusion
 from perfdb.results.models import Exclusion, Rule
 from perfdb.results.rules import delete_rule, save_rule
 
-MAINTAINED = {"list": VIEW_PRIVATE, "create": Can.MAINTAIN, "destroy": Can.MAINTAIN}
 
-
-class RuleSerializer(serializers.ModelSerializer[Rule]):
+class RuleSerializer(PatternSerializer):
     class Meta:
         model = Rule
         exclude = ["project"]
@@ -63,10 +61,11 @@ class Exclusions(Collection):
         undo_exclusion(exclusion)
 
 
-class SubscriptionSerializer(serializers.ModelSerializer[Subscription]):
+class SubscriptionSerializer(PatternSerializer):
     class Meta:
         model = Subscription
-        fields = ["id", "email", "pattern", "min_size", "digest", "notices"]
+        fields = ["id", "email", "pattern", "environment", "min_size", "digest", "notices"]
+        fields += ["allow_unmatched", "matches"]
 
 
 class Subscriptions(Collection):
@@ -78,3 +77,6 @@ class Subscriptions(Collection):
     def perform_create(self, serializer: serializers.BaseSerializer[Any]) -> None:
         wanted = Subscription(project=self.project, **serializer.validated_data)
         serializer.instance = subscribe(wanted, self.request.user)
+
+    def perform_destroy(self, subscription: Subscription) -> None:
+        end_subscription(subscription)

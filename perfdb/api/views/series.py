@@ -1,6 +1,7 @@
 """Series, their histories and their charts."""
 
 import hashlib
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -27,8 +28,10 @@ from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
 from perfdb.results.bulk import fetch_rows
 from perfdb.results.history import included_results, search, tracked_series
-from perfdb.results.models import Series
+from perfdb.results.models import Rule, Series
 from perfdb.results.packing import unpack_floats
+from perfdb.results.patterns import SeriesName
+from perfdb.results.rules import policy_of
 
 IMAGE_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 
@@ -58,17 +61,25 @@ class SeriesSerializer(serializers.ModelSerializer[Series]):
     )
     note = serializers.CharField(source="summary.note", read_only=True, allow_null=True)
     modes = serializers.SerializerMethodField()
+    muted = serializers.SerializerMethodField(help_text="A rule mutes it now.")
 
     class Meta:
         model = Series
         read_only_fields = ["name", "params", "metric", "version", "unit", "better", "merged_into"]
         fields = [
             *("id", "url", "suite", "environment", "branch", *read_only_fields, "archived"),
-            *("points", "latest", "noise", "detectable", "modes", "note"),
+            *("points", "latest", "noise", "detectable", "modes", "note", "muted"),
         ]
 
     def get_url(self, series: Series) -> str:
         return page_url("series", self.context["access"].project.slug, series.pk)
+
+    def get_muted(self, series: Series) -> bool:
+        return bool(self._mutes and policy_of(self._mutes, SeriesName.of(series)).muted)
+
+    @cached_property
+    def _mutes(self) -> list[Rule]:
+        return list(self.context["access"].project.rules.filter(mute=True))
 
     def get_modes(self, series: Series) -> list[float]:
         return unpack_floats(series.summary.modes).tolist() if hasattr(series, "summary") else []

@@ -20,6 +20,7 @@ from perfdb.results.gate.proven_rows import cases_of, replace_proven
 from perfdb.results.gate.sides import Sides, chosen_sides, siblings, sides_of_run
 from perfdb.results.gate.suite_data import MeasuredSeries, SuiteData, load_suite_data
 from perfdb.results.models import Run
+from perfdb.results.patterns import SeriesName
 from perfdb.results.rules import NO_POLICY, Policy, policy_of
 from perfdb.stats.row_verdicts import Judgement
 
@@ -70,13 +71,15 @@ def _compare(
         cases.missing += pairing.missing
         cases.new += pairing.new
         for each in [*pairing.unit_clashes, *failed_cases(data)]:
-            each.accepted = bool(
-                policy_of(rules, suite, each.name, each.params, each.metric or "").muted
-            )
+            name = SeriesName(suite, environment, each.name, each.params, each.metric or "")
+            each.accepted = bool(policy_of(rules, name).muted)
             cases.failed.append(each)
         if not pairing.rows:
             continue
-        policies = [policy_of(rules, suite, s.name, s.params, s.metric) for s in pairing.series]
+        policies = [
+            policy_of(rules, SeriesName(suite, environment, s.name, s.params, s.metric))
+            for s in pairing.series
+        ]
         judged = judge_suite(_suite_values(data, pairing, policies, total_rows))
         prefix = f"{suite} in {environment}: " if len(suites) > 1 else ""
         inherited = [INHERITED.format(count=pairing.inherited)] if pairing.inherited else []

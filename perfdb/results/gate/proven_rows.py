@@ -10,6 +10,7 @@ from perfdb.measure.side_by_side import ComparedCases, SideBySide
 from perfdb.results.bulk import among
 from perfdb.results.models import Rule, Run, Series
 from perfdb.results.packing import case_key
+from perfdb.results.patterns import SeriesName
 from perfdb.results.rules import Policy, policy_of
 
 CaseMetric = tuple[int, str | None]
@@ -31,10 +32,12 @@ def cases_of(run: Run, outcome: SideBySide, rules: Sequence[Rule]) -> ComparedCa
         for each in listed:
             series = known.get(key_of(each))
             each.series = series.pk if series else 0
+    where = suite, run.track.environment
     for row in cases.rows:
-        _apply_policy(row, policy_of(rules, suite, row.name, row.params, row.metric))
+        _apply_policy(row, policy_of(rules, SeriesName(*where, row.name, row.params, row.metric)))
     for failed in cases.failed:
-        failed.accepted = bool(policy_of(rules, suite, failed.name, failed.params, "").muted)
+        name = SeriesName(*where, failed.name, failed.params, "")
+        failed.accepted = bool(policy_of(rules, name).muted)
     return cases
 
 

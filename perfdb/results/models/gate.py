@@ -9,11 +9,18 @@ from perfdb.projects.models import Project
 from perfdb.results.models.runs import Run
 
 
+def environment_pattern() -> "models.CharField[str, str]":
+    return models.CharField(
+        max_length=200, blank=True, help_text="Such as h100 or gpu*. Left empty, every environment."
+    )
+
+
 class Rule(models.Model):
     """A floor or a mute for the series whose name matches a pattern."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="rules")
     pattern = models.CharField(max_length=500, help_text="A glob pattern, such as cast*.")
+    environment = environment_pattern()
     relative_floor = models.FloatField(
         default=0, validators=[MinValueValidator(0)], help_text="A fraction: 0.05 is 5%."
     )

@@ -49,6 +49,7 @@ class Revision(models.Model):
     parents = models.JSONField(default=list)
     time = models.DateTimeField(null=True)
     author = models.TextField(blank=True)
+    author_email = models.TextField(blank=True)
     message = models.TextField(blank=True)
     first_measured_at = models.DateTimeField()
     position = models.BigIntegerField(help_text="Corrected commit date, in microseconds.")

@@ -1,21 +1,28 @@
 """A project's members and tokens."""
 
+from collections import Counter
+
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import pluralize
 from django.views.decorators.cache import never_cache
 
+from perfdb.accounts import membership
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.password_emails import password_link
-from perfdb.projects.access import Can
+from perfdb.projects.access import Access, Can, find_access, person_behind
 from perfdb.projects.members import add_member, may_create_password_link
-from perfdb.projects.models import Project, Role, Scope, Token
+from perfdb.projects.models import Role, Scope, Token
 from perfdb.projects.tokens import create_token, revoke_token
+from perfdb.web import repeated_posts
 from perfdb.web.forms import post_data, save_form
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
+
+UNKNOWN_MAKERS = "Some tokens have no known maker. Revoke any that this person may hold."
 
 admin_page = project_page(Can.ADMINISTER, post=Can.ADMINISTER)
 admin_action = project_page(post=Can.ADMINISTER)
@@ -33,14 +40,17 @@ class MemberForm(forms.Form):
         help_text="Viewers read. Maintainers also triage. Admins can run code on the workers.",
     )
 
-    def add_to(self, project: Project) -> None:
+    revoked = 0
+
+    def store(self, access: Access) -> None:
         user, role = self.cleaned_data["user"], self.cleaned_data["role"]
         # A row of the list posts the role that it showed. It must not undo a removal or a change.
-        shown = self.data.get("initial-role")
-        if shown and not project.members.filter(user__username=user).exists():
+        if not (shown := self.data.get("initial-role")):
+            add_member(access.project, user, role)
+        elif not (member := access.project.members.filter(user__username=user).first()):
             raise InvalidInput("this person is no longer a member", "user")
-        if role != shown:
-            add_member(project, user, role)
+        elif role != shown:
+            self.revoked = membership.change_role(member, role, access.visitor)
 
 
 class TokenForm(forms.Form):
@@ -55,9 +65,15 @@ class TokenForm(forms.Form):
 @admin_page
 def members(request: ProjectRequest) -> HttpResponseBase:
     form = MemberForm(post_data(request))
-    if save_form(form, lambda: form.add_to(request.project)):
-        return redirect_done(request, "The member is saved.", "members")
-    listed = request.project.members.select_related("user").order_by("user__username")
+    if save_form(form, lambda: form.store(request.access)):
+        messages.success(request, f"The member is saved.{_revoked(form.revoked)}")
+        access = find_access(request.user, request.project.slug)
+        is_admin = access and access.can(Can.ADMINISTER)
+        return redirect("web:members" if is_admin else "web:overview", request.project.slug)
+    live = Q(project=request.project, revoked_at=None, created_by__is_superuser=False)
+    made = Counter(Token.objects.filter(live).values_list("created_by", flat=True))
+    people = request.project.members.select_related("user").order_by("user__username")
+    listed = [(member, made[member.user_id]) for member in people]
     return render_page(request, "settings/members", form=form, members=listed, roles=Role.choices)
 
 
@@ -76,8 +92,12 @@ def invite(request: ProjectRequest, pk: int) -> HttpResponseBase:
 @admin_action
 def remove_member(request: ProjectRequest, pk: int) -> HttpResponseBase:
     member = get_object_or_404(request.project.members, pk=pk)
-    member.delete()
-    messages.success(request, f"{member.user.username} is no longer a member.")
+    revoked = membership.remove_member(member, request.access.visitor)
+    messages.success(request, f"{member.user.username} is no longer a member.{_revoked(revoked)}")
+    if member.role == Role.ADMIN and request.project.tokens.filter(
+        created_by=None, revoked_at=None
+    ):
+        messages.warning(request, UNKNOWN_MAKERS)
     if member.user == request.user:
         return redirect("web:projects")
     return redirect("web:members", request.project.slug)
@@ -87,10 +107,14 @@ def remove_member(request: ProjectRequest, pk: int) -> HttpResponseBase:
 @admin_page
 def tokens(request: ProjectRequest) -> HttpResponseBase:
     form, secret = TokenForm(post_data(request)), None
+    if repeated_posts.is_repeated(request):
+        messages.warning(request, "That token was made already, and cannot be shown again.")
+        return redirect("web:tokens", request.project.slug)
     if form.is_valid():
-        # Shown in this answer: a redirect would have to keep the secret in a cookie or a session.
-        form, (_, secret) = TokenForm(), create_token(request.project, **form.cleaned_data)
-    listed = Token.objects.filter(project=request.project).alias(live=Q(revoked_at=None))
+        by = person_behind(request.access.visitor)
+        form, (_, secret) = TokenForm(), create_token(request.project, **form.cleaned_data, by=by)
+        repeated_posts.remember(request)
+    listed = request.project.tokens.select_related("created_by").alias(live=Q(revoked_at=None))
     listed = listed.order_by("-live", "-pk")
     return render_page(request, "settings/tokens", form=form, tokens=listed, secret=secret)
 
@@ -99,3 +123,7 @@ def tokens(request: ProjectRequest) -> HttpResponseBase:
 def revoke(request: ProjectRequest, pk: int) -> HttpResponseBase:
     revoke_token(get_object_or_404(request.project.tokens, pk=pk))
     return redirect_done(request, "The token is revoked.", "tokens")
+
+
+def _revoked(count: int) -> str:
+    return f" Revoked {count} token{pluralize(count)} that they made." if count else ""

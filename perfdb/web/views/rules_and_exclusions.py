@@ -14,10 +14,11 @@ from perfdb.results.models import Exclusion, Rule
 from perfdb.results.rules import delete_rule, save_rule
 from perfdb.web import query_params
 from perfdb.web.forms import NameListField, PercentField, UtcTimeField, post_data, save_form
+from perfdb.web.pattern_forms import PatternForm, save_unless_preview
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
 
-class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
+class RuleForm(PatternForm):
     relative_floor = PercentField(
         label="Floor in percent", help_text="Smaller changes raise no alert."
     )
@@ -31,7 +32,15 @@ class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Rule
-        fields = ["pattern", "relative_floor", "absolute_floor", "reason", "expires_at", "mute"]
+        fields = [
+            "pattern",
+            "environment",
+            "relative_floor",
+            "absolute_floor",
+            "reason",
+            "expires_at",
+            "mute",
+        ]
         labels = {"mute": "Mute these series"}
         help_texts = {"pattern": "Such as cast* or data/*peak_memory."}
 
@@ -60,9 +69,9 @@ class ExclusionForm(forms.ModelForm):  # type: ignore[type-arg]
 def rules(request: ProjectRequest) -> HttpResponseBase:
     project = request.project
     initial = dict.fromkeys(("relative_floor", "absolute_floor"), "")
-    initial["pattern"] = query_params.text(request, "pattern")
+    initial |= {name: query_params.text(request, name) for name in ("pattern", "environment")}
     form = RuleForm(post_data(request), instance=Rule(project=project), initial=initial)
-    if save_form(form, lambda: save_rule(form.instance)):
+    if save_unless_preview(form, lambda: save_rule(form.instance)):
         return redirect_done(request, "Added. The histories will be analysed again.", "rules")
     page = query_params.paginate(request, project.rules.order_by("-pk"))
     return render_page(request, "settings/rules", form=form, page=page, now=timezone.now())

@@ -1,6 +1,7 @@
 """Creating a project, and its own settings."""
 
 from copy import copy
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -10,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from perfdb.alerts.project_settings import save_settings
+from perfdb.maintenance.delete_project import delete_project
 from perfdb.notify.subscriptions import subscribe_creator
 from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.projects.links import page_url
@@ -63,6 +65,19 @@ class NewProjectForm(forms.ModelForm):  # type: ignore[type-arg]
         }
 
 
+class DeleteForm(forms.Form):
+    slug = forms.CharField(max_length=200, widget=forms.TextInput({"autocomplete": "off"}))
+
+    def __init__(self, data: Any, project: Project) -> None:
+        super().__init__(data)
+        self.project, self.fields["slug"].label = project, f"Type {project.slug} to go on"
+
+    def clean_slug(self) -> str:
+        if self.cleaned_data["slug"] != self.project.slug:
+            raise forms.ValidationError("That is not this project's slug.")
+        return self.project.slug
+
+
 @login_required
 def new_project(request: HttpRequest) -> HttpResponse:
     if not request.user.is_superuser:
@@ -87,3 +102,13 @@ def general(request: ProjectRequest) -> HttpResponseBase:
         return redirect("web:settings", slug)
     badge = f"[![perfdb]({page_url('badge', slug)})]({page_url('overview', slug)})"
     return render_page(request, "settings/general", form=form, badge=badge)
+
+
+@project_page(Can.ADMINISTER, post=Can.ADMINISTER)
+def delete(request: ProjectRequest) -> HttpResponseBase:
+    project = request.project
+    form = DeleteForm(post_data(request), project)
+    if save_form(form, lambda: delete_project(project)):
+        messages.success(request, f"The project {project.slug} is deleted.")
+        return redirect("web:projects")
+    return render_page(request, "settings/delete", form=form, runs=project.runs.count())

@@ -1,0 +1,1 @@
+"""People: joining and leaving projects, and signing in."""
