@@ -1,6 +1,7 @@
 """Runs a suite job: prepare its subject, run its suite, and describe the run."""
 
 import threading
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.env_vars import recorded_variables
 from perfdb.measure.job_specs import SuiteSpec
 from workers import sysinfo
+from perfdb.measure.worker_protocol import Login
+from workers.processes.log import Log
 from workers.processes.supervisor import Stopped, Supervisor
 from workers.running.command_suites import run_command
 from workers.running.module_suites import ModuleRun, Progress
@@ -37,6 +40,8 @@ def run_suite_job(
     cache: Path,
     gpu_uuid: str | None = None,
     stop: threading.Event | None = None,
+    log: Log | None = None,
+    logins: Sequence[Login] = (),
 ) -> SuiteResult:
     """Raises PerfdbError when nothing could be run, and Stopped soon after `stop` is set.
 
@@ -45,7 +50,7 @@ def run_suite_job(
     options = RunOptions(spec.size, spec.device, gpu_uuid)
     tracked = TrackedBranches(spec.default_branch, spec.branches)
     with (
-        Supervisor(stop, spec.timeout) as supervisor,
+        Supervisor(stop, spec.timeout, log, logins) as supervisor,
         prepare(spec.subject, spec.suite, options, cache, supervisor, tracked) as target,
     ):
         return run_suite(target, options, supervisor, Selection(spec.cases), spec.profile)

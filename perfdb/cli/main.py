@@ -24,7 +24,7 @@ RENAMED = {"import": "import_history"}
 # These hand every argument on, --help included.
 PASS_THROUGH = {"manage"}
 # The light client (client/pyproject.toml) lacks what these need.
-SERVICE_COMMANDS = {"up", "manage", "serve", "worker", "demo"}
+SERVICE_COMMANDS = {"up", "manage", "serve", "demo"}
 SERVICE_MODULES = ("django", "celery", "cronsim", "pythonjsonlogger")
 
 

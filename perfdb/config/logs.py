@@ -5,8 +5,6 @@ import os
 import re
 from typing import Any
 
-from pythonjsonlogger.json import JsonFormatter
-
 from perfdb.measure.errors import InvalidInput
 
 # The first group stays. No pattern takes a quote or a backslash, so a line of JSON stays valid.
@@ -30,14 +28,23 @@ class Redacting(logging.Formatter):
         return line
 
 
-class RedactingJson(Redacting, JsonFormatter):
-    pass
+def _redacting_json(**options: Any) -> logging.Formatter:
+    try:
+        from pythonjsonlogger.json import JsonFormatter
+    except ImportError:
+        reason = "json needs python-json-logger, which the light client lacks"
+        raise InvalidInput(reason, "PERFDB_LOG_FORMAT") from None
+
+    class RedactingJson(Redacting, JsonFormatter):
+        pass
+
+    return RedactingJson(**options)
 
 
 FORMATS: dict[str, dict[str, Any]] = {
     "text": {"()": Redacting, "fmt": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
     "json": {
-        "()": RedactingJson,
+        "()": _redacting_json,
         "fmt": "%(levelname)s %(name)s %(process)s %(message)s",
         "rename_fields": {"levelname": "level", "name": "logger"},
         "timestamp": "time",

@@ -1,9 +1,10 @@
-"""The JSON messages between a worker and the service: register, claim, renew and report."""
+"""The JSON messages between a worker and the service: register, poll, claim, renew, report."""
 
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from perfdb.measure import limits
 from perfdb.measure.document import Label
 from perfdb.measure.experiments import BisectionStep, Finding
 from perfdb.measure.job_specs import Device
@@ -28,12 +29,35 @@ class Registration(Struct):
     hostname: Label = ""
     environment: Label = ""
     tags: Annotated[list[Word], Meta(max_length=64)] = []
+    listens: bool = True
+    """It reads its Celery queue. One that does not is sent no messages."""
+    transient: bool = False
+    """It comes and goes by design."""
 
 
 class Registered(Struct):
     id: int
     environment: str
     lease_seconds: float
+
+
+class Offer(Struct):
+    """The job to claim next. With none, whether work under way may still lead to one."""
+
+    job: int | None = None
+    more_may_follow: bool = False
+
+
+class Login(Struct):
+    """A user name and password for the host of an HTTP `url`, or else a private SSH key."""
+
+    url: str
+    username: str
+    secret: str
+
+    @property
+    def is_key(self) -> bool:
+        return not self.url.lower().startswith(("http://", "https://"))
 
 
 class Claim(Struct):
@@ -48,6 +72,7 @@ class Lease(Struct):
     device: DeviceInfo
     seconds: float
     steps: list[BisectionStep] = []
+    logins: list[Login] = []
 
 
 class Renewal(Struct):
@@ -56,6 +81,8 @@ class Renewal(Struct):
     worker: Id
     attempt: Id
     steps: Annotated[list[BisectionStep], Meta(max_length=2_000)] = []
+    log: Annotated[str, Meta(max_length=limits.LOG_CHARS)] = ""
+    """The end of the attempt's log, if it has grown."""
 
 
 class JobReport(Struct):

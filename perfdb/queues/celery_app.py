@@ -2,6 +2,7 @@
 
 import os
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from celery.signals import setup_logging
@@ -58,7 +59,7 @@ def _broker(retry_broker: bool) -> dict[str, Any]:
         }
         if not retry_broker:
             options |= {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
-        return {"broker_url": url, "broker_transport_options": options}
+        return {"broker_url": _verified(url), "broker_transport_options": options}
     messages = data_folder() / "messages"
     messages.mkdir(exist_ok=True)
     return {
@@ -70,3 +71,12 @@ def _broker(retry_broker: bool) -> dict[str, Any]:
             "control_folder": str(messages / "control"),
         },
     }
+
+
+def _verified(url: str) -> str:
+    """Left to itself, Kombu accepts any certificate from a `rediss://` server."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    checks = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
+    return parts._replace(query=urlencode(checks | dict(parse_qsl(parts.query)))).geturl()

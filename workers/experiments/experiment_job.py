@@ -20,6 +20,8 @@ from workers.experiments.local import worst_row
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.isolation.checks import NotIsolated
+from perfdb.measure.worker_protocol import Login
+from workers.processes.log import Log
 from workers.processes.supervisor import OutOfTime, Supervisor
 from workers.running.harness_process import HARNESS_MOVED, HarnessProcess
 from workers.subjects.ancestry import Ancestry
@@ -43,12 +45,14 @@ def run_experiment(
     cache: Path,
     gpu_uuid: str | None = None,
     stop: threading.Event | None = None,
+    log: Log | None = None,
+    logins: Sequence[Login] = (),
     steps: Sequence[BisectionStep] = (),
     on_step: Callable[[BisectionStep], None] = lambda step: None,
 ) -> tuple[Finding, str]:
     """The finding and the log. Raises PerfdbError only where another attempt might succeed."""
     options, finding = RunOptions(spec.size, spec.device, gpu_uuid), Finding()
-    with Supervisor(stop, spec.timeout) as supervisor:
+    with Supervisor(stop, spec.timeout, log, logins) as supervisor:
         with reporting_problems(finding, supervisor):
             if spec.subject.kind == "git":
                 _on_commits(spec, options, cache, supervisor, finding, steps, on_step)

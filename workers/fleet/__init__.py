@@ -1,1 +1,1 @@
-"""The Celery worker: it is woken by a job's id, and does everything else over REST."""
+"""The benchmark worker. It does everything over REST, and a Celery message may wake it."""

@@ -1,12 +1,12 @@
 """Reports wait on disk until the service has them, so that an outage or a restart loses none."""
 
+import fcntl
 import json
 import logging
 import os
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 
 from perfdb.client.api import Client, Refused, Unreachable
 from perfdb.measure import limits
@@ -38,12 +38,17 @@ class PendingReports:
 
     def flush(self) -> None:
         """Post what waits. A report that does not get through stays, and holds up no other."""
-        with FileLock(self.folder / "lock"):
+        with (self.folder / "lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             for path in sorted(self.folder.glob("*.json")):
                 try:
                     self._post(path)
                 except Unreachable as error:
                     log.warning("the report %s has to wait: %s", path.name, error)
+
+    @property
+    def waiting(self) -> bool:
+        return any(self.folder.glob("*.json"))
 
     def holds(self, job_id: int) -> bool:
         return any(self.folder.glob(f"{job_id}-*.json"))

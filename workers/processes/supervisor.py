@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from perfdb.measure.errors import PerfdbError
+from perfdb.measure.worker_protocol import Login
 from workers.processes.log import Log
 
 WATCHDOG = Path(__file__).with_name("watchdog.py")
@@ -84,8 +85,16 @@ class Process:
 
 
 class Supervisor:
-    def __init__(self, stop: threading.Event | None = None, timeout: float = math.inf) -> None:
-        self.log = Log()
+    """A `log` that is passed in stays open afterwards. `logins` are for git and pip alone."""
+
+    def __init__(
+        self,
+        stop: threading.Event | None = None,
+        timeout: float = math.inf,
+        log: Log | None = None,
+        logins: Sequence[Login] = (),
+    ) -> None:
+        self.log, self._owns_log, self.logins = log or Log(), log is None, logins
         self._stop = stop or threading.Event()
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout
@@ -94,7 +103,8 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.log.file.close()
+        if self._owns_log:
+            self.log.file.close()
 
     @contextlib.contextmanager
     def limited_to(self, seconds: float) -> Iterator[None]:

@@ -14,6 +14,7 @@ from workers.processes import environment
 from workers.processes.log import printable
 from workers.processes.supervisor import CommandFailed, Supervisor
 from workers.subjects.cache import cached, key_of, locked
+from workers.subjects.credentials import fetching_variables
 
 # A CUDA build of torch takes about 5 GB.
 MAX_CACHED = 4
@@ -53,7 +54,8 @@ def add_torchdata(python: Path, supervisor: Supervisor) -> None:
 def _install(folder: Path, label: str, arguments: list[str], supervisor: Supervisor) -> None:
     pip = [sys.executable, "-P", "-m", "pip", f"--python={folder / 'bin' / 'python'}"]
     command = [*pip, "install", "--progress-bar=off", *arguments]
-    supervisor.run(f"installing {label} failed: pip", command, environment.for_fetching(), folder)
+    with fetching_variables(supervisor.logins) as variables:
+        supervisor.run(f"installing {label} failed: pip", command, variables, folder)
 
 
 def _resolve(wanted: list[str], supervisor: Supervisor) -> object:
@@ -61,7 +63,8 @@ def _resolve(wanted: list[str], supervisor: Supervisor) -> object:
     options = ["--quiet", "--dry-run", "--ignore-installed", "--no-deps", "--report=-"]
     command = [sys.executable, "-P", "-m", "pip", "install", *options, *wanted]
     what = f"resolving {wanted[-1]} failed: pip"
-    report = json.loads(supervisor.output(what, command, environment.for_fetching()))
+    with fetching_variables(supervisor.logins) as variables:
+        report = json.loads(supervisor.output(what, command, variables))
     return [item["download_info"] for item in report["install"]]
 
 

@@ -16,6 +16,7 @@ from workers.processes import environment
 from workers.processes.log import printable
 from workers.processes.supervisor import CommandFailed, Supervisor
 from workers.subjects.cache import cached, key_of, locked
+from workers.subjects.credentials import fetching_variables
 from workers.subjects.perfdb_toml import FILE_NAME, SuiteConfig, read_suites
 from workers.subjects.target import BuildFailed, RunOptions, Target
 
@@ -122,7 +123,8 @@ class Repository:
 
         def git(*arguments: str | Path) -> None:
             what = f"checking out {commit[:12]} failed: git"
-            self._supervisor.run(what, ["git", *arguments], environment.for_fetching(), folder)
+            with fetching_variables(self._supervisor.logins) as variables:
+                self._supervisor.run(what, ["git", *arguments], variables, folder)
 
         # `git clone --shared` would borrow nothing from a shallow repository.
         folder.mkdir(parents=True)
@@ -175,7 +177,8 @@ class Repository:
 
     def git(self, what: str, *arguments: str) -> str:
         command = ["git", f"--git-dir={self.mirror}", *arguments]
-        return self._supervisor.output(what, command, environment.for_fetching())
+        with fetching_variables(self._supervisor.logins) as variables:
+            return self._supervisor.output(what, command, variables)
 
 
 def build(target: Target, options: RunOptions, supervisor: Supervisor) -> None:
