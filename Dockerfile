@@ -3,7 +3,7 @@ FROM python:3.11-slim AS server
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
     && useradd --create-home perfdb \
-    && install --directory --owner perfdb /data /run/perfdb
+    && install --directory --owner perfdb /data /run/perfdb /run/perfdb-locks
 ENV PERFDB_DATA=/data PYTHONUNBUFFERED=1
 WORKDIR /home/perfdb
 USER perfdb

@@ -47,6 +47,8 @@ x-worker-variables: &worker-variables
   PERFDB_LOG_FORMAT: ${PERFDB_LOG_FORMAT:-}
   PERFDB_ALIVE_FILE: /tmp/alive
   REDIS_URL: *redis-url
+  # A volume of both workers, so that they never measure at once.
+  PERFDB_LOCKS: /run/perfdb-locks
 
 x-worker: &worker
   build: {context: ., target: worker}
@@ -92,7 +94,7 @@ services:
     environment:
       <<: *worker-variables
       PERFDB_WORKER_NAME: compose-cpu
-    volumes: [cpu-worker:/data, "worker-token:/run/perfdb:ro"]
+    volumes: [cpu-worker:/data, locks:/run/perfdb-locks, "worker-token:/run/perfdb:ro"]
 
   gpu-worker:
     <<: *worker
@@ -101,7 +103,7 @@ services:
     environment:
       <<: *worker-variables
       PERFDB_WORKER_NAME: compose-gpu
-    volumes: [gpu-worker:/data, "worker-token:/run/perfdb:ro"]
+    volumes: [gpu-worker:/data, locks:/run/perfdb-locks, "worker-token:/run/perfdb:ro"]
     deploy:
       resources:
         reservations:
@@ -146,5 +148,6 @@ volumes:
   postgres:
   service:
   worker-token:
+  locks:
   cpu-worker:
   gpu-worker:

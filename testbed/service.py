@@ -26,6 +26,8 @@ class Service:
             **dict.fromkeys(("DATABASE_URL", "REDIS_URL", "EMAIL_URL"), ""),
             "PERFDB_DATA": str(self.folder / "data"),
             "PERFDB_URL": self.url,
+            # Its workers wait for each other, and for no other test's.
+            "PERFDB_LOCKS": str(self.folder / "locks"),
             "PERFDB_TICK_SECONDS": "1",
             **variables,
         }

@@ -12,8 +12,8 @@ from packaging.version import InvalidVersion, Version
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.env_vars import recorded_variables
 from perfdb.measure.job_specs import SuiteSpec
-from workers import sysinfo
 from perfdb.measure.worker_protocol import Login
+from workers import sysinfo
 from workers.processes.log import Log
 from workers.processes.supervisor import Stopped, Supervisor
 from workers.running.command_suites import run_command

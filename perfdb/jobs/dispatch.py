@@ -23,7 +23,7 @@ def worker_matches(worker: Worker, device: str, tags: Iterable[str], environment
     return (
         environment in ("", worker.environment)
         and set(tags) <= set(worker.tags)
-        and any(each["kind"] == device for each in worker.devices)
+        and device in worker.kinds
     )
 
 
@@ -52,6 +52,15 @@ def free_devices(worker: Worker, live: Iterable[Job]) -> list[dict[str, Any]]:
     return [device for device in worker.devices if device["id"] not in busy]
 
 
+def next_job(worker: Worker) -> Job | None:
+    """The oldest suite that the worker may take now, or else the oldest experiment."""
+    live = list(worker.project.jobs.filter(state__in=Job.LIVE).order_by("id"))
+    queued = [job for job in live if job.state == Job.State.QUEUED]
+    free = {device["kind"] for device in free_devices(worker, live)}
+    in_order = sorted(queued, key=lambda job: job.kind != Job.Kind.SUITE)
+    return next((j for j in in_order if j.device in free and may_take(worker, j, queued)), None)
+
+
 def offer_jobs(project_id: int, workers: Iterable[Worker] | None = None) -> None:
     """Wake each idle device for the oldest job that it can run. Whoever claims first has it."""
     live = list(Job.objects.filter(project=project_id, state__in=Job.LIVE).order_by("id"))
@@ -59,7 +68,9 @@ def offer_jobs(project_id: int, workers: Iterable[Worker] | None = None) -> None
     if not queued:
         return
     for worker in workers or Worker.objects.filter(project=project_id):
-        free = [device["kind"] for device in free_devices(worker, live)] if worker.online else []
+        if not (worker.online and worker.listens):
+            continue
+        free = [device["kind"] for device in free_devices(worker, live)]
         for job in queued:
             if job.device in free and may_take(worker, job, queued):
                 free.remove(job.device)
@@ -96,9 +107,16 @@ def sweep() -> None:
                     end_job(job, Job.State.FAILED, "the CI job that claimed it never reported")
                 elif job.state == Job.State.RUNNING:
                     retry_job(job, "the worker stopped renewing its lease")
-                else:
+                elif not _waits_for_a_visit(job, project.workers.all()):
                     end_job(job, Job.State.MISSED, _why_missed(job, project.workers.all()))
             offer_jobs(project_id)
+
+
+def _waits_for_a_visit(job: Job, workers: Iterable[Worker]) -> bool:
+    """A transient worker comes when it likes, so its job waits until the schedule fires again."""
+    if not (job.slot and any(w.transient and w.expected and can_run(w, job) for w in workers)):
+        return False
+    return not job.slot.schedule.slots.filter(due_at__gt=job.slot.due_at, manual=False).exists()
 
 
 def _why_missed(job: Job, workers: Iterable[Worker]) -> str:

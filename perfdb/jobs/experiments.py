@@ -48,7 +48,7 @@ def queue_experiment(
         preferred_worker_id=preferred_worker,
         expires_at=timezone.now() + DAY,
     )
-    if not any(worker.online and can_run(worker, job) for worker in project.workers.all()):
+    if not any(worker.expected and can_run(worker, job) for worker in project.workers.all()):
         raise Conflict(NO_WORKER_ONLINE)
     if seconds_left(project) < MIN_SECONDS:
         raise Conflict(BUDGET_SPENT)

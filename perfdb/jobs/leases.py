@@ -7,9 +7,12 @@ import msgspec
 from django.conf import settings
 from django.utils import timezone
 
+from perfdb.jobs.credentials import logins_for
 from perfdb.jobs.dispatch import can_run, end_job, free_devices, may_take, offer_jobs, retry_job
 from perfdb.jobs.experiments import BUDGET_SPENT, MIN_SECONDS, seconds_left
-from perfdb.jobs.models import Job, JobOutput, Worker
+from perfdb.jobs.job_logs import keep_log, show_progress
+from perfdb.jobs.models import Job, JobOutput, Schedule, Worker
+from perfdb.jobs.schedule_environments import keep_in_environment
 from perfdb.measure import limits
 from perfdb.measure.codec import convert, to_document
 from perfdb.measure.errors import Conflict, InvalidInput
@@ -20,6 +23,7 @@ from perfdb.measure.worker_protocol import DeviceInfo, JobReport, Lease, Renewal
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results.ingest import Upload, ingest
+from perfdb.results.models import Failure
 
 
 def claim(job: Job, worker_id: int) -> Lease | None:
@@ -36,9 +40,11 @@ def claim(job: Job, worker_id: int) -> Lease | None:
             job.state, job.worker, job.device_id = Job.State.RUNNING, worker, device["id"]
             job.attempts += 1
             job.started_at, job.lease_ends_at = timezone.now(), _lease_end()
+            keep_in_environment(job, worker.environment)
             job.save()
             seconds = settings.PERFDB_LEASE_SECONDS
             lease = Lease(job.pk, job.kind, spec, job.attempts, DeviceInfo(**device), seconds)
+            lease.logins = logins_for(project, spec)
             if job.kind == Job.Kind.EXPERIMENT:
                 lease.steps = convert(job.output.steps, list[BisectionStep])
         else:
@@ -55,6 +61,8 @@ def renew(job: Job, renewal: Renewal) -> None:
             raise Conflict(f"the lease is lost: the job is {job.state}", "attempt")
         if renewal.steps:
             JobOutput.objects.filter(job=job).update(steps=msgspec.to_builtins(renewal.steps))
+        if renewal.log:
+            show_progress(job, renewal.attempt, renewal.log)
 
 
 def finish(job: Job, report: JobReport) -> None:
@@ -72,9 +80,10 @@ def finish(job: Job, report: JobReport) -> None:
         current = job.state == Job.State.RUNNING and job.attempts == report.attempt
         # An experiment that was given up has been judged already.
         in_time = report.finding is not None and job.state in Job.LIVE
-        if job.state in (Job.State.DONE, Job.State.CANCELLED):
-            return
-        if not (documents or in_time or current):
+        output = keep_log(job, report.attempt, report.log)
+        was_stored = job.state in (Job.State.DONE, Job.State.CANCELLED) or job.runs.exists()
+        if was_stored or not (documents or in_time or current):
+            output.save()
             return
         if documents:
             subject = convert(job.order, SuiteSpec).subject
@@ -85,13 +94,14 @@ def finish(job: Job, report: JobReport) -> None:
                     document.candidate = True
             job.runs.set(ingest(project, Upload(documents)).runs)
         if documents or report.finding:
-            job.worker = worker
-            end_job(job, Job.State.DONE)
+            job.worker, cause = worker, _why_nothing_measured(job) if documents else ""
+            end_job(job, Job.State.FAILED if cause else Job.State.DONE, cause)
         elif report.released:
             retry_job(job, "the worker was shut down")
         else:
             retry_job(job, report.error[: limits.TEXT_CHARS] or "the worker reported no run")
-        _keep_output(job, report)
+        output.trace, output.finding = report.trace, msgspec.to_builtins(report.finding)
+        output.save()
         offer_jobs(project.pk)
 
 
@@ -126,10 +136,15 @@ def _lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
 
 
-def _keep_output(job: Job, report: JobReport) -> None:
-    output = JobOutput.objects.filter(job=job).first() or JobOutput(job=job)
-    if report.log:
-        heading = f"\n--- attempt {report.attempt} ---\n" if output.log else ""
-        output.log = (output.log + heading + report.log)[-limits.LOG_CHARS :]
-    output.trace, output.finding = report.trace, msgspec.to_builtins(report.finding)
-    output.save()
+def _why_nothing_measured(job: Job) -> str:
+    """Empty if the job's runs hold a result."""
+    if job.runs.filter(result_count__gt=0).exists():
+        return ""
+    failures = Failure.objects.filter(run__in=job.runs.all()).order_by("kind", "id")
+    if (first := failures.first()) is None:
+        return "the suite has no case"
+    if first.kind != Failure.Kind.SKIPPED:
+        return f"no case gave a result: {first.case}: {first.reason}"
+    # Such a schedule tries every suite on the GPU, also those that are written for the CPU alone.
+    tries_both = job.slot and job.slot.schedule.device == Schedule.Devices.ALL
+    return "" if tries_both and job.device == "cuda" else f"every case was skipped: {first.reason}"

@@ -9,6 +9,9 @@ from django.utils import timezone
 from perfdb.projects.models import Project
 from perfdb.results.models import Run
 
+# A transient worker that has been away for longer than this is no longer waited for.
+MAX_ABSENCE = timedelta(days=8)
+
 
 class Device(models.TextChoices):
     CPU = "cpu"
@@ -25,13 +28,48 @@ class Worker(models.Model):
     hardware = models.TextField(blank=True)
     registered_at = models.DateTimeField(default=timezone.now)
     last_seen_at = models.DateTimeField(default=timezone.now)
+    listens = models.BooleanField(default=True, help_text="Celery messages reach it.")
+    transient = models.BooleanField(default=False, help_text="It comes and goes by design.")
+    has_left = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="worker_once")]
 
     @property
     def online(self) -> bool:
-        return timezone.now() - self.last_seen_at < timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
+        silence = (timezone.now() - self.last_seen_at).total_seconds()
+        return not self.has_left and silence < settings.PERFDB_LEASE_SECONDS
+
+    @property
+    def expected(self) -> bool:
+        """Whether jobs are worth queueing for it."""
+        return self.online or (self.transient and timezone.now() - self.last_seen_at < MAX_ABSENCE)
+
+    @property
+    def kinds(self) -> set[str]:
+        return {device["kind"] for device in self.devices}
+
+
+class Credential(models.Model):
+    """For fetching from a private address. It is never exported."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="credentials")
+    url = models.TextField(
+        max_length=500,
+        help_text="A repository or index, or the start that several share: https://github.com/team "
+        "for a token, git@github.com:team/repo.git for a deploy key.",
+    )
+    username = models.TextField(blank=True, max_length=500, help_text="Most tokens need none.")
+    secret = models.TextField(max_length=20_000)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "url"], name="credential_once")]
+
+
+class LiveSchedules(models.Manager["Schedule"]):
+    def get_queryset(self) -> "models.QuerySet[Schedule]":
+        return super().get_queryset().filter(deleted=False)
 
 
 class Schedule(models.Model):
@@ -54,7 +92,7 @@ class Schedule(models.Model):
     subject = models.JSONField(default=dict, blank=True)
     tags = models.JSONField(default=list, blank=True, help_text="A worker must have all of them.")
     environments = models.JSONField(
-        default=list, blank=True, help_text="One job for each. With none, one job for any worker."
+        default=list, blank=True, help_text="One job for each. With none, where it first ran."
     )
     profile = models.BooleanField(default=False)
     timeout_minutes = models.IntegerField(
@@ -69,9 +107,16 @@ class Schedule(models.Model):
     )
     enabled = models.BooleanField(default=True)
     next_due_at = models.DateTimeField(null=True)
+    deleted = models.BooleanField(default=False, help_text="Its jobs and notices still name it.")
+
+    objects = LiveSchedules()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "name"], name="schedule_once")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "name"], condition=Q(deleted=False), name="schedule_once"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -195,6 +240,14 @@ class Job(models.Model):
 class JobOutput(models.Model):
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="output")
     log = models.TextField(blank=True)
+    reported_attempt = models.IntegerField(default=0, help_text="The last that `log` has whole.")
+    live_log = models.TextField(blank=True)
+    live_attempt = models.IntegerField(default=0)
     trace = models.BinaryField(null=True, help_text="A gzipped Chrome trace.")
     steps = models.JSONField(default=list, help_text="A bisection so far, for the next attempt.")
     finding = models.JSONField(null=True, help_text="What an experiment found.")
+
+    @property
+    def whole_log(self) -> str:
+        heading = f"\n--- attempt {self.live_attempt} ---\n" if self.log and self.live_log else ""
+        return self.log + heading + self.live_log

@@ -2,6 +2,7 @@
 
 import re
 
+from perfdb.jobs.credentials import without_logins
 from perfdb.jobs.models import SuiteRepository
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.locks import locked
@@ -20,6 +21,8 @@ def save_repository(repository: SuiteRepository) -> SuiteRepository:
     with locked(repository.project_id) as project:
         if project.repositories.filter(suite=repository.suite).exclude(pk=repository.pk).exists():
             raise InvalidInput("this suite has a repository already", "suite")
+        subject = without_logins(project.pk, {"location": repository.location})
+        repository.location = subject["location"]
         repository.save()
         # The suite's open alerts can now be proven.
         wake(PROVE)

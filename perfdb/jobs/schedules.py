@@ -12,8 +12,10 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from perfdb.events.log import append_event
-from perfdb.jobs.dispatch import offer_jobs, worker_matches
+from perfdb.jobs.credentials import without_logins
+from perfdb.jobs.dispatch import end_job, offer_jobs, worker_matches
 from perfdb.jobs.models import Device, Job, Notice, Schedule, Slot
+from perfdb.jobs.schedule_environments import usual_environment
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Size, Subject, SuiteSpec
@@ -30,10 +32,21 @@ def save_schedule(schedule: Schedule) -> Schedule:
         if project.schedules.filter(name=schedule.name).exclude(pk=schedule.pk).exists():
             raise InvalidInput("the project has a schedule of this name already", "name")
         schedule.next_due_at = next_due(schedule, timezone.now()) if schedule.enabled else None
+        schedule.subject = without_logins(project.pk, schedule.subject)
         schedule.save()
         # It may be able to prove open alerts that came from uploads.
         wake(PROVE)
     return schedule
+
+
+def delete_schedule(schedule: Schedule) -> None:
+    """Its runs stay, and a job that is running finishes."""
+    with locked(schedule.project_id):
+        Schedule.objects.filter(pk=schedule.pk).update(deleted=True, next_due_at=None)
+        for job in Job.objects.filter(slot__schedule=schedule, state=Job.State.QUEUED):
+            end_job(job, Job.State.CANCELLED, "its schedule was deleted")
+        schedule.slots.update(settled=True)
+        _close_notice(schedule)
 
 
 def next_due(schedule: Schedule, after: datetime) -> datetime | None:
@@ -103,6 +116,7 @@ def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
     slot = Slot.objects.create(schedule=schedule, due_at=due_at, manual=manual)
     spec = SuiteSpec("", convert(schedule.subject, Subject), cast(Size, schedule.size))
     spec.profile, spec.timeout = schedule.profile, schedule.timeout_minutes * 60.0
+    usual = {device: usual_environment(schedule, device) for device in Device.values}
     Job.objects.bulk_create(
         Job(
             project_id=schedule.project_id,
@@ -110,7 +124,7 @@ def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
             order=msgspec.to_builtins(replace(spec, suite=suite, device=device)),
             device=device,
             tags=schedule.tags,
-            environment=environment,
+            environment=environment or usual[device],
             expires_at=timezone.now() + timedelta(minutes=schedule.grace_minutes),
         )
         for environment in schedule.environments or [""]

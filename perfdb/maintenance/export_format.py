@@ -16,6 +16,7 @@ from typing import IO, Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from perfdb.jobs.models import Credential
 from perfdb.maintenance.models import RetentionProgress
 from perfdb.maintenance.project_tables import ModelType, project_tables
 from perfdb.measure import limits
@@ -27,8 +28,8 @@ VERSION = 1
 MAX_LINE_BYTES = 4 * limits.BODY_BYTES
 NOT_AN_EXPORT = "this is not a perfdb export"
 
-# After an import, the first uploads and sweeps find these again.
-NOT_EXPORTED: set[ModelType] = {SeriesIdCache, RetentionProgress}
+# Credentials are secret. After an import, the first uploads and sweeps find the others again.
+NOT_EXPORTED: set[ModelType] = {Credential, SeriesIdCache, RetentionProgress}
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]

@@ -19,6 +19,7 @@ from perfdb.alerts.detector_upgrade import mark_upgrade
 from perfdb.alerts.models import Alert, DetectorUpgrade, Experiment
 from perfdb.alerts.state import transition
 from perfdb.events.log import append_event
+from perfdb.jobs.credentials import move_stored_logins
 from perfdb.jobs.models import Job, Notice, Slot
 from perfdb.jobs.schedules import next_due
 from perfdb.maintenance.export_format import (
@@ -111,12 +112,16 @@ class Import:
     def _revoke_duplicates(self, tokens: Columns) -> None:
         """One token cannot open two projects, and the one that is here already keeps it."""
         taken = _taken(Token, "digest", tokens)
+        # Only this installation's admin may share a worker.
+        taken |= set(compress(tokens["digest"], tokens["shared"]))
         for index, digest in enumerate(tokens["digest"]):
             if digest in taken:
                 tokens["digest"][index] = secrets.token_hex(32)
                 tokens["revoked_at"][index] = tokens["revoked_at"][index] or timezone.now()
         if taken:
-            self.notes.append(f"Tokens revoked, as another project here has them: {len(taken)}.")
+            self.notes.append(
+                f"Tokens revoked, as they are shared or another project here has them: {len(taken)}."
+            )
 
 
 def import_project(file: IO[bytes], slug: str = "") -> tuple[Project, list[str]]:
@@ -137,6 +142,7 @@ def import_project(file: IO[bytes], slug: str = "") -> tuple[Project, list[str]]
             # Only an export from before the present detector lacks this table.
             if DetectorUpgrade not in work.ids.known:
                 mark_upgrade(project)
+            move_stored_logins(project=project.pk)
             notes = work.notes + _carry_over_mail(project, work) + _stop_unfinished_work(project)
     except (DataError, IntegrityError, psycopg.DataError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]

@@ -54,7 +54,7 @@ class Gauges(Collector):
         runs, lag = _backlog(Run.objects.filter(analyzed=False), "received_at")
         messages, mail_age = _backlog(Delivery.objects.filter(unsent), "created_at")
         seen = now - timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
-        online = Worker.objects.filter(last_seen_at__gt=seen).count()
+        online = Worker.objects.filter(last_seen_at__gt=seen, has_left=False).count()
         tick = last_tick()
         for name, value, meaning in [
             ("jobs_queued", queued, "Jobs that wait for a worker."),
@@ -65,7 +65,11 @@ class Gauges(Collector):
             ("mail_backlog", messages, "Messages that are due, or that failed and are retried."),
             ("mail_backlog_age_seconds", mail_age, "The age of the oldest of them."),
             ("workers_online", online, "Benchmark workers heard from within one lease."),
-            ("workers_offline", Worker.objects.count() - online, "The other registered workers."),
+            (
+                "workers_offline",
+                Worker.objects.filter(transient=False, last_seen_at__lte=seen).count(),
+                "The others, apart from those that come and go.",
+            ),
             ("last_tick_timestamp_seconds", tick.timestamp() if tick else 0, "The last sweep."),
         ]:
             yield GaugeMetricFamily(f"perfdb_{name}", meaning, value)

@@ -7,6 +7,7 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import Q, QuerySet
 
 from perfdb.projects.models import Member, Project, Role, Scope, Token
+from perfdb.projects.tokens import in_each_project
 
 Visitor = User | AnonymousUser | Token
 
@@ -68,7 +69,8 @@ class Access:
 
 def find_access(visitor: Visitor, slug: str, need: Can = Can.VIEW) -> Access | None:
     """None when the project does not exist or is hidden from the visitor: the two look alike."""
-    token = visitor if isinstance(visitor, Token) and visitor.project.slug == slug else None
+    tokens = in_each_project(visitor) if isinstance(visitor, Token) else []
+    token = next((each for each in tokens if each.project.slug == slug), None)
     project = token.project if token else Project.objects.filter(slug=slug).first()
     if project is None:
         return None

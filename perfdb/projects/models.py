@@ -112,10 +112,14 @@ class Token(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=200, blank=True)
     scope = models.CharField(max_length=16, choices=Scope)
-    digest = models.CharField(max_length=64, unique=True)
+    digest = models.CharField(max_length=64)
+    shared = models.BooleanField(default=False, help_text="Other projects have the same secret.")
     hint = models.CharField(max_length=16, help_text="The token's first characters.")
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["digest", "project"], name="token_once")]
 
     def __str__(self) -> str:
         return f"token {self.name or self.hint}"

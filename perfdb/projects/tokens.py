@@ -27,6 +27,14 @@ def find_token(secret: str) -> Token | None:
     return tokens.select_related("project").first()
 
 
+def in_each_project(token: Token) -> list[Token]:
+    """The token itself or, for a shared worker, those of all its projects."""
+    if not token.shared:
+        return [token]
+    alike = Token.objects.filter(digest=token.digest, shared=True, revoked_at=None)
+    return list(alike.select_related("project").order_by("project_id"))
+
+
 def revoke_token(token: Token) -> None:
     Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
 

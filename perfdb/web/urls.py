@@ -8,6 +8,7 @@ from perfdb.web.views import (
     badge,
     benchmarks,
     comparisons,
+    credentials,
     experiments,
     fleet,
     members_and_tokens,
@@ -18,6 +19,7 @@ from perfdb.web.views import (
     schedules,
     series,
     settings,
+    shared_workers,
     subscriptions,
 )
 
@@ -61,6 +63,8 @@ project_routes = [
     path("settings/repositories/", repositories.repositories, name="repositories"),
     path("settings/repositories/<int:pk>/", repositories.repositories, name="repository"),
     path("settings/repositories/<int:pk>/remove/", repositories.remove, name="remove-repository"),
+    path("settings/credentials/", credentials.credentials, name="credentials"),
+    path("settings/credentials/<int:pk>/remove/", credentials.remove, name="remove-credential"),
     path("settings/rules/", rules_and_exclusions.rules, name="rules"),
     path("settings/rules/<int:pk>/remove/", rules_and_exclusions.remove_rule, name="remove-rule"),
     path("settings/exclusions/", rules_and_exclusions.exclusions, name="exclusions"),
@@ -74,6 +78,7 @@ project_routes = [
 urlpatterns = [
     path("", overview.projects, name="projects"),
     path("new/", settings.new_project, name="new-project"),
+    path("workers/", shared_workers.workers, name="shared-workers"),
     path("sign-in/", accounts.SignIn.as_view(), name="sign-in"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("password/", accounts.ChangePassword.as_view(), name="change-password"),

@@ -15,12 +15,12 @@ from perfdb.measure.experiments import (
     ExperimentSpec,
     Finding,
 )
+from perfdb.measure.worker_protocol import Login
 from workers.experiments.bisection import Bisector
 from workers.experiments.local import worst_row
 from workers.experiments.request import ComparisonRequest
 from workers.experiments.revisions import Revisions
 from workers.isolation.checks import NotIsolated
-from perfdb.measure.worker_protocol import Login
 from workers.processes.log import Log
 from workers.processes.supervisor import OutOfTime, Supervisor
 from workers.running.harness_process import HARNESS_MOVED, HarnessProcess

@@ -33,9 +33,11 @@ def fetching_variables(logins: Sequence[Login]) -> Iterator[dict[str, str]]:
                 continue
             url, name = urlsplit(login.url), f"PERFDB_LOGIN_{number}"
             variables |= {f"{name}_USER": login.username, f"{name}_SECRET": login.secret}
-            # The empty value turns the user's own helpers off, as they might store the secret.
-            helper = f"credential.{url.scheme}://{url.netloc}.helper"
-            settings += [(helper, ""), (helper, HELPER.format(name))]
+            host = f"credential.{url.scheme}://{url.netloc}"
+            # An empty helper turns the user's own off, as they might store the secret. A bare name
+            # may be a token, or else one whose password those helpers have.
+            first = (f"{host}.helper", "") if login.secret else (f"{host}.username", login.username)
+            settings += [first, (f"{host}.helper", HELPER.format(name))]
             user, secret = _quoted(login.username), _quoted(login.secret)
             machines.append(f"machine {url.hostname} login {user} password {secret}\n")
         variables["GIT_CONFIG_COUNT"] = str(len(settings))

@@ -12,7 +12,6 @@ from perfdb.measure.experiments import FULL_HASH
 from perfdb.measure.job_specs import FROM_HEAD
 from workers.isolation.checkout import Checkout
 from workers.isolation.checks import watch_build
-from workers.processes import environment
 from workers.processes.log import printable
 from workers.processes.supervisor import CommandFailed, Supervisor
 from workers.subjects.cache import cached, key_of, locked

@@ -23,10 +23,14 @@ PASSING_REASONS = ("", NO_WORKER_MEASURES, NO_WORKER_ONLINE, BUDGET_SPENT)
 
 def sweep() -> None:
     for project in Project.objects.filter(workers__isnull=False).distinct():
-        online = any(worker.online for worker in project.workers.all())
-        if online and _room(project) > 0 and _unproven(project).exists():
-            with locked(project.pk) as fresh:
-                _start_some(fresh)
+        start_in(project)
+
+
+def start_in(project: Project) -> None:
+    online = any(worker.online for worker in project.workers.all())
+    if online and _room(project) > 0 and _unproven(project).exists():
+        with locked(project.pk) as fresh:
+            _start_some(fresh)
 
 
 def _room(project: Project) -> int:

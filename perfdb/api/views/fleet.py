@@ -11,16 +11,20 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from perfdb.alerts.proof import backlog
+from perfdb.alerts.proof.follow_ups import more_may_follow
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.jobs import leases
+from perfdb.jobs.dispatch import next_job
 from perfdb.jobs.models import Job, JobOutput, Worker
-from perfdb.jobs.workers import register
+from perfdb.jobs.worker_registration import leave, note_heartbeat, register
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import Conflict
 from perfdb.measure.worker_protocol import (
     Claim,
     JobReport,
     Lease,
+    Offer,
     Registered,
     Registration,
     Renewal,
@@ -41,13 +45,33 @@ class Workers(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
 
     queryset = Worker.objects.all()
     serializer_class = WorkerSerializer
-    needs = {"list": VIEW_PRIVATE, "create": Can.WORK}
+    needs = {"list": VIEW_PRIVATE} | dict.fromkeys(("create", "poll", "leave"), Can.WORK)
 
     @extend_schema(request=Registration, responses={200: Registered})
     def create(self, request: Request, slug: str) -> Response:
-        """Register a worker, or tell that it is still there."""
+        """Register a worker, or update one of that name."""
         worker = register(self.project, convert(request.data, Registration))
+        if worker.transient:
+            # It would leave before a sweep had queued anything for it.
+            backlog.start_in(self.project)
         return Response(Registered(worker.pk, worker.environment, settings.PERFDB_LEASE_SECONDS))
+
+    @extend_schema(request=None, responses=Offer)
+    @action(detail=True, methods=["post"])
+    def poll(self, request: Request, slug: str, pk: str) -> Response:
+        """Tell that the worker is still there, and ask which job to claim."""
+        worker = self.get_object()
+        note_heartbeat(worker)
+        # In this order, so that a job which is queued meanwhile shows in one or the other.
+        follows = worker.transient and more_may_follow(worker)
+        job = next_job(worker)
+        return Response(Offer(job.pk if job else None, follows))
+
+    @extend_schema(request=None, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def leave(self, request: Request, slug: str, pk: str) -> Response:
+        leave(self.get_object())
+        return Response(status=204)
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -101,16 +125,16 @@ class Jobs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     @extend_schema(responses={(200, "text/plain"): str})
     @action(detail=True)
     def log(self, request: Request, slug: str, pk: str) -> HttpResponse:
-        return HttpResponse(self._output("log") or "", "text/plain; charset=utf-8")
+        return HttpResponse(self._output().whole_log, "text/plain; charset=utf-8")
 
     @extend_schema(responses={(200, "application/gzip"): OpenApiTypes.BINARY})
     @action(detail=True)
     def trace(self, request: Request, slug: str, pk: str) -> HttpResponse:
         """The Chrome trace of a job that was profiled."""
-        if not (trace := self._output("trace")):
+        if not (trace := self._output().trace):
             raise Http404("This job has no trace.")
         disposition = f'attachment; filename="job-{pk}-trace.json.gz"'
         return HttpResponse(trace, "application/gzip", headers={"Content-Disposition": disposition})
 
-    def _output(self, field: str) -> object:
-        return JobOutput.objects.filter(job=self.get_object()).values_list(field, flat=True).first()
+    def _output(self) -> JobOutput:
+        return JobOutput.objects.filter(job=self.get_object()).first() or JobOutput()

@@ -21,7 +21,7 @@ from perfdb.projects.access import Can, visible_projects
 from perfdb.projects.links import page_url
 from perfdb.projects.members import add_member
 from perfdb.projects.models import SLUG, Member, Project, Token
-from perfdb.projects.tokens import create_token, revoke_token
+from perfdb.projects.tokens import create_token, in_each_project, revoke_token
 
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):
@@ -128,11 +128,18 @@ class Tokens(ProjectViewSet, mixins.ListModelMixin, mixins.DestroyModelMixin):
 
 
 class OwnTokenSerializer(serializers.ModelSerializer[Token]):
-    project = serializers.CharField(source="project.slug")
+    project = serializers.SerializerMethodField(help_text="Null for a shared worker's.")
+    projects = serializers.SerializerMethodField()
 
     class Meta:
         model = Token
-        fields = ["project", "name", "scope"]
+        fields = ["project", "projects", "name", "scope"]
+
+    def get_project(self, token: Token) -> str | None:
+        return None if token.shared else token.project.slug
+
+    def get_projects(self, token: Token) -> list[str]:
+        return [each.project.slug for each in in_each_project(token)]
 
 
 class OwnToken(StrictViewSet):

@@ -13,7 +13,7 @@ from perfdb.api.validation import refuse_unknown
 from perfdb.api.views.base import Collection, ProjectViewSet
 from perfdb.jobs.models import Notice, Schedule, Slot
 from perfdb.jobs.schedule_status import schedule_warnings
-from perfdb.jobs.schedules import run_now, save_schedule
+from perfdb.jobs.schedules import delete_schedule, run_now, save_schedule
 from perfdb.measure.job_specs import Subject
 from perfdb.projects.access import VIEW_PRIVATE, Can
 
@@ -35,13 +35,15 @@ class SubjectField(serializers.JSONField):
 class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
     suites = names(min_length=1)
     tags = names(required=False, help_text="A worker must have all of them.")
-    environments = names(required=False, help_text="One job for each. With none, any worker.")
+    environments = names(
+        required=False, help_text="One job for each. With none, where it first ran."
+    )
     subject = SubjectField(required=False)
     warnings = serializers.SerializerMethodField(help_text="Why it cannot alert, if it cannot.")
 
     class Meta:
         model = Schedule
-        exclude = ["project"]
+        exclude = ["project", "deleted"]
         read_only_fields = ["next_due_at"]
 
     def get_warnings(self, schedule: Schedule) -> list[str]:
@@ -68,6 +70,9 @@ class Schedules(Collection, mixins.RetrieveModelMixin, mixins.UpdateModelMixin):
     queryset = Schedule.objects.all()
     serializer_class = ScheduleSerializer
     needs = {"list": VIEW_PRIVATE, "retrieve": VIEW_PRIVATE, "run": Can.MAINTAIN}
+
+    def perform_destroy(self, schedule: Schedule) -> None:
+        delete_schedule(schedule)
 
     @extend_schema(request=None, responses={201: SlotSerializer})
     @action(detail=True, methods=["post"])

@@ -78,7 +78,7 @@ def overview(request: ProjectRequest) -> HttpResponseBase:
         received=sum(each.received for each in expected),
         lost=sum(each.lost for each in expected),
         waiting=waiting,
-        unstaffed=waiting and not any(worker.online for worker in project.workers.all()),
+        unstaffed=waiting and not any(worker.expected for worker in project.workers.all()),
         latest=next(iter(runs), None),
         commits=list(dict.fromkeys(run.commit for run in runs if run.commit))[:50],
         tracks=tracks,

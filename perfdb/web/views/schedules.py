@@ -10,7 +10,7 @@ from django.template.defaultfilters import pluralize
 
 from perfdb.jobs.models import Schedule
 from perfdb.jobs.schedule_status import schedule_warnings
-from perfdb.jobs.schedules import run_now, save_schedule
+from perfdb.jobs.schedules import delete_schedule, run_now, save_schedule
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
 from perfdb.projects.access import Can
 from perfdb.web.forms import EditForm, NameListField, post_data, save_form
@@ -28,12 +28,15 @@ class ScheduleForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
         help_text=f"Separated by commas. Built in: {', '.join(BUILT_IN_SUITES)}."
     )
     environments = NameListField(
-        required=False, help_text="One job for each. With none, any worker."
+        required=False, help_text="One job for each. With none, it stays where it first ran."
     )
     tags = NameListField(required=False, help_text="A worker must have all of them.")
     subject_kind = forms.ChoiceField(label="Under test", choices=SUBJECTS)
     subject_location = forms.CharField(
-        label="Requirement or repository", required=False, max_length=500
+        label="Requirement or repository",
+        required=False,
+        max_length=500,
+        help_text="For a private one, add a credential in the settings.",
     )
     subject_ref = forms.CharField(
         label="Git branch or tag", required=False, max_length=200, help_text="Else its default."
@@ -49,7 +52,7 @@ class ScheduleForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Schedule
-        exclude = ["project", "subject", "next_due_at"]
+        exclude = ["project", "subject", "next_due_at", "deleted"]
         labels = {
             "cron": "When",
             "timeout_minutes": "Timeout in minutes",
@@ -91,5 +94,7 @@ def run(request: ProjectRequest, pk: int) -> HttpResponseBase:
 
 @project_page(post=Can.ADMINISTER)
 def remove(request: ProjectRequest, pk: int) -> HttpResponseBase:
-    get_object_or_404(request.project.schedules, pk=pk).delete()
-    return redirect_done(request, "The schedule is deleted. Its runs stay.", "fleet")
+    delete_schedule(get_object_or_404(request.project.schedules, pk=pk))
+    return redirect_done(
+        request, "The schedule is deleted, and its waiting jobs cancelled.", "fleet"
+    )

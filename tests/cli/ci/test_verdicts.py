@@ -22,8 +22,15 @@ def test_unchanged_code_passes(repo, ci):
     done = ci(code=0)
     assert done.answer["verdict"] == "pass"
     assert done.rows["work"] == {
-        **{"name": "work", "params": {}, "metric": "wall_time", "verdict": "same"},
-        **{"ratio": 1, "low": 1, "high": 1, "suite": "costs", "accepted": False},
+        "name": "work",
+        "params": {},
+        "metric": "wall_time",
+        "verdict": "same",
+        "ratio": 1,
+        "low": 1,
+        "high": 1,
+        "suite": "costs",
+        "accepted": False,
     }
 
 
