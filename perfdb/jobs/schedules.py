@@ -19,8 +19,8 @@ from perfdb.jobs.schedule_environments import usual_environment
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.job_specs import BUILT_IN_SUITES, Size, Subject, SuiteSpec
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import PROVE
 
 MAX_JOBS = 500

@@ -33,7 +33,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     new = serializers.CharField(source="job.order.new")
     created_at = serializers.DateTimeField(source="job.created_at")
     finding = serializers.SerializerMethodField(
-        help_text="`rows`, `bisection`, `suite_rows` and `ops`."
+        help_text="`rows`, `bisection`, `suite_rows`, `ops` and `profile`."
     )
 
     class Meta:
@@ -46,9 +46,8 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     @extend_schema_field(OpenApiTypes.OBJECT)
     def get_finding(self, experiment: Experiment) -> Any:
         finding = public_finding(experiment)
-        parts = {"rows": finding.rows, "bisection": finding.bisection, "ops": finding.ops}
-        parts["suite_rows"] = finding.suite_rows
-        return msgspec.to_builtins(parts)
+        parts = ("rows", "bisection", "suite_rows", "ops", "profile")
+        return msgspec.to_builtins({part: getattr(finding, part) for part in parts})
 
 
 class ExperimentFilter(serializers.Serializer[Any]):
