@@ -14,5 +14,11 @@ USER root
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends build-essential git openssh-client \
     && rm -rf /var/lib/apt/lists/*
-RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[torch]"
+# An index with a build of torch for another CUDA version, or for the CPU alone.
+ARG TORCH_INDEX_URL=""
+RUN if [ -n "$TORCH_INDEX_URL" ]; then \
+      pip install --no-cache-dir --index-url "$TORCH_INDEX_URL" \
+        "$(grep '^torch==' /src/constraints.txt)"; \
+    fi \
+    && pip install --no-cache-dir --constraint /src/constraints.txt "/src[torch]"
 USER perfdb

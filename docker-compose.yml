@@ -51,7 +51,11 @@ x-worker-variables: &worker-variables
   PERFDB_LOCKS: /run/perfdb-locks
 
 x-worker: &worker
-  build: {context: ., target: worker}
+  build:
+    context: .
+    target: worker
+    args:
+      TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
   init: true
   restart: unless-stopped
   # Time to hand a running job back, and room for DataLoader's worker processes.

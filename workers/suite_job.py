@@ -16,12 +16,14 @@ from perfdb.measure.worker_protocol import Login
 from workers import sysinfo
 from workers.processes.log import Log
 from workers.processes.supervisor import Stopped, Supervisor
+from workers.running.card_states import add_card_states
 from workers.running.command_suites import run_command
 from workers.running.module_suites import ModuleRun, Progress
 from workers.running.selection import Selection
 from workers.subjects.ancestry import TrackedBranches
 from workers.subjects.prepare import prepare
 from workers.subjects.target import BuildFailed, RunOptions, Target
+from workers.sysinfo.nvidia import card_state
 
 __all__ = ["BuildFailed", "Stopped", "SuiteResult", "run_suite", "run_suite_job"]
 
@@ -51,7 +53,9 @@ def run_suite_job(
     tracked = TrackedBranches(spec.default_branch, spec.branches)
     with (
         Supervisor(stop, spec.timeout, log, logins) as supervisor,
-        prepare(spec.subject, spec.suite, options, cache, supervisor, tracked) as target,
+        prepare(
+            spec.subject, spec.suite, options, cache, supervisor, tracked, spec.fallback_commit
+        ) as target,
     ):
         return run_suite(target, options, supervisor, Selection(spec.cases), spec.profile)
 
@@ -69,7 +73,13 @@ def run_suite(
     if options.gpu_uuid and options.device == "cuda":
         system["gpus"] = [gpu for gpu in system["gpus"] if gpu["uuid"] == options.gpu_uuid]
     if target.config.command:
+        card = options.gpu_uuid if options.device == "cuda" else None
+        states = [card_state(card, in_use=False)] if card else []
         written = run_command(target, options, supervisor)
+        if card:
+            states.append(card_state(card, in_use=False))
+            for entry in written:
+                add_card_states(entry, states)
         # A failure of the whole command bears the suite's name, and concerns every case.
         entries = [
             entry

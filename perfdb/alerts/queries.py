@@ -5,6 +5,7 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from perfdb.alerts.models import Alert, Change, Experiment, TrailEntry
 from perfdb.alerts.size_and_rank import as_fraction, change_ratio
 from perfdb.charts.history import HistoryChart, Mark
+from perfdb.jobs.models import Backfill
 from perfdb.projects.models import Project
 from perfdb.results.adjusted_values import adjust_points, history_effects
 from perfdb.results.gate.sides import pooled_with
@@ -30,6 +31,13 @@ def listed_alerts(project: Project) -> QuerySet[Alert]:
     """Regressions in any state, and failures for as long as they last."""
     over = Q(kind=Alert.Kind.FAILURE, state=Alert.State.FIXED, outcome=Alert.State.FIXED)
     return all_alerts(project).filter(withdrawn=False).exclude(over)
+
+
+def backfill_alerts(backfill: Backfill) -> QuerySet[Alert]:
+    """The regressions that begin or end at one of its runs, worst first."""
+    runs = Run.objects.filter(jobs__backfill=backfill)
+    alerts = listed_alerts(backfill.project).filter(kind=Alert.Kind.REGRESSION)
+    return alerts.filter(Q(first_bad__in=runs) | Q(last_good__in=runs)).order_by("-size", "id")
 
 
 def with_changes(alerts: QuerySet[Alert]) -> QuerySet[Alert]:

@@ -8,6 +8,7 @@ from perfdb.api.errors import no_such_route
 from perfdb.api.views import (
     acceptances,
     alerts,
+    backfills,
     credentials,
     experiments,
     fleet,
@@ -25,6 +26,7 @@ router = SimpleRouter()
 for prefix, views in {
     "acceptances": acceptances.Acceptances,
     "alerts": alerts.Alerts,
+    "backfills": backfills.Backfills,
     "credentials": credentials.Credentials,
     "exclusions": rules_exclusions_subscriptions.Exclusions,
     "experiments": experiments.Experiments,

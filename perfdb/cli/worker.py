@@ -55,9 +55,11 @@ def worker(
     if token_file:
         os.environ["PERFDB_TOKEN"] = token_file.read_text(encoding="utf-8")
     own_cores = restrict_to_cores(cores) if cores else []
-    hostname, devices = socket.gethostname(), find_devices(cpu=cpu, gpu=gpu)
+    hostname, (devices, problems) = socket.gethostname(), find_devices(cpu=cpu, gpu=gpu)
+    for problem in problems:
+        logging.getLogger(__name__).warning("%s", problem)
     name = name or (f"{hostname} cores {cores}"[:200] if cores else hostname)
-    registration = Registration(name, devices, hostname, environment, tag or [])
+    registration = Registration(name, devices, hostname, environment, tag or [], problems=problems)
     registration.transient, registration.listens = drain, not drain and _has_broker()
     lock = HostLock(own_cores, [device.id for device in devices if device.kind == "cuda"])
     loop = WorkLoop(Client.from_environment(), registration, lock)

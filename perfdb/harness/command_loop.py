@@ -61,6 +61,9 @@ class Commands:
     def facts(self) -> dict[str, dict[str, Any]]:
         return torch_state.facts()
 
+    def card_uuid(self) -> str | None:
+        return torch_state.card_uuid()
+
     def set_up(self, name: str, params: dict[str, Any]) -> dict[str, Any]:
         self.tear_down()
         case = self._cases.get(name)

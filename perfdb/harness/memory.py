@@ -35,10 +35,13 @@ def _cuda_peak(call: Callable[[], object]) -> int:
     cuda.synchronize()
     cuda.reset_peak_memory_stats()
     # Requested bytes, since the size of the block handed out depends on what is in the cache.
-    held = cuda.memory_stats().get("requested_bytes.all.current", 0)
+    # The cudaMallocAsync allocator does not count those.
+    counted = "requested" if cuda.get_allocator_backend() == "native" else "allocated"
+    held = cuda.memory_stats().get(f"{counted}_bytes.all.current", 0)
     call()
     cuda.synchronize()
-    return int(cuda.memory_stats().get("requested_bytes.all.peak", 0) - held)
+    # That allocator resets its peak to zero, where it stays if the call allocates nothing.
+    return max(int(cuda.memory_stats().get(f"{counted}_bytes.all.peak", 0) - held), 0)
 
 
 def _tensor_peak(call: Callable[[], object]) -> int | None:

@@ -1,6 +1,7 @@
 """A per-op table and a Chrome trace from torch.profiler. Importing this imports torch."""
 
 import contextlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -11,8 +12,13 @@ from perfdb.harness.cases import Work
 from perfdb.harness.op_hooks import OpHook, source_line
 from perfdb.harness.timing import time_block
 
-# These are no ops, and torch credits an "overhead" record with the kernels of the op around it.
-CUDA_RECORDS = ("cuda_driver", "cuda_runtime", "overhead")
+# CUDA's own calls and Kineto's overhead records are no ops, and torch credits the latter with the
+# kernels of the op around them. They go by name, as torch 2.11's events do not tell their kind.
+CUDA_RECORDS = re.compile(
+    r"cu(da)?[A-Z]\w+|Activity Buffer Request|Buffer Flush|Command Buffer Full|Driver Compiler"
+    r"|Instrumentation|Lazy Function Loading|Resource|Runtime Triggered Module Loading"
+    r"|Unknown|Unrecognized"
+)
 
 
 def profile(work: Work, calls: int, device: str, trace: str | None) -> list[dict[str, Any]]:
@@ -42,7 +48,7 @@ def _rows(
     microseconds: defaultdict[str, float] = defaultdict(float)
     for event in events:
         # A kernel's time is in the op that launched it already.
-        if event.device_type.name != "CPU" or getattr(event, "activity_type", "") in CUDA_RECORDS:
+        if event.device_type.name != "CPU" or (cuda and CUDA_RECORDS.fullmatch(event.name)):
             continue
         counts[event.name] += 1
         spent = event.self_device_time_total if cuda else event.self_cpu_time_total

@@ -8,15 +8,19 @@ import re
 import sys
 from typing import Any, NamedTuple
 
+from perfdb.harness import torch_switches
+
 SEED = 127
+NO_GPU = "no GPU can be used"
+CPU_OPS = ("matmul", "conv", "rnn")
 
 
 class ModuleDefaults(NamedTuple):
-    """What a module may choose for all of its cases as it loads. `dtype` None is float32."""
+    """What a module may choose for all of its cases as it loads."""
 
-    grad: bool = True
-    dtype: Any = None
+    switches: dict[str, Any] = {}
     cpu_matmul_precision: str = "highest"
+    cpu_precisions: dict[str, str] = {}
 
 
 def loaded_torch() -> Any:
@@ -25,15 +29,24 @@ def loaded_torch() -> Any:
 
 
 def why_no_cuda() -> str | None:
+    """It runs a kernel, since a build can see a card for which it has no code."""
     if importlib.util.find_spec("torch") is None:
-        return "no GPU can be used: torch is not installed"
+        return f"{NO_GPU}: torch is not installed"
     import torch
 
-    if torch.cuda.is_available():
-        return None
     if not torch.backends.cuda.is_built():
-        return f"no GPU can be used: torch {torch.__version__} is built without CUDA"
-    return "no GPU is available"
+        return f"{NO_GPU}: torch {torch.__version__} is built without CUDA"
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        return f"{NO_GPU} by torch {torch.__version__}: {str(error).strip().splitlines()[0]}"
+    return None
+
+
+def card_uuid() -> str | None:
+    """As NVML writes it. torch tells it from 2.5 on."""
+    uuid = getattr(loaded_torch().cuda.get_device_properties(0), "uuid", None)
+    return None if uuid is None else f"GPU-{uuid}"
 
 
 def module_defaults() -> ModuleDefaults:
@@ -44,7 +57,7 @@ def module_defaults() -> ModuleDefaults:
     # The getter raises if the module used the newer `fp32_precision` settings.
     with contextlib.suppress(RuntimeError):
         precision = torch.get_float32_matmul_precision()
-    return ModuleDefaults(torch.is_grad_enabled(), torch.get_default_dtype(), precision)
+    return ModuleDefaults(torch_switches.changed(torch), precision, _cpu_precisions(torch))
 
 
 def reset(threads: int, device: str, start: ModuleDefaults) -> None:
@@ -55,14 +68,17 @@ def reset(threads: int, device: str, start: ModuleDefaults) -> None:
         return
     torch.set_num_threads(threads)
     torch.manual_seed(SEED)
-    torch.set_grad_enabled(start.grad)
-    torch.set_default_dtype(start.dtype or torch.float32)
+    torch_switches.restore(torch, start.switches)
     _use_full_precision(torch)
+    torch.backends.cudnn.benchmark = False
     if device == "cuda":
-        torch.backends.cudnn.benchmark = False
         torch.cuda.empty_cache()
-    elif start.cpu_matmul_precision != "highest":
+        return
+    if start.cpu_matmul_precision != "highest":
         torch.set_float32_matmul_precision(start.cpu_matmul_precision)
+    if hasattr(torch.backends, "fp32_precision"):
+        for op, precision in start.cpu_precisions.items():
+            getattr(torch.backends.mkldnn, op).fp32_precision = precision
 
 
 def settings(device: str) -> dict[str, Any]:
@@ -71,10 +87,22 @@ def settings(device: str) -> dict[str, Any]:
     if torch is None:
         return {}
     found = {"torch_threads": torch.get_num_threads()}
+    found |= {f"torch_{name}": value for name, value in torch_switches.changed(torch).items()}
     if device == "cuda":
         found["cudnn_benchmark"] = torch.backends.cudnn.benchmark
         found["tf32_matmul"], found["tf32_cudnn"] = _tf32(torch.backends)
+    else:
+        found |= {f"fp32_{op}": name for op, name in _cpu_precisions(torch).items()}
     return found
+
+
+def _cpu_precisions(torch: Any) -> dict[str, str]:
+    """By op, where the CPU may round float32 to a shorter type."""
+    if not hasattr(torch.backends, "fp32_precision"):
+        shorter = {"high": "tf32", "medium": "bf16"}.get(torch.get_float32_matmul_precision())
+        return {"matmul": shorter} if shorter else {}
+    chosen = {op: getattr(torch.backends.mkldnn, op).fp32_precision for op in CPU_OPS}
+    return {op: name for op, name in chosen.items() if name not in ("none", "ieee")}
 
 
 def _use_full_precision(torch: Any) -> None:
@@ -84,7 +112,7 @@ def _use_full_precision(torch: Any) -> None:
     backends.cudnn.allow_tf32 = False
     if hasattr(backends, "fp32_precision"):
         # "none" inherits, so an earlier case's choice is gone and this one's works at any level.
-        on_cpu = (backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn)
+        on_cpu = [getattr(backends.mkldnn, op) for op in CPU_OPS]
         for level in (backends, backends.cudnn, backends.cuda.matmul, *on_cpu):
             level.fp32_precision = "none"
 

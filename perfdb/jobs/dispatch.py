@@ -32,13 +32,9 @@ def can_run(worker: Worker, job: Job) -> bool:
 
 
 def may_take(worker: Worker, job: Job, queued: Iterable[Job]) -> bool:
-    """An experiment waits while any queued suite could use the same device."""
-    if not can_run(worker, job):
-        return False
-    if job.kind == Job.Kind.SUITE:
-        return True
-    suites = (each for each in queued if each.kind == Job.Kind.SUITE and each.device == job.device)
-    if any(can_run(worker, each) for each in suites):
+    """A job waits while one whose turn is earlier could use the same device."""
+    ahead = (each for each in queued if each.turn < job.turn and each.device == job.device)
+    if not can_run(worker, job) or (job.turn and any(can_run(worker, each) for each in ahead)):
         return False
     preferred = job.preferred_worker
     waited = timezone.now() - job.created_at > PREFERRED_WORKER_WAIT
@@ -53,11 +49,11 @@ def free_devices(worker: Worker, live: Iterable[Job]) -> list[dict[str, Any]]:
 
 
 def next_job(worker: Worker) -> Job | None:
-    """The oldest suite that the worker may take now, or else the oldest experiment."""
+    """The oldest of those whose turn it is."""
     live = list(worker.project.jobs.filter(state__in=Job.LIVE).order_by("id"))
     queued = [job for job in live if job.state == Job.State.QUEUED]
     free = {device["kind"] for device in free_devices(worker, live)}
-    in_order = sorted(queued, key=lambda job: job.kind != Job.Kind.SUITE)
+    in_order = sorted(queued, key=lambda job: job.turn)
     return next((j for j in in_order if j.device in free and may_take(worker, j, queued)), None)
 
 
@@ -82,7 +78,7 @@ def end_job(job: Job, state: str, error: str = "") -> None:
     job.state, job.error = state, error
     job.ended_at, job.lease_ends_at = timezone.now(), None
     job.save()
-    if job.kind == Job.Kind.EXPERIMENT:
+    if job.kind == Job.Kind.EXPERIMENT or job.backfill_id:
         wake(PROVE)
 
 
@@ -122,7 +118,8 @@ def _waits_for_a_visit(job: Job, workers: Iterable[Worker]) -> bool:
 def _why_missed(job: Job, workers: Iterable[Worker]) -> str:
     able = [worker for worker in workers if can_run(worker, job)]
     if not able:
-        return "no worker matches it"
+        problems = [text for worker in workers for text in worker.problems if job.device == "cuda"]
+        return "; ".join(["no worker matches it", *problems[:1]])
     if any(worker.online for worker in able):
         return "the workers that match it were busy"
     return "every worker that matches it is offline"

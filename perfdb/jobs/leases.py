@@ -11,19 +11,17 @@ from perfdb.jobs.credentials import logins_for
 from perfdb.jobs.dispatch import can_run, end_job, free_devices, may_take, offer_jobs, retry_job
 from perfdb.jobs.experiments import BUDGET_SPENT, MIN_SECONDS, seconds_left
 from perfdb.jobs.job_logs import keep_log, show_progress
-from perfdb.jobs.models import Job, JobOutput, Schedule, Worker
+from perfdb.jobs.job_results import store_for_backfill, store_runs
+from perfdb.jobs.models import Job, JobOutput, Worker
 from perfdb.jobs.schedule_environments import keep_in_environment
 from perfdb.measure import limits
 from perfdb.measure.codec import convert, to_document
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.measure.experiments import BisectionStep, ExperimentSpec
-from perfdb.measure.job_specs import SuiteSpec
 from perfdb.measure.limit_checks import check_entries
 from perfdb.measure.worker_protocol import DeviceInfo, JobReport, Lease, Renewal
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.results.ingest import Upload, ingest
-from perfdb.results.models import Failure
 
 
 def claim(job: Job, worker_id: int) -> Lease | None:
@@ -68,7 +66,8 @@ def renew(job: Job, renewal: Renewal) -> None:
 def finish(job: Job, report: JobReport) -> None:
     """Runs and findings count even from a lapsed lease, since they were measured all the same. A
     failure counts only from the present one. A report that comes twice changes nothing."""
-    if report.runs if job.kind == Job.Kind.EXPERIMENT else report.finding:
+    given = {Job.Kind.SUITE: report.runs, Job.Kind.EXPERIMENT: report.finding}
+    if any(kind != job.kind and each for kind, each in given.items()):
         raise InvalidInput("a suite reports runs, and an experiment a finding", "runs")
     check_entries([data.get("entries") for data in report.runs])
     documents = [to_document(data, f"runs[{index}]") for index, data in enumerate(report.runs)]
@@ -80,21 +79,21 @@ def finish(job: Job, report: JobReport) -> None:
         current = job.state == Job.State.RUNNING and job.attempts == report.attempt
         # An experiment that was given up has been judged already.
         in_time = report.finding is not None and job.state in Job.LIVE
+        for document in documents:
+            document.environment = worker.environment
         output = keep_log(job, report.attempt, report.log)
         was_stored = job.state in (Job.State.DONE, Job.State.CANCELLED) or job.runs.exists()
         if was_stored or not (documents or in_time or current):
             output.save()
             return
-        if documents:
-            subject = convert(job.order, SuiteSpec).subject
-            for document in documents:
-                document.environment = worker.environment
-                # With no branch it would join the default branch, which need not hold its commit.
-                if subject.kind == "git" and not (subject.follows_head or document.branch):
-                    document.candidate = True
-            job.runs.set(ingest(project, Upload(documents)).runs)
-        if documents or report.finding:
-            job.worker, cause = worker, _why_nothing_measured(job) if documents else ""
+        if job.backfill and not report.released:
+            job.worker = worker
+            # An old commit that does not build is passed over, and not tried again.
+            cause = report.error or store_for_backfill(job, job.backfill, documents, report.listing)
+            end_job(job, Job.State.FAILED if cause else Job.State.DONE, cause[: limits.TEXT_CHARS])
+        elif documents or report.finding:
+            job.worker = worker
+            cause = store_runs(job, documents) if documents else ""
             end_job(job, Job.State.FAILED if cause else Job.State.DONE, cause)
         elif report.released:
             retry_job(job, "the worker was shut down")
@@ -116,7 +115,7 @@ def cancel(job: Job) -> None:
 
 def _spec_within_budget(project: Project, job: Job) -> dict[str, Any] | None:
     """An experiment may take what is left of the day's budget, and is missed if nothing is."""
-    if job.kind == Job.Kind.SUITE:
+    if job.kind != Job.Kind.EXPERIMENT:
         tracked = {"default_branch": project.main_branch, "branches": project.tracked_branches}
         return {**job.order, **tracked}
     left = seconds_left(project)
@@ -134,17 +133,3 @@ def _worker(job: Job, worker_id: int) -> Worker:
 
 def _lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
-
-
-def _why_nothing_measured(job: Job) -> str:
-    """Empty if the job's runs hold a result."""
-    if job.runs.filter(result_count__gt=0).exists():
-        return ""
-    failures = Failure.objects.filter(run__in=job.runs.all()).order_by("kind", "id")
-    if (first := failures.first()) is None:
-        return "the suite has no case"
-    if first.kind != Failure.Kind.SKIPPED:
-        return f"no case gave a result: {first.case}: {first.reason}"
-    # Such a schedule tries every suite on the GPU, also those that are written for the CPU alone.
-    tries_both = job.slot and job.slot.schedule.device == Schedule.Devices.ALL
-    return "" if tries_both and job.device == "cuda" else f"every case was skipped: {first.reason}"

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import cast
 
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -6,11 +7,15 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from perfdb.measure.codec import convert
+from perfdb.measure.job_specs import Size as SuiteSize
+from perfdb.measure.job_specs import Subject, SuiteSpec
 from perfdb.projects.models import Project
 from perfdb.results.models import Run
 
 # A transient worker that has been away for longer than this is no longer waited for.
 MAX_ABSENCE = timedelta(days=8)
+MAX_BACKFILL_COUNT = 1000
 
 
 class Device(models.TextChoices):
@@ -30,6 +35,7 @@ class Worker(models.Model):
     last_seen_at = models.DateTimeField(default=timezone.now)
     listens = models.BooleanField(default=True, help_text="Celery messages reach it.")
     transient = models.BooleanField(default=False, help_text="It comes and goes by design.")
+    problems = models.JSONField(default=list, help_text="Why it does not offer some cards.")
     has_left = models.BooleanField(default=False)
 
     class Meta:
@@ -121,6 +127,14 @@ class Schedule(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def spec(self) -> SuiteSpec:
+        """What all of its jobs share."""
+        subject, size = convert(self.subject, Subject), cast(SuiteSize, self.size)
+        return SuiteSpec(
+            "", subject, size, profile=self.profile, timeout=self.timeout_minutes * 60.0
+        )
+
 
 class SuiteRepository(models.Model):
     """Where the code of an uploaded suite is, so that workers can run experiments on it."""
@@ -177,10 +191,47 @@ class Notice(models.Model):
         ]
 
 
+class Backfill(models.Model):
+    """Measures a schedule's suites at past commits or versions."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="backfills")
+    schedule = models.ForeignKey(Schedule, models.CASCADE, related_name="backfills")
+    range = models.TextField(
+        blank=True,
+        max_length=2000,
+        help_text="A git range such as v1.0..main, or versions such as 2.12.0, 2.13.0. "
+        "Left empty, the last year of the schedule's branch.",
+    )
+    count = models.IntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_BACKFILL_COUNT)],
+        help_text="How many to measure, evenly spread; more follow round each step. "
+        "Left empty, all.",
+    )
+    subject = models.JSONField(help_text="The schedule's, when it began.")
+    revisions = models.JSONField(default=list, help_text="Oldest first. Empty until listed.")
+    branch = models.CharField(max_length=200, blank=True, help_text="Empty means the default.")
+    head = models.CharField(max_length=200, blank=True, help_text="The schedule's newest commit.")
+    state = models.CharField(max_length=16, choices=State, default=State.RUNNING)
+    error = models.TextField(blank=True)
+    waiting = models.IntegerField(default=0, help_text="Planned jobs that are not queued yet.")
+    skipped = models.IntegerField(default=0, help_text="Planned jobs that had a run already.")
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+
 class Job(models.Model):
     class Kind(models.TextChoices):
         SUITE = "suite"
         EXPERIMENT = "experiment"
+        LISTING = "listing", "List commits"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -194,6 +245,7 @@ class Job(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     slot = models.ForeignKey(Slot, models.SET_NULL, null=True, related_name="jobs")
+    backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="jobs")
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.SUITE)
     order = models.JSONField(help_text="What the worker is to do.")
     device = models.CharField(max_length=4, choices=Device)
@@ -228,6 +280,13 @@ class Job(models.Model):
     @property
     def suite(self) -> str:
         return str(self.order.get("suite", ""))
+
+    @property
+    def turn(self) -> int:
+        """Scheduled suites go first, then experiments, then a backfill's suites."""
+        if self.kind == self.Kind.EXPERIMENT:
+            return 1
+        return 2 if self.backfill_id and self.kind == self.Kind.SUITE else 0
 
     @property
     def seconds_running(self) -> float:

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import cast
 from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
@@ -12,13 +11,14 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from perfdb.events.log import append_event
+from perfdb.jobs.backfills import end_backfill
 from perfdb.jobs.credentials import without_logins
-from perfdb.jobs.dispatch import end_job, offer_jobs, worker_matches
-from perfdb.jobs.models import Device, Job, Notice, Schedule, Slot
-from perfdb.jobs.schedule_environments import usual_environment
+from perfdb.jobs.dispatch import end_job, offer_jobs
+from perfdb.jobs.models import Backfill, Job, Notice, Schedule, Slot
+from perfdb.jobs.schedule_environments import suite_targets
 from perfdb.measure.codec import convert
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.job_specs import BUILT_IN_SUITES, Size, Subject, SuiteSpec
+from perfdb.measure.job_specs import BUILT_IN_SUITES, Subject
 from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
 from perfdb.queues.celery_app import PROVE
@@ -45,6 +45,8 @@ def delete_schedule(schedule: Schedule) -> None:
         Schedule.objects.filter(pk=schedule.pk).update(deleted=True, next_due_at=None)
         for job in Job.objects.filter(slot__schedule=schedule, state=Job.State.QUEUED):
             end_job(job, Job.State.CANCELLED, "its schedule was deleted")
+        for backfill in schedule.backfills.filter(state=Backfill.State.RUNNING):
+            end_backfill(backfill, Backfill.State.CANCELLED)
         schedule.slots.update(settled=True)
         _close_notice(schedule)
 
@@ -114,9 +116,7 @@ def _close_notice(schedule: Schedule) -> None:
 
 def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
     slot = Slot.objects.create(schedule=schedule, due_at=due_at, manual=manual)
-    spec = SuiteSpec("", convert(schedule.subject, Subject), cast(Size, schedule.size))
-    spec.profile, spec.timeout = schedule.profile, schedule.timeout_minutes * 60.0
-    usual = {device: usual_environment(schedule, device) for device in Device.values}
+    spec = schedule.spec
     Job.objects.bulk_create(
         Job(
             project_id=schedule.project_id,
@@ -124,24 +124,13 @@ def _fire(schedule: Schedule, due_at: datetime, *, manual: bool) -> Slot:
             order=msgspec.to_builtins(replace(spec, suite=suite, device=device)),
             device=device,
             tags=schedule.tags,
-            environment=environment or usual[device],
+            environment=environment,
             expires_at=timezone.now() + timedelta(minutes=schedule.grace_minutes),
         )
-        for environment in schedule.environments or [""]
-        for device in _devices(schedule, environment)
-        for suite in schedule.suites
+        for suite, device, environment in suite_targets(schedule)
     )
     offer_jobs(schedule.project_id)
     return slot
-
-
-def _devices(schedule: Schedule, environment: str) -> list[str]:
-    if schedule.device != Schedule.Devices.ALL:
-        return [schedule.device]
-    # A GPU host that is down still counts, so that its missed run opens a notice.
-    workers = schedule.project.workers.all()
-    has_gpu = any(worker_matches(w, Device.CUDA, schedule.tags, environment) for w in workers)
-    return [Device.CPU.value, Device.CUDA.value] if has_gpu else [Device.CPU.value]
 
 
 def _check(schedule: Schedule) -> None:

@@ -10,9 +10,9 @@ from perfdb.jobs.dispatch import offer_jobs
 from perfdb.jobs.environment_names import derive_environment
 from perfdb.jobs.models import Job, Worker
 from perfdb.measure.worker_protocol import Registration
+from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.projects.wakeups import wake
 from perfdb.queues.celery_app import PROVE
 
 # An idle worker asks far more often than its time needs writing.
@@ -31,7 +31,7 @@ def register(project: Project, registration: Registration) -> Worker:
             # Alerts may have been waiting for a worker.
             wake(PROVE)
         worker.environment = registration.environment.strip() or worker.environment
-        worker.hostname = registration.hostname
+        worker.hostname, worker.problems = registration.hostname, registration.problems
         worker.tags = sorted(set(registration.tags))
         worker.devices = msgspec.to_builtins(registration.devices)
         models = (device.model for device in registration.devices if device.model)
@@ -61,7 +61,7 @@ def leave(worker: Worker) -> None:
 
 
 def _forget_predecessors(worker: Worker) -> None:
-    """Transient workers get a new name each time, so the newest stands for all that were like it."""
+    """Transient workers get a new name each time, so the newest stands for all like it."""
     if not worker.transient:
         return
     others = worker.project.workers.filter(transient=True, environment=worker.environment)

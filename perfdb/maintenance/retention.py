@@ -75,9 +75,10 @@ def _drop_logs(project: Project, cutoff: datetime) -> None:
         RetentionProgress.objects.filter(pk=project.pk).update(logs=ids[-1])
     # What an experiment found is in the same row, and stays.
     ended = project.jobs.filter(ended_at__lt=cutoff).exclude(state__in=Job.LIVE)
-    kept = JobOutput.objects.filter(~Q(log="") | Q(trace__isnull=False), job__in=ended)
+    has_log = ~Q(log="", live_log="") | Q(trace__isnull=False)
+    kept = JobOutput.objects.filter(has_log, job__in=ended)
     if jobs := list(kept.values_list("job", flat=True)[:MAX_RUNS]):
-        JobOutput.objects.filter(among("job", jobs)).update(log="", trace=None)
+        JobOutput.objects.filter(among("job", jobs)).update(log="", live_log="", trace=None)
 
 
 def _unprocessed_runs(project: Project, mark: str, cutoff: datetime) -> Iterator[Run]:

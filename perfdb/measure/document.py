@@ -62,6 +62,8 @@ class Entry(Struct, omit_defaults=True):
     skipped: str | None = None
     warnings: list[str] = []
     profile: list[OpTime] = []
+    disturbed: bool = False
+    """Its host is known to have held it up, as a throttled or shared GPU does."""
 
 
 class Commit(Struct, omit_defaults=True):

@@ -46,3 +46,14 @@ class SuiteSpec(Struct, omit_defaults=True):
     timeout: float = 3600.0
     default_branch: str = ""
     branches: list[str] = []
+    fallback_commit: str = ""
+    """Its perfdb.toml describes the suite if the subject's own does not."""
+
+
+class ListingSpec(Struct, omit_defaults=True):
+    """List a git range's commits, by first parents. An empty range is the last year."""
+
+    subject: Subject
+    range: str = ""
+    default_branch: str = ""
+    branches: list[str] = []

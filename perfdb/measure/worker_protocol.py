@@ -5,9 +5,11 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from perfdb.measure import limits
-from perfdb.measure.document import Label
+from perfdb.measure.document import Commit, CommitId, Label
 from perfdb.measure.experiments import BisectionStep, Finding
 from perfdb.measure.job_specs import Device
+
+MAX_LISTED_COMMITS = 20_000
 
 Id = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 Word = Annotated[str, Meta(min_length=1, max_length=200)]
@@ -33,6 +35,8 @@ class Registration(Struct):
     """It reads its Celery queue. One that does not is sent no messages."""
     transient: bool = False
     """It comes and goes by design."""
+    problems: Annotated[list[Annotated[str, Meta(max_length=500)]], Meta(max_length=64)] = []
+    """Why cards of its host are not among its devices."""
 
 
 class Registered(Struct):
@@ -85,8 +89,16 @@ class Renewal(Struct):
     """The end of the attempt's log, if it has grown."""
 
 
+class Listing(Struct):
+    """A range's commits, oldest first. `head` is the commit at the subject's own ref."""
+
+    commits: Annotated[list[Commit], Meta(min_length=1, max_length=MAX_LISTED_COMMITS)]
+    head: CommitId
+    branch: Label | None = None
+
+
 class JobReport(Struct):
-    """How an attempt ended: with runs, a finding or an error, or `released` for another try."""
+    """How an attempt ended: with what its kind gives, an error, or `released` for another try."""
 
     worker: Id
     attempt: Id
@@ -96,3 +108,4 @@ class JobReport(Struct):
     log: str = ""
     trace: bytes | None = None
     finding: Finding | None = None
+    listing: Listing | None = None

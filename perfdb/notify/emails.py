@@ -11,6 +11,7 @@ from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.evidence import evidence_of_alert
 from perfdb.charts.history import draw
 from perfdb.measure.display import format_value, short_commit
+from perfdb.notify.backfill_summary import backfill_summary
 from perfdb.notify.models import Delivery
 from perfdb.notify.password_emails import password_link
 from perfdb.projects.links import commit_url, page_url, range_url
@@ -59,6 +60,8 @@ def compose(deliveries: list[Delivery]) -> EmailMultiAlternatives:
 
 def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
     slug = project.slug
+    if delivery.backfill_id:
+        return backfill_summary(project, delivery)
     if delivery.notice:
         return {
             "kind": delivery.kind,

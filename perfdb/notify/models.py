@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert
-from perfdb.jobs.models import Notice
+from perfdb.jobs.models import Backfill, Notice
 from perfdb.projects.models import Member, Project
 
 
@@ -47,6 +47,7 @@ class Delivery(models.Model):
         RELAPSE = "relapse"
         NOTICE = "notice"
         NOTICE_CLOSED = "notice_closed"
+        BACKFILL = "backfill"
         PASSWORD = "password"
 
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="deliveries")
@@ -57,6 +58,7 @@ class Delivery(models.Model):
     kind = models.CharField(max_length=16, choices=Kind)
     alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="+")
     notice = models.ForeignKey(Notice, models.CASCADE, null=True, related_name="+")
+    backfill = models.ForeignKey(Backfill, models.CASCADE, null=True, related_name="+")
     digest = models.BooleanField(default=False)
     message_id = models.CharField(max_length=255, default=new_message_id)
     reply_to_id = models.CharField(max_length=255, blank=True)
@@ -70,6 +72,7 @@ class Delivery(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["alert", "address", "kind"], name="alert_told_once"),
             models.UniqueConstraint(fields=["notice", "address", "kind"], name="notice_told_once"),
+            models.UniqueConstraint(fields=["backfill", "address"], name="backfill_told_once"),
         ]
         # The outbox.
         indexes = [

@@ -8,10 +8,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Change
-from perfdb.alerts.queries import with_changes
+from perfdb.alerts.queries import backfill_alerts, with_changes
 from perfdb.alerts.size_and_rank import change_ratio
 from perfdb.events.models import Event
-from perfdb.jobs.models import Notice
+from perfdb.jobs.models import Backfill, Notice
 from perfdb.notify.models import Delivery, Subscription
 from perfdb.notify.password_emails import may_reset_password
 from perfdb.projects.models import Project
@@ -36,6 +36,16 @@ def emails_for(project: Project, events: Sequence[Event]) -> Iterator[Delivery]:
         else:
             firsts = Delivery.objects.filter(notice=notice, kind=Kind.NOTICE)
             yield from _replies(firsts, Kind.NOTICE_CLOSED, notice=notice)
+    for backfill in project.backfills.filter(
+        among("id", {e.data.get("backfill", 0) for e in events})
+    ):
+        wanting = (s for s in subscriptions if s.notices or wanted_alerts(s, backfill))
+        yield from (_email(each, Kind.BACKFILL, backfill=backfill) for each in wanting)
+
+
+def wanted_alerts(subscription: Subscription, backfill: Backfill) -> list[Alert]:
+    alerts = with_changes(backfill_alerts(backfill))
+    return [a for a in alerts if any(_wants(subscription, each) for each in a.changes.all())]
 
 
 def is_still_wanted(delivery: Delivery) -> bool:

@@ -156,6 +156,7 @@ def _store_contents(pairs: list[tuple[Run, ParsedRun]]) -> None:
             base_ancestors=parsed.document.base_ancestors,
             log=(parsed.document.log or "")[-limits.LOG_CHARS :],
             notes=pack_notes(parsed.notes()),
+            has_disturbed=any(entry.disturbed for entry in parsed.document.entries),
         )
         for run, parsed in pairs
     ]

@@ -84,12 +84,14 @@ class ParsedRun:
                 metrics=_limits(entry),
                 warnings=entry.warnings,
                 profile=entry.profile,
+                disturbed=entry.disturbed,
             )
             for entry in self.document.entries
             if entry.iters is not None
             or entry.extras
             or entry.warnings
             or entry.profile
+            or entry.disturbed
             or (entry.metrics and _limits(entry))
         ]
 

@@ -10,7 +10,10 @@ from perfdb.results.packing import hash_key
 System = dict[str, Any]
 
 # Keys that differ between equal machines, or between two runs on one.
-VOLATILE_KEYS = {"hostname", "readings", "uuid", "bus_id", "available", "mhz", "serial_identifier"}
+VOLATILE_KEYS = {
+    *("hostname", "readings", "uuid", "bus_id", "available", "mhz", "serial_identifier"),
+    "CUDA_VISIBLE_DEVICES",
+}
 
 
 class Difference(Struct):

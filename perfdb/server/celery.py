@@ -7,6 +7,7 @@ from celery.signals import after_task_publish
 from django.conf import settings
 
 from perfdb.alerts import analysis
+from perfdb.alerts.backfill import next_jobs
 from perfdb.alerts.proof import backlog, prove_candidates, workflow
 from perfdb.config.data_folder import touch_alive_file
 from perfdb.jobs import dispatch, schedules
@@ -34,6 +35,7 @@ SWEEPS: list[Callable[[], None]] = [
     analysis.sweep,
     prove_candidates.sweep,
     workflow.sweep,
+    next_jobs.sweep,
     backlog.sweep,
     outbox.sweep,
     monitoring.record_tick,
@@ -45,6 +47,7 @@ SWEEPS: list[Callable[[], None]] = [
 def analyze(track_id: object) -> None:
     if type(track_id) is int:
         _attempt(analysis.analyze_track, track_id)
+        _attempt(next_jobs.sweep)
 
 
 @app.task(name=JUDGE, shared=False)
@@ -60,6 +63,7 @@ def deliver() -> None:
 @app.task(name=PROVE, shared=False)
 def prove() -> None:
     _attempt(workflow.sweep)
+    _attempt(next_jobs.sweep)
     _attempt(backlog.sweep)
 
 

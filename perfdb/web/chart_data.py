@@ -36,10 +36,12 @@ class AxisRun(NamedTuple):
     commit: str
     message: str | None
     host_factor: float | None
+    committed_at: datetime | None
 
 
 AXIS_RUN_FIELDS = [
-    f"run__{field}" for field in (*HISTORY_ORDER, "commit", "revision__message", "host_factor")
+    f"run__{field}"
+    for field in (*HISTORY_ORDER, "commit", "revision__message", "host_factor", "revision__time")
 ]
 
 
@@ -65,7 +67,9 @@ def encode(
             "unit": unit,
             "caption": max(captions, key=len, default=""),
             "commits": [short_commit(item.commit) for item in axis],
-            "times": [f"{item.started_at:%Y-%m-%d %H:%M} UTC" for item in axis],
+            "times": [
+                f"{item.committed_at or item.started_at:%Y-%m-%d %H:%M} UTC" for item in axis
+            ],
             "messages": [_note(public.apply(item.message or "", "message")) for item in axis],
             "lines": [
                 {

@@ -14,10 +14,11 @@ from perfdb.client.api import Client, Refused, Unreachable
 from perfdb.measure.codec import UNSTORABLE, convert
 from perfdb.measure.errors import PerfdbError
 from perfdb.measure.experiments import BisectionStep, ExperimentSpec
-from perfdb.measure.job_specs import SuiteSpec
+from perfdb.measure.job_specs import ListingSpec, SuiteSpec
 from perfdb.measure.worker_protocol import JobReport, Lease, Renewal
 from workers.experiments.experiment_job import run_experiment
 from workers.fleet.pending_reports import PendingReports
+from workers.listing_job import list_commits
 from workers.processes.log import Log
 from workers.suite_job import Stopped, run_suite_job
 
@@ -113,6 +114,9 @@ class JobRunner:
         if lease.kind == "experiment":
             spec, steps = convert(lease.order, ExperimentSpec), list(lease.steps)
             report.finding, _ = run_experiment(spec, steps=steps, on_step=keep, **shared)
+        elif lease.kind == "listing":
+            del shared["gpu_uuid"]
+            report.listing = list_commits(convert(lease.order, ListingSpec), **shared)
         else:
             outcome = run_suite_job(convert(lease.order, SuiteSpec), **shared)
             report.runs, report.trace = msgspec.to_builtins(outcome.documents), outcome.trace

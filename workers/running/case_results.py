@@ -1,11 +1,13 @@
 """Turns a case's timed blocks into an entry, with warnings if the timings are unstable."""
 
 from statistics import median, quantiles
+from typing import Any
 
 from msgspec import Struct
 
 from perfdb.harness.timing import Block
 from perfdb.measure.document import Entry, Metric, OpTime
+from workers.running.card_states import add_card_states
 from workers.running.harness_process import Memory, Variant, Workload
 
 # Each is a fraction of the median, above which a reader should be told.
@@ -24,6 +26,7 @@ class CaseResult(Struct):
     memory: Memory | None = None
     profile: list[OpTime] = []
     warnings: list[str] = []
+    card_states: list[dict[str, Any]] = []
     error: str | None = None
     skipped: str | None = None
 
@@ -54,6 +57,7 @@ def to_entry(result: CaseResult) -> Entry:
             entry.metrics.append(Metric("peak_memory", result.memory.call, "B", "lower"))
     entry.warnings = instability(result.rounds) + result.warnings
     entry.profile = result.profile
+    add_card_states(entry, result.card_states)
     return entry
 
 

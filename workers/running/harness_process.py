@@ -124,6 +124,10 @@ class HarnessProcess:
         """The `software` and `build` of this interpreter."""
         return dict(self._call("facts"))
 
+    def card_uuid(self) -> str | None:
+        """Of the GPU that its cases run on, if torch tells."""
+        return msgspec.convert(self._call("card_uuid"), str | None)  # type: ignore[no-any-return]
+
     def set_up(self, variant: Variant) -> Workload:
         """Tear down the last case, and make this one ready. May raise CaseSkipped."""
         self._log.note(f"--- {variant.label}")

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from perfdb.harness.torch_state import NO_GPU
 from perfdb.measure.document import Entry
 from perfdb.measure.env_vars import recorded_variables
+from perfdb.measure.errors import PerfdbError
 from workers.processes.supervisor import OutOfTime, Supervisor
 from workers.running.case_results import CaseResult, to_entry
 from workers.running.harness_process import CaseFailed, CaseSkipped, HarnessProcess, Variant
@@ -16,6 +18,7 @@ from workers.running.selection import Selection
 from workers.running.traces import Trace
 from workers.subjects.target import BuildFailed, RunOptions, Target
 from workers.sysinfo.host import cores_allowed
+from workers.sysinfo.nvidia import card_state
 
 # Told the steps done, the steps in all, and the case that is about to be measured.
 Progress = Callable[[int, int, str], None]
@@ -45,6 +48,7 @@ class ModuleRun:
         self._target, self._options, self._supervisor = target, options, supervisor
         self._plan = PLANS[options.size]
         self._running: HarnessProcess | None = None
+        self._card: str | None = None
         self.facts: dict[str, dict[str, Any]] = {}
         self.trace = Trace()
 
@@ -52,6 +56,8 @@ class ModuleRun:
         try:
             child = self._child()
             chosen = select(self._target, child.variants, selection)
+            if self._options.device == "cuda":
+                self._find_card(child, chosen)
             self.facts = child.facts() | {"variables": recorded_variables(child.variables)}
             cases = [CaseResult(variant, skipped=variant.skipped) for variant in chosen]
             try:
@@ -61,6 +67,18 @@ class ModuleRun:
             return [to_entry(case) for case in cases]
         finally:
             self._stop_process()
+
+    def _find_card(self, child: HarnessProcess, chosen: list[Variant]) -> None:
+        """A torch that cannot use the card is an error, and no reason to skip every case."""
+        reasons = [variant.skipped or "" for variant in chosen]
+        if cause := next((each for each in reasons if each.startswith(NO_GPU)), None):
+            raise PerfdbError(cause)
+        if not all(reasons):
+            self._card = self._options.gpu_uuid or child.card_uuid()
+
+    def _read_card(self, case: CaseResult) -> None:
+        if self._card:
+            case.card_states.append(card_state(self._card, in_use=True))
 
     def _run(self, cases: list[CaseResult], profile: bool, progress: Progress) -> None:
         # Rounds go over the whole suite, so a noisy minute touches one share of a case's samples.
@@ -80,7 +98,9 @@ class ModuleRun:
         child = self._child()
         try:
             case.workload = child.set_up(case.variant)
+            self._read_card(case)
             blocks = sample(child.time, self._plan, case.workload.max_calls)
+            self._read_card(case)
             if not case.rounds:
                 # After timing, to catch values that only overflow as calls pile up.
                 child.check()

@@ -43,6 +43,10 @@ class Ancestry:
         """What `bad` has and `good` lacks, oldest first."""
         return self._log("--reverse", "--topo-order", f"{good}..{bad}")
 
+    def first_parents(self, tip: str, *limits: str) -> list[Commit]:
+        """Oldest first. `limits` are arguments of `git rev-list`."""
+        return self._log("--first-parent", *limits, tip)[::-1]
+
     def describe(self, commit: str) -> Commit:
         return self._log("--max-count=1", commit)[0]
 

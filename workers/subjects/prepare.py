@@ -11,7 +11,7 @@ from workers.subjects import pip_releases
 from workers.subjects.ancestry import TrackedBranches, choose_branch
 from workers.subjects.perfdb_toml import FILE_NAME, SuiteConfig, is_module_name, read_suites
 from workers.subjects.repository import Repository
-from workers.subjects.target import OWN_PYTHON, RunOptions, Target
+from workers.subjects.target import OWN_PYTHON, BuildFailed, RunOptions, Target
 
 
 @contextlib.contextmanager
@@ -22,6 +22,7 @@ def prepare(
     cache: Path,
     supervisor: Supervisor,
     tracked: TrackedBranches | None = None,
+    fallback_commit: str = "",
 ) -> Iterator[Target]:
     """The suite at the subject's revision. Its files stay in place until the block ends."""
     if subject.kind == "git":
@@ -29,7 +30,8 @@ def prepare(
         commit, branch = repository.fetch(subject.ref)
         if tracked and not branch:
             branch = choose_branch(repository, subject, commit, tracked)
-        with repository.checkout(commit, suite, options, branch) as target:
+        config = _fallback(repository, commit, suite, fallback_commit) if fallback_commit else None
+        with repository.checkout(commit, suite, options, branch, config) as target:
             yield target
     elif suite not in BUILT_IN_SUITES:
         raise _unknown(suite, list(BUILT_IN_SUITES))
@@ -40,6 +42,14 @@ def prepare(
             yield built_in(suite, python)
     else:
         yield built_in(suite)
+
+
+def _fallback(repository: Repository, commit: str, suite: str, other: str) -> SuiteConfig | None:
+    """A repository's benchmarks are usually older than its perfdb.toml."""
+    with contextlib.suppress(BuildFailed):
+        if suite in repository.suites(commit):
+            return None
+    return repository.suites(repository.fetch(other)[0]).get(suite)
 
 
 def built_in(suite: str, python: Path = OWN_PYTHON) -> Target:

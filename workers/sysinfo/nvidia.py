@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+import psutil
 import pynvml
 
 from workers.sysinfo.host import or_none
@@ -25,6 +26,37 @@ def gpus() -> list[dict[str, Any]]:
 
 def gpu_readings() -> list[dict[str, Any]]:
     return _each_gpu(_readings)
+
+
+def mig_cards() -> set[str]:
+    """Those that are split into instances. CUDA would take one instance for the whole card."""
+
+    def mode(gpu: Any) -> dict[str, Any]:
+        return {"mig": or_none(lambda: pynvml.nvmlDeviceGetMigMode(gpu)[0])}
+
+    return {gpu["uuid"] for gpu in _each_gpu(mode) if gpu["mig"] == pynvml.NVML_DEVICE_MIG_ENABLE}
+
+
+def card_state(uuid: str, in_use: bool) -> dict[str, Any]:
+    """One card's readings, and how many processes compute on it that this one did not start.
+
+    With `in_use`, one that it started does. Empty if NVML cannot see the card."""
+
+    def state(gpu: Any) -> dict[str, Any]:
+        if pynvml.nvmlDeviceGetUUID(gpu) != uuid:
+            return {}
+        others = or_none(lambda: _other_processes(gpu, in_use))
+        return _readings(gpu) | {"power_limit_watts": _power_limit(gpu), "other_processes": others}
+
+    return next((gpu for gpu in _each_gpu(state) if gpu["uuid"] == uuid), {})
+
+
+def _other_processes(gpu: Any, in_use: bool) -> int:
+    pids = [each.pid for each in pynvml.nvmlDeviceGetComputeRunningProcesses(gpu)]
+    own = {child.pid for child in psutil.Process().children(recursive=True)}
+    others = sum(pid not in own for pid in pids)
+    # In a container NVML gives the host's ids, so none is recognised.
+    return max(others - 1, 0) if in_use and others == len(pids) else others
 
 
 def _each_gpu(describe: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]:
@@ -57,8 +89,12 @@ def _facts(gpu: Any) -> dict[str, Any]:
         "max_memory_mhz": or_none(
             lambda: pynvml.nvmlDeviceGetMaxClockInfo(gpu, pynvml.NVML_CLOCK_MEM)
         ),
-        "power_limit_watts": or_none(lambda: pynvml.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000),
+        "power_limit_watts": _power_limit(gpu),
     }
+
+
+def _power_limit(gpu: Any) -> float | None:
+    return or_none(lambda: pynvml.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000)
 
 
 def _readings(gpu: Any) -> dict[str, Any]:

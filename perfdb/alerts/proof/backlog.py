@@ -9,6 +9,7 @@ from perfdb.alerts.proof.suite_sources import named_suites
 from perfdb.alerts.proof.workflow import IN_PROGRESS
 from perfdb.alerts.state import transition
 from perfdb.jobs.experiments import BUDGET_SPENT, NO_WORKER_ONLINE, seconds_left
+from perfdb.jobs.models import Backfill
 from perfdb.measure.errors import Conflict
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
@@ -41,13 +42,18 @@ def _room(project: Project) -> int:
 
 def _unproven(project: Project) -> QuerySet[Alert]:
     own = Experiment.objects.filter(alert=OuterRef("pk"))
+    # A backfill is still narrowing the ranges of its suites' alerts.
+    running = project.backfills.filter(state=Backfill.State.RUNNING)
+    busy = {
+        suite for suites in running.values_list("schedule__suites", flat=True) for suite in suites
+    }
     tried_in_ci = Q(Exists(own), proof=Proof.UNPROVEN)
     return project.alerts.filter(
         Q(proof=None, proof_reason__in=PASSING_REASONS) | tried_in_ci,
         ~Exists(own.filter(Q(settled=False) | Q(job__in_ci=False))),
         state__in=Alert.UNRESOLVED,
         withdrawn=False,
-        worst__series__track__suite__in=named_suites(project),
+        worst__series__track__suite__in=named_suites(project) - busy,
     )
 
 

@@ -1,6 +1,6 @@
 """Whether the service may still queue a job, which a draining worker waits to learn."""
 
-from perfdb.jobs.models import Job, Worker
+from perfdb.jobs.models import Backfill, Job, Worker
 from perfdb.results.models import CandidateVerdict
 
 
@@ -11,6 +11,9 @@ def more_may_follow(worker: Worker) -> bool:
         project.tracks.filter(stale=True).exclude(branch=""),
         CandidateVerdict.objects.filter(project=project, stale=True),
         project.experiments.filter(settled=False).exclude(job__state__in=Job.LIVE),
+        project.backfills.filter(state=Backfill.State.RUNNING).exclude(
+            jobs__state=Job.State.QUEUED
+        ),
         # An earlier process of this name died, and its job comes back when the lease ends.
         worker.jobs.filter(state=Job.State.RUNNING),
     ]

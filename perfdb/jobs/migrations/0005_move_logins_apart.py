@@ -4,6 +4,6 @@ from perfdb.jobs.credentials import move_stored_logins
 
 
 class Migration(migrations.Migration):
-    dependencies = [("jobs", "0004_credentials_and_transient_workers")]
+    dependencies = [("jobs", "0004_credentials_and_backfills")]
 
     operations = [migrations.RunPython(lambda apps, editor: move_stored_logins(apps.get_model))]

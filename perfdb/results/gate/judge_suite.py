@@ -15,7 +15,10 @@ from perfdb.stats.row_verdicts import Criteria, Judgement
 
 # A host that differs from the base's by less is not worth a sentence.
 MIN_NOTED = 0.05
-DISTURBED = "its best sample is about as good as ever, so the host may have been busy: run it again"
+DISTURBED = (
+    "the host may have been busy, as its best sample is about as good as ever "
+    "or its GPU was throttled or shared: run it again"
+)
 
 
 @dataclass(frozen=True)

@@ -178,6 +178,7 @@ class RunDetail(models.Model):
     base_ancestors = models.JSONField(default=list)
     log = models.TextField(blank=True)
     notes = models.BinaryField(help_text="Entries' iters, extras, warnings and profiles, packed.")
+    has_disturbed = models.BooleanField(default=False, help_text="Saves unpacking the notes.")
 
 
 class Failure(models.Model):

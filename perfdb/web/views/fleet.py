@@ -4,6 +4,7 @@ from django.db.models import Count, Prefetch
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
+from perfdb.jobs.backfills import progress, with_job_counts
 from perfdb.jobs.leases import cancel
 from perfdb.jobs.models import Job
 from perfdb.jobs.schedule_status import expected_runs, schedule_warnings
@@ -11,6 +12,7 @@ from perfdb.projects.access import VIEW_PRIVATE, Can
 from perfdb.web import downloads, query_params
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
+MAX_BACKFILLS = 5
 COLUMNS = {
     "jobs": "id kind suite device environment state attempts created_at started_at ended_at "
     "worker_id error",
@@ -36,9 +38,11 @@ def fleet(request: ProjectRequest) -> HttpResponseBase:
     counts = dict(live)
     expected = expected_runs(project)
     warnings = schedule_warnings(project, [each.schedule for each in expected])
+    backfills = with_job_counts(project.backfills.order_by("-id"))[:MAX_BACKFILLS]
     return render_page(
         request,
         "fleet",
+        backfills=[(each, progress(each)) for each in backfills],
         workers=workers.prefetch_related(running),
         schedules=[(each, warnings.get(each.schedule.pk)) for each in expected],
         page=query_params.newest(request, jobs, 25),

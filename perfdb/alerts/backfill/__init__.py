@@ -1,0 +1,1 @@
+"""Chooses what a backfill measures next, from what its runs so far show."""
