@@ -82,7 +82,7 @@ def move_stored_logins(get_model: Callable[[str], Any] = apps.get_model, **which
 
     def rows(name: str, field: str) -> Iterable[Any]:
         stored = get_model(name)._base_manager.filter(**which, **{f"{field}__icontains": "@"})
-        return stored.order_by("pk").iterator()
+        yield from stored.order_by("pk").iterator()
 
     for job in rows("jobs.Job", "order"):
         for name in job.order.keys() & {"subject", "old_subject"}:

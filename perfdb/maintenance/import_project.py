@@ -120,7 +120,7 @@ class Import:
                 tokens["revoked_at"][index] = tokens["revoked_at"][index] or timezone.now()
         if taken:
             self.notes.append(
-                f"Tokens revoked, as they are shared or another project here has them: {len(taken)}."
+                f"Tokens revoked, being shared or in use by another project: {len(taken)}."
             )
 
 

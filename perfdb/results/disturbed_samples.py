@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from perfdb.measure.measurements import canonical_params
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.models import Result, RunDetail, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_notes
@@ -43,7 +44,7 @@ def find_disturbed(suspects: Sequence[Suspect]) -> list[bool]:
 def _marked(keys: list[ResultKey]) -> set[ResultKey]:
     details = RunDetail.objects.filter(among("run", {run for _, run in keys}), has_disturbed=True)
     cases = {
-        (case_key(entry.name, entry.params), run)
+        (case_key(entry.name, canonical_params(entry.params)), run)
         for run, notes in details.values_list("run", "notes")
         for entry in unpack_notes(notes)
         if entry.disturbed

@@ -33,6 +33,13 @@ ROUTES = {
     "GET alerts-list": (READERS, PUBLIC),
     "GET alerts-detail": (READERS, PUBLIC),
     "PATCH alerts-detail": MAINTAINERS,
+    "GET backfills-list": READERS,
+    "POST backfills-list": ADMINS,
+    "GET backfills-detail": READERS,
+    "POST backfills-cancel": MAINTAINERS,
+    "GET credentials-list": ADMINS,
+    "POST credentials-list": ADMINS,
+    "DELETE credentials-detail": ADMINS,
     "GET compare": (RUN_READERS, PUBLIC),
     "GET exclusions-list": READERS,
     "POST exclusions-list": MAINTAINERS,
@@ -93,6 +100,8 @@ ROUTES = {
     "DELETE tokens-detail": ADMINS,
     "GET workers-list": READERS,
     "POST workers-list": WORKERS,
+    "POST workers-poll": WORKERS,
+    "POST workers-leave": WORKERS,
     "DELETE workers-detail": ADMINS,
 }
 # Tested one by one below, as they belong to no project.
@@ -129,6 +138,7 @@ def rows(api):
     ids["series"] = ids["chart"] = api.series()["id"]
     api.send(f"alerts/{ids['alerts']}/", {"comment": "Ask ops@secret.example"}, "PATCH")
     for name, body in {
+        "credentials": {"url": "https://secret-host", "secret": "secret-log"},
         "exclusions": {"run_ids": [api.history()[0]["run"]]},
         "members": {"user": "someone@secret.example", "role": "viewer"},
         "repositories": {"suite": "other", "location": "secret-host:code.git"},
@@ -140,6 +150,8 @@ def rows(api):
     }.items():
         ids[name] = api.send(f"{name}/", body)["id"]
     (ids["jobs"],) = api.send(f"schedules/{ids['schedules']}/run/")["jobs"]
+    asked = {"schedule": ids["schedules"], "range": "2.12.0"}
+    ids["backfills"] = api.send("backfills/", asked)["id"]
     attempt = {"worker": ids["workers"], "attempt": 1}
     api.send(f"jobs/{ids['jobs']}/claim/", attempt)
     api.send(f"jobs/{ids['jobs']}/report/", attempt | {"error": "secret-log", "trace": "AAAA"})

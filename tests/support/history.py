@@ -13,7 +13,7 @@ from tests.support.side_by_side import measured, post_in_turns
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
 LISTS += ("experiments", "rules", "exclusions", "subscriptions", "tokens")
-LISTS += ("acceptances", "repositories")
+LISTS += ("acceptances", "repositories", "backfills")
 IDS = re.compile(r"(.*_)?(ids?|url|runs?|series|alert|job|slot|schedule|worker|into|revoked_at)")
 
 
@@ -59,6 +59,7 @@ def _work(api):
     report = {"runs": [run(30, 1.0, suite="rnn")], "log": "built", "trace": "AAEC"}
     api.send(f"jobs/{job}/report/", attempt | report)
     Notice.objects.create(schedule_id=schedule["id"], reason="No worker")
+    api.send("backfills/", {"schedule": schedule["id"], "range": "2.12.0"})
 
 
 def read_all(api):

@@ -5,6 +5,8 @@ from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.test import Client
 
+from perfdb.jobs.backfills import start_backfill
+from perfdb.jobs.credentials import save_credential
 from perfdb.jobs.models import Schedule, Worker
 from perfdb.jobs.schedules import run_now, save_schedule, settle_slots
 from perfdb.projects.models import Member
@@ -98,6 +100,8 @@ def _add_fleet(project, name):
     schedule = save_schedule(Schedule(project=project, name=name, suites=["a"], subject=subject))
     run_now(schedule).jobs.update(state="failed", error="secret-error", worker=worker)
     project.repositories.create(suite=f"named-{name}", location=subject["location"])
+    start_backfill(schedule, "secret-tag..main", 10)
+    save_credential(project, f"https://example.com/{schedule.pk}", "", "secret-password")
     settle_slots()
     run_now(schedule)
 
@@ -123,10 +127,13 @@ def _pages(project, alert, series, candidate):
         for kind in ("csv", "json")
     ]
     settings = [f"settings/{name}" for name in ("", "rules/", "exclusions/", "subscriptions/")]
+    settings.append(f"fleet/backfills/{project.backfills.first().pk}/")
     admins = [
         "settings/members/",
         "settings/tokens/",
         "settings/repositories/",
+        "settings/credentials/",
+        f"fleet/schedules/{project.schedules.first().pk}/backfill/",
         f"series/{series}/merge/",
     ]
     admins += ["fleet/schedules/new/", f"fleet/schedules/{project.schedules.first().pk}/"]

@@ -126,7 +126,7 @@ class HarnessProcess:
 
     def card_uuid(self) -> str | None:
         """Of the GPU that its cases run on, if torch tells."""
-        return msgspec.convert(self._call("card_uuid"), str | None)  # type: ignore[no-any-return]
+        return msgspec.convert(self._call("card_uuid"), str | None)
 
     def set_up(self, variant: Variant) -> Workload:
         """Tear down the last case, and make this one ready. May raise CaseSkipped."""

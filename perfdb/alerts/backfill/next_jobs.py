@@ -19,7 +19,7 @@ from perfdb.results.bulk import among
 from perfdb.results.matrix import PACKED, measured_ids, to_matrix
 from perfdb.results.models import Run
 from perfdb.results.version_order import version_of
-from perfdb.stats.detection import MIN_POINTS
+from perfdb.stats.steps import MIN_POINTS
 
 # Jobs round steps may add as many as were planned, or this many if that is more.
 MIN_EXTRA_JOBS = 24

@@ -41,5 +41,5 @@ def workers(request: HttpRequest) -> HttpResponse:
             return redirect("web:shared-workers")
         form = SharedWorkerForm()
     context = {"form": form, "secret": secrets and secrets[0], "workers": shared_workers()}
-    context["projects"] = Project.objects.order_by("slug")
-    return render(request, "web/shared_workers.html", context)
+    projects = Project.objects.order_by("slug")
+    return render(request, "web/shared_workers.html", context | {"projects": projects})

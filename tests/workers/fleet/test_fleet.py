@@ -6,64 +6,7 @@ import signal
 import psutil
 import pytest
 
-from testbed.repos import Repo
 from testbed.servers import wait_for
-
-SCRIPT = """
-    echo $$ >> {folder}/starts
-    while [ -e {folder}/hold ]; do sleep 0.1; done
-    env > {folder}/variables
-    echo '{{"entries": [{{"name": "a", "wall_time": 1}}]}}' > "$1"
-"""
-
-
-class Fleet:
-    def __init__(self, service, folder):
-        self.service, self.folder = service, folder
-        self.repo = Repo(folder / "repo")
-        config = '[suites.held]\ncommand = "sh bench.sh {output}"'
-        self.repo.commit({"perfdb.toml": config, "bench.sh": SCRIPT.format(folder=folder)})
-        service.variables |= {"PERFDB_LEASE_SECONDS": "4", "PERFDB_VISIBILITY_TIMEOUT": "1"}
-        admin, self.token = service.new_project("demo", "admin", "worker")
-        self.api = service.api("demo", admin)
-        service.start_server()
-
-    def add_worker(self, name, *flags):
-        self.service.start(name, "worker", f"--name={name}", *flags, PERFDB_TOKEN=self.token)
-        wait_for(lambda: name in [worker["name"] for worker in self.api.list("workers/")], name)
-
-    def schedule(self, name="nightly", **fields):
-        fields |= {"name": name, "suites": ["held"], "subject": self.repo.subject}
-        return self.api.send("schedules/", fields)["id"]
-
-    def queue(self, name="nightly", **fields):
-        return self.api.send(f"schedules/{self.schedule(name, **fields)}/run/")["jobs"][0]
-
-    def job(self, job_id):
-        return self.api.get(f"jobs/{job_id}/").json()
-
-    def wait_until_done(self, job_id):
-        wait_for(lambda: self.job(job_id)["state"] == "done", "the job")
-        return self.job(job_id)
-
-    def starts(self):
-        path = self.folder / "starts"
-        return [int(pid) for pid in path.read_text().split()] if path.exists() else []
-
-    def start_held(self, name="nightly"):
-        """Queue a job, and return its id and its benchmark's once that is running."""
-        (self.folder / "hold").touch()
-        before = len(self.starts())
-        job_id = self.queue(name)
-        return job_id, wait_for(lambda: self.starts()[before:], "the benchmark to start")[0]
-
-    def release(self):
-        (self.folder / "hold").unlink()
-
-
-@pytest.fixture
-def fleet(service, tmp_path):
-    return Fleet(service, tmp_path)
 
 
 def wait_for_end(pid):
@@ -99,15 +42,17 @@ def test_a_worker_killed_mid_job_leads_to_exactly_one_run(fleet):
     assert len(fleet.api.list("runs/")) == 1
 
 
-def test_a_job_longer_than_its_lease_and_the_visibility_timeout_runs_once(fleet):
+def test_a_job_longer_than_its_lease_runs_once_and_keeps_its_host_to_itself(fleet):
     fleet.add_worker("first")
     fleet.add_worker("second")
     job_id, _ = fleet.start_held()
-    leases = set()
+    waiting, leases = fleet.queue("other"), set()
     wait_for(lambda: leases.add(fleet.job(job_id)["lease_ends_at"]) or len(leases) > 18, "renewals")
     fleet.release()
     assert fleet.wait_until_done(job_id)["attempts"] == 1
-    assert len(fleet.starts()) == len(fleet.api.list("runs/")) == 1
+    fleet.wait_until_done(waiting)
+    assert len(fleet.starts()) == len(fleet.api.list("runs/")) == 2
+    assert not fleet.overlapped()
 
 
 def test_two_beats_fire_a_slot_once(fleet):
@@ -138,11 +83,36 @@ def test_a_run_measured_while_the_api_is_down_outlasts_the_worker_and_is_posted(
 def test_no_benchmark_outlives_a_cancelled_job_or_a_stopped_worker(fleet):
     fleet.add_worker("only")
     job_id, benchmark = fleet.start_held()
-    fleet.api.send(f"jobs/{job_id}/cancel/")
-    wait_for_end(benchmark)
+    log = f"jobs/{job_id}/log/"
+    wait_for(lambda: "under way" in fleet.api.get(log).text, "the log of the running job")
+    cancelled, job_id = job_id, fleet.queue("again")
+    fleet.api.send(f"jobs/{cancelled}/cancel/")
+    benchmark = wait_for(lambda: fleet.starts()[1:], "the next job")[0]
+    assert "under way" in fleet.api.get(log).text and not fleet.overlapped()
 
-    job_id, benchmark = fleet.start_held("again")
     os.kill(fleet.service.processes["only"].pid, signal.SIGTERM)
     wait_for_end(benchmark)
     wait_for(lambda: "shut down" in fleet.job(job_id)["error"], "the job to be handed back")
     assert (fleet.job(job_id)["state"], fleet.api.list("runs/")) == ("queued", [])
+
+
+def test_two_projects_share_a_worker_in_turns_and_see_only_their_own(fleet):
+    service = fleet.service
+    other = service.api("other", *service.new_project("other", "admin"))
+    token = service.run("manage", "share_worker", "big host", "demo", "other")
+    body = {"suites": ["held"], "subject": fleet.repo.subject}
+    busy, modest = [fleet.queue(f"busy {number}") for number in range(8)], []
+    for number in range(2):
+        schedule = other.send("schedules/", body | {"name": f"modest {number}"})
+        modest += other.send(f"schedules/{schedule['id']}/run/")["jobs"]
+
+    service.run("worker", "--drain", PERFDB_TOKEN=token)
+
+    jobs = sorted(fleet.api.list("jobs/") + other.list("jobs/"), key=lambda job: job["started_at"])
+    assert [job["state"] for job in jobs] == ["done"] * 10 and not fleet.overlapped()
+    order = [job["id"] for job in jobs]
+    assert modest[0] in order[:2] and order[-1] in busy
+    assert "under way" in other.get(f"jobs/{modest[0]}/log/").text
+    assert other.get(f"jobs/{busy[0]}/log/").status_code == 404
+    assert other.get(f"{service.url}/api/v1/projects/demo/jobs/{busy[0]}/log/").status_code == 404
+    assert fleet.api.get(f"jobs/{modest[0]}/log/").status_code == 404

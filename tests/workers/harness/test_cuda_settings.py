@@ -52,3 +52,39 @@ def test_on_the_cpu_a_case_starts_with_the_matmul_precision_of_its_module(entrie
     assert found["second"].extras["precision"] == "highest"
     found = entries(f"\n        import torch; torch.set_float32_matmul_precision('high'){cases}")
     assert found["second"].extras["precision"] == "high"
+
+
+GLOBALS = {
+    "torch.set_float32_matmul_precision('medium')": "fp32_matmul",
+    "backends.mkldnn.conv.fp32_precision = 'bf16'": "fp32_conv",
+    "backends.fp32_precision = 'tf32'": "fp32_rnn",
+    "torch.set_flush_denormal(True)": "torch_flush_denormal",
+    "torch.set_default_dtype(torch.float64)": "torch_dtype",
+    "torch.set_default_device('meta')": "torch_default_device",
+    "torch.set_grad_enabled(False)": "torch_grad",
+    "torch.set_anomaly_enabled(True)": "torch_anomaly",
+    "torch._C._set_deterministic_algorithms(True)": "torch_deterministic_algorithms",
+    "backends.cudnn.deterministic = True": "torch_cudnn.deterministic",
+    "backends.mkldnn.enabled = False": "torch_mkldnn.enabled",
+    "backends.cuda.enable_flash_sdp(False)": "torch_flash_sdp",
+    "backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False": (
+        "torch_cuda.matmul.allow_bf16_reduced_precision_reduction"
+    ),
+}
+
+
+def test_a_case_that_changes_a_global_has_it_recorded_and_leaves_the_next_unchanged(measure):
+    lines = ["pass", *(line for switch in GLOBALS for line in (switch, f"pass  # {switch}"))]
+    outcome = measure(f"""
+        import torch
+        from torch import backends
+
+        @case(grid={{"line": {lines}}})
+        def follow(line):
+            exec(line)
+            return Work(int, track_memory=False)
+    """)
+    seen = {e.params["line"]: e.error or set(e.extras) for e in outcome.documents[0].entries}
+    for switch, recorded in GLOBALS.items():
+        assert recorded in seen[switch] - seen["pass"], switch
+        assert seen[f"pass  # {switch}"] == seen["pass"], switch

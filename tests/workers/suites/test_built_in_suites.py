@@ -3,7 +3,7 @@ from importlib import metadata
 import pytest
 
 from perfdb.measure.codec import dump_json, load_json, to_document
-from perfdb.measure.errors import InvalidInput
+from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.job_specs import BUILT_IN_SUITES, SuiteSpec
 from perfdb.measure.measurements import flatten
 from workers import sysinfo
@@ -34,9 +34,8 @@ def test_smoke_size_measures_every_family(suite, tmp_path, brief):
 
 @pytest.mark.skipif(bool(sysinfo.gpus()), reason="there is a GPU")
 def test_without_a_gpu_nothing_runs_in_its_place(tmp_path):
-    (document,) = run_suite_job(SuiteSpec("cast", device="cuda"), cache=tmp_path).documents
-    assert document.entries
-    assert all("no GPU" in entry.skipped and not entry.samples for entry in document.entries)
+    with pytest.raises(PerfdbError, match="no GPU can be used"):
+        run_suite_job(SuiteSpec("cast", device="cuda"), cache=tmp_path)
 
 
 def test_an_unknown_suite_lists_the_known_ones(tmp_path):

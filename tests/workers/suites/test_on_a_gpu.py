@@ -1,10 +1,15 @@
 import gzip
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
 from perfdb.measure.job_specs import BUILT_IN_SUITES, SuiteSpec
 from workers import sysinfo
+from workers.fleet.devices import find_devices
 from workers.suite_job import run_suite_job
 
 pytestmark = pytest.mark.gpu
@@ -24,6 +29,7 @@ def test_every_suite_runs_on_the_gpu_it_is_given(suite, tmp_path, brief):
     assert measured
     assert all(entry.wall_time > 0 and entry.params["device"] == "cuda" for entry in measured)
     assert all(entry.extras["tf32_cudnn"] is False for entry in measured)
+    assert all(0 < entry.extras["gpu_celsius"] < 120 for entry in measured)
     assert document.system["gpus"] == [gpu]
     assert document.system["software"]["cuda"]
     if suite == "rnn":
@@ -91,3 +97,37 @@ def test_nvml_describes_the_gpu():
     assert gpu["memory"] > 2**30
     assert all(gpu[key] for key in ("model", "bus_id", "driver", "max_sm_mhz"))
     assert 0 < reading["celsius"] < 120
+
+
+PRODUCT = """
+    import torch
+
+    @case
+    def product(device):
+        x = torch.rand(1024, 1024, device=device)
+        return lambda: x @ x
+"""
+
+
+def test_peak_memory_is_counted_under_the_asynchronous_allocator(entries, monkeypatch):
+    monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync")
+    assert peak(entries(PRODUCT, device="cuda")["product"]) == 4 * 1024**2
+
+
+def test_a_card_that_another_process_uses_marks_the_measurement(entries, tmp_path):
+    assert entries(PRODUCT, device="cuda")["product"].extras["gpu_other_processes"] == 0
+    # Forked twice, so that it is not this process's own.
+    hold = "import os, torch, time; torch.ones(1).cuda(); print(os.getpid()); time.sleep(100)"
+    command = f"{sys.executable} -u -c '{hold}' &"
+    with subprocess.Popen(command, shell=True, stdout=subprocess.PIPE) as other:
+        pid = int(other.stdout.readline())
+        try:
+            entry = entries(PRODUCT, device="cuda")["product"]
+        finally:
+            os.kill(pid, signal.SIGKILL)
+    assert entry.disturbed and "the GPU was shared with 1 other process" in entry.warnings
+
+
+def test_a_worker_offers_a_card_that_works():
+    devices, problems = find_devices(cpu=False, gpu=True)
+    assert (problems, devices[0].id) == ([], sysinfo.gpus()[0]["uuid"])
