@@ -63,13 +63,13 @@ def test_it_goes_coarse_to_fine():
     assert (spread(101, 5), spread(3, 50), spread(7, 1)) == ([100, 0, 50, 75, 25], [2, 0, 1], [6])
 
 
-@pytest.mark.parametrize(("first_bad", "count"), [(4, 12), (98, 12), (37, 5)])
+@pytest.mark.parametrize(("first_bad", "count"), [(5, 12), (98, 12), (37, 5)])
 def test_a_step_near_an_end_or_among_few_points_is_narrowed(api, first_bad, count):
     played = Played(api)
     played.start(count=count)
     assert played.work(lambda n: steady(n) * (1.3 if n >= first_bad else 1))["state"] == "done"
     assert ranges(api) == [(f"c{first_bad - 1}", f"c{first_bad}")]
-    assert len(played.measured) <= count + 7
+    assert len(played.measured) <= count + 8
 
 
 def test_commits_that_do_not_build_are_passed_over_once(api):

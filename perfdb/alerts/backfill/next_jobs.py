@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice
 
 from django.db.models import Q, QuerySet
 
@@ -19,6 +19,7 @@ from perfdb.results.bulk import among
 from perfdb.results.matrix import PACKED, measured_ids, to_matrix
 from perfdb.results.models import Run
 from perfdb.results.version_order import version_of
+from perfdb.stats.segments import MIN_EXCURSION
 from perfdb.stats.steps import MIN_POINTS
 
 # Jobs round steps may add as many as were planned, or this many if that is more.
@@ -85,6 +86,8 @@ class SuitePlan:
             jobs = [job for job in jobs if job.environment == target.environment]
         elif jobs:
             target = target._replace(environment=jobs[-1].environment)
+        if not target.environment:
+            target = target._replace(environment=_choose_environment(backfill, target))
         runs = _runs_of(backfill, target)
         own = {places[_key(revision_of(job))]: job for job in jobs}
         commits = runs.values_list("commit", "id")
@@ -121,12 +124,19 @@ class SuitePlan:
         places = sorted(self.measured)
         if len(places) < MIN_POINTS and (live or self.waiting()):
             return
-        gaps = list(pairwise(places))
-        for gap in sorted(self._detected_gaps(places) | self._jumps(places), reverse=True):
-            low, high = gaps[gap]
-            busy = any(low < place < high for place in live)
-            if not busy and (middle := middle_of(low, high, self.jobs)) is not None:
+        detected, tried = self._detected_gaps(places), self.jobs.keys() | self.measured.keys()
+        for gap in sorted(detected | self._jumps(places), reverse=True):
+            low, high = places[gap : gap + 2]
+            if any(low < place < high for place in live):
+                continue
+            if (middle := middle_of(low, high, self.jobs)) is not None:
                 yield middle
+            elif gap not in detected and not live:
+                # To the detector, a level of a few points is a spike.
+                sides = (range(low, -1, -1), range(high, len(self.backfill.revisions)))
+                for side, points in zip(sides, (gap + 1, len(places) - gap - 1), strict=True):
+                    untried = (place for place in side if place not in tried)
+                    yield from islice(untried, max(MIN_EXCURSION - points, 0))
 
     def _detected_gaps(self, places: list[int]) -> set[int]:
         """The gap before the likeliest first run of each step, for better or worse."""
@@ -140,6 +150,15 @@ class SuitePlan:
         stored = {pk: (ids, numbers) for pk, ids, numbers in runs.values_list("id", *PACKED)}
         packed = [stored[self.measured[place]] for place in places]
         return set(jumps(to_matrix(packed, measured_ids(packed))))
+
+
+def _choose_environment(backfill: Backfill, target: SuiteTarget) -> str:
+    """A matching worker's, and one with a history if there is any. Else the first claim decides."""
+    project, tags = backfill.project, backfill.schedule.tags
+    able = [w for w in project.workers.all() if worker_matches(w, target.device, tags, "")]
+    measured = set(project.tracks.filter(suite=target.suite).values_list("environment", flat=True))
+    expected = [worker.environment for worker in able if worker.expected]
+    return max(expected, key=measured.__contains__, default="")
 
 
 def _runs_of(backfill: Backfill, target: SuiteTarget) -> QuerySet[Run]:

@@ -27,7 +27,7 @@ def test_the_servers_certificate_is_verified(tmp_path, monkeypatch):
         try:
             wait_for(lambda: listens(port), "Redis")
             assert connect(HOST, f"?ssl_ca_certs={certificate}")
-            with pytest.raises(OperationalError, match="self.signed"):
+            with pytest.raises(OperationalError, match=r"self.signed"):
                 connect(HOST)
             with pytest.raises(OperationalError, match="mismatch"):
                 connect("localhost", f"?ssl_ca_certs={certificate}")

@@ -3,6 +3,7 @@ import os
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -63,4 +64,4 @@ def test_ssh_is_given_the_deploy_key_in_a_file_that_does_not_last(repo, tmp_path
     url = "git@code.invalid:team/code.git"
     result = measure(url, tmp_path / "cache", Login(url, "", "-----BEGIN PRIVATE KEY-----hunter2"))
     assert result.documents[0].commit.id == head
-    assert not os.path.exists((tmp_path / "key-path").read_text().strip())
+    assert not Path((tmp_path / "key-path").read_text().strip()).exists()
