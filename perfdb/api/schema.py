@@ -6,7 +6,7 @@ import msgspec
 from drf_spectacular.authentication import SessionScheme
 from drf_spectacular.extensions import OpenApiAuthenticationExtension, OpenApiSerializerExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.plumbing import ResolvedComponent
+from drf_spectacular.plumbing import ComponentIdentity, ResolvedComponent
 
 from perfdb.api.errors import Error
 
@@ -64,12 +64,18 @@ class StructSchema(OpenApiSerializerExtension):
     def get_name(self, auto_schema: Any, direction: Any) -> str:
         return str(self.target.__name__)
 
+    def get_identity(self, auto_schema: Any, direction: Any) -> ComponentIdentity:
+        """By name, which is all that msgspec tells of a nested record."""
+        return ComponentIdentity(self.target.__name__)
+
     def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
         _, components = msgspec.json.schema_components(
             [self.target], ref_template="#/components/schemas/{name}"
         )
         own: dict[str, Any] = components.pop(self.target.__name__)
         for name, schema in components.items():
-            component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
+            component = ResolvedComponent(
+                name, ResolvedComponent.SCHEMA, schema, ComponentIdentity(name)
+            )
             auto_schema.registry.register_on_missing(component)
         return own

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from perfdb.cli.ci_history import upload_and_prove
 from perfdb.cli.ci_pull_request import gate_change
+from perfdb.cli.ci_tracked_branch import upload_and_prove
 from perfdb.cli.common_flags import AsJson, with_flag_groups
 from perfdb.cli.experiment_flags import ExperimentFlags
 from perfdb.cli.explanations import ProfileFlags

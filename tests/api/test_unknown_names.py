@@ -27,6 +27,7 @@ def test_an_unknown_filter_is_named_with_those_that_exist(api):
 
 def test_every_route_but_those_that_take_runs_refuses_an_unknown_parameter(api):
     tolerant = {"POST runs-list", "POST jobs-report", "POST jobs-renew"}
+    tolerant |= {"POST runs-side-by-side", "POST experiments-finding"}
     elsewhere = {"GET schema", "GET docs", "POST projects-list"}
     for route, has_id in api_routes():
         method, name = route.split()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from perfdb.cli import check, ci_history
+from perfdb.cli import check, ci_tracked_branch
 from tests.support.lab import Lab
 from tests.support.runs import analyze
 
@@ -33,7 +33,7 @@ def test_ci_takes_an_alert_from_uploads_alone_to_its_culprit(perfdb, lab, monkey
     lab.api.send(f"workers/{lab.worker}/", method="DELETE")
     commits = lab.repo.add(100, 100, 150, 150, 150)
     lab.upload(commits[0], 100, 20)
-    while_waiting(monkeypatch, ci_history, lambda: (analyze(), lab.mail()))
+    while_waiting(monkeypatch, ci_tracked_branch, lambda: (analyze(), lab.mail()))
     for _ in range(5):
         code, _, errors = perfdb("ci")
         assert code == 0, errors

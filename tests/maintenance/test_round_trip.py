@@ -184,7 +184,7 @@ def test_the_download_holds_no_password_and_can_be_imported(filled):
     data = b"".join(filled.request("GET", "export/"))
     (person,) = json.loads(gzip.decompress(data).splitlines()[2])
     assert (person["username"], person["password"]) == ("sheriff", None)
-    assert import_project(io.BytesIO(data), "copy")[0].runs.count() == 32
+    assert import_project(io.BytesIO(data), "copy")[0].runs.count() == 33
 
 
 def test_the_commands_name_what_is_wrong(project, tmp_path):

@@ -12,9 +12,11 @@ from tests.support.runs import analyze, metric, noisy, run
 from tests.support.side_by_side import measured, post_in_turns
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
-LISTS += ("experiments", "rules", "exclusions", "subscriptions", "tokens")
-LISTS += ("acceptances", "repositories", "backfills")
-IDS = re.compile(r"(.*_)?(ids?|url|runs?|series|alert|job|slot|schedule|worker|into|revoked_at)")
+LISTS += ("experiments", "rules", "exclusions", "subscriptions")
+LISTS += ("acceptances", "repositories", "backfills", "tokens")
+IDS = re.compile(
+    r"(.*_)?(ids?|url|runs?|series|alert|job|slot|backfill|schedule|worker|into|revoked_at)"
+)
 
 
 def fill(api):

@@ -59,7 +59,7 @@ class StartSerializer(ExperimentFilter):
     goal = serializers.ChoiceField(Experiment.Goal.choices, default=Experiment.Goal.CONFIRM)
 
 
-class ClaimSerializer(serializers.Serializer[Any]):
+class CiClaimSerializer(serializers.Serializer[Any]):
     run = serializers.IntegerField(min_value=1, max_value=MAX_ID)
     seconds = serializers.FloatField(min_value=0, help_text="The most that the job can spend.")
 
@@ -101,11 +101,11 @@ class Experiments(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMix
             raise InvalidInput(f"the project has no such {field}", field)
         return Response(self.get_serializer(experiment).data, status=201)
 
-    @extend_schema(request=ClaimSerializer, responses={200: ClaimedExperiment, 204: None})
+    @extend_schema(request=CiClaimSerializer, responses={200: ClaimedExperiment, 204: None})
     @action(detail=False, methods=["post"])
     def claim(self, request: Request, slug: str) -> Response:
         """For a CI job: take up an open alert of the run's history. A 204 says there is none."""
-        asked = self.validated_body(ClaimSerializer)
+        asked = self.validated_body(CiClaimSerializer)
         if (run := self.project.runs.filter(pk=asked["run"]).first()) is None:
             raise InvalidInput("the project has no such run", "run")
         claimed = ci_claims.claim(run, asked["seconds"], self.access.actor)

@@ -23,6 +23,8 @@ def ci(repo, tmp_path):
 
     def run(*arguments, code, cwd=None, as_json=True, subcommand="ci", **variables):
         own = {k: v for k, v in os.environ.items() if not k.startswith(CI_VARIABLES)}
+        # With it, pytest-benchmark would take itself to be under xdist, and measure nothing.
+        own.pop("PYTEST_XDIST_WORKER", None)
         own |= {"PERFDB_DATA": str(tmp_path / "data"), "GIT_CONFIG_GLOBAL": os.devnull}
         own["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), own["PATH"]])  # noqa: PTH120
         variables = {name: str(value) for name, value in variables.items()}
