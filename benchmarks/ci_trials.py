@@ -70,11 +70,11 @@ def trial(seed):
         outcome = {"ten": ten, "five": five, "load": os.getloadavg()[0]}
         outcome["slowed"] = side_by_side(repo, slowed)
         outcome["identical"] = side_by_side(repo, identical)
-        print(json.dumps(outcome), flush=True)
         # The base is in the middle, so that it is next to both.
         first, old, last = (medians(repo, commit) for commit in (slowed, base, identical))
     outcome["slowed"]["changes"] = {name: first[name] / old[name] - 1 for name in old}
     outcome["identical"]["changes"] = {name: last[name] / old[name] - 1 for name in old}
+    print(json.dumps(outcome), flush=True)
     return outcome
 
 

@@ -260,7 +260,8 @@ def test_the_health_check_and_the_reference_need_no_token(db, client, path):
 def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(api):
     made = api.send("tokens/", {"scope": "read", "name": "ci"})
     reader = Api("demo", made["token"])
-    assert reader.get("/api/v1/token/") == {"project": "demo", "name": "ci", "scope": "read"}
+    described = {"project": "demo", "projects": ["demo"], "name": "ci", "scope": "read"}
+    assert reader.get("/api/v1/token/") == described
     assert made["token"] not in str([api.list("tokens/"), vars(find_token(made["token"]))])
     api.send(f"tokens/{made['id']}/", method="DELETE")
     assert reader.request("GET", "runs/").status_code == 401

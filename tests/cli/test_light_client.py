@@ -60,5 +60,6 @@ def test_it_uploads_checks_and_compares_without_the_services_packages(history, t
     assert any(row["ratio"] for row in json.loads(compared.stdout)["rows"])
 
     assert "upload" in light("--help").stdout
-    for command in ("up", "manage", "serve", "worker", "demo"):
+    assert "needs a token of scope worker" in light("worker", "--drain", code=2).stderr
+    for command in ("up", "manage", "serve", "demo"):
         assert "`pip install .`" in light(command, code=2).stderr

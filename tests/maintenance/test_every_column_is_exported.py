@@ -12,6 +12,7 @@ OF_NO_PROJECT = {"projects.installation", "operations.lasttick", "web.attempt"}
 PLAIN = {"CharField", "TextField", "SlugField", "FloatField", "BooleanField", "DateTimeField"}
 # Columns that could hold ids of rows, and do not. One that does belongs in HIDDEN_IDS.
 FREE_OF_IDS = {
+    "jobs.backfill": {"subject", "revisions"},
     "jobs.job": {"order", "tags"},
     "jobs.joboutput": {"trace", "steps", "finding"},
     "jobs.schedule": {"suites", "subject", "tags", "environments"},
@@ -59,8 +60,4 @@ def test_every_unique_column_has_a_rule_for_a_copy_beside_its_original():
         for column in columns(table)
         if column.unique and not (column.primary_key or column.is_relation)
     }
-    assert unique == {
-        "projects.project.slug",
-        "projects.token.digest",
-        "notify.subscription.secret",
-    }
+    assert unique == {"projects.project.slug", "notify.subscription.secret"}

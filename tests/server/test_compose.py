@@ -33,6 +33,7 @@ def test_no_secret_has_a_default_and_workers_get_only_the_brokers():
             "REDIS_URL",
             "PERFDB_LOG_FORMAT",
             "PERFDB_ALIVE_FILE",
+            "PERFDB_LOCKS",
             "PERFDB_WORKER_NAME",
         }
 
