@@ -1,6 +1,7 @@
 """Runs a suite job: prepare its subject, run its suite, and describe the run."""
 
 import threading
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,18 @@ from packaging.version import InvalidVersion, Version
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.env_vars import recorded_variables
 from perfdb.measure.job_specs import SuiteSpec
+from perfdb.measure.worker_protocol import Login
 from workers import sysinfo
+from workers.processes.log import Log
 from workers.processes.supervisor import Stopped, Supervisor
+from workers.running.card_states import add_card_states
 from workers.running.command_suites import run_command
 from workers.running.module_suites import ModuleRun, Progress
 from workers.running.selection import Selection
 from workers.subjects.ancestry import TrackedBranches
 from workers.subjects.prepare import prepare
 from workers.subjects.target import BuildFailed, RunOptions, Target
+from workers.sysinfo.nvidia import card_state
 
 __all__ = ["BuildFailed", "Stopped", "SuiteResult", "run_suite", "run_suite_job"]
 
@@ -37,6 +42,8 @@ def run_suite_job(
     cache: Path,
     gpu_uuid: str | None = None,
     stop: threading.Event | None = None,
+    log: Log | None = None,
+    logins: Sequence[Login] = (),
 ) -> SuiteResult:
     """Raises PerfdbError when nothing could be run, and Stopped soon after `stop` is set.
 
@@ -45,8 +52,10 @@ def run_suite_job(
     options = RunOptions(spec.size, spec.device, gpu_uuid)
     tracked = TrackedBranches(spec.default_branch, spec.branches)
     with (
-        Supervisor(stop, spec.timeout) as supervisor,
-        prepare(spec.subject, spec.suite, options, cache, supervisor, tracked) as target,
+        Supervisor(stop, spec.timeout, log, logins) as supervisor,
+        prepare(
+            spec.subject, spec.suite, options, cache, supervisor, tracked, spec.fallback_commit
+        ) as target,
     ):
         return run_suite(target, options, supervisor, Selection(spec.cases), spec.profile)
 
@@ -64,7 +73,13 @@ def run_suite(
     if options.gpu_uuid and options.device == "cuda":
         system["gpus"] = [gpu for gpu in system["gpus"] if gpu["uuid"] == options.gpu_uuid]
     if target.config.command:
+        card = options.gpu_uuid if options.device == "cuda" else None
+        states = [card_state(card, in_use=False)] if card else []
         written = run_command(target, options, supervisor)
+        if card:
+            states.append(card_state(card, in_use=False))
+            for entry in written:
+                add_card_states(entry, states)
         # A failure of the whole command bears the suite's name, and concerns every case.
         entries = [
             entry

@@ -23,7 +23,7 @@ def worker_matches(worker: Worker, device: str, tags: Iterable[str], environment
     return (
         environment in ("", worker.environment)
         and set(tags) <= set(worker.tags)
-        and any(each["kind"] == device for each in worker.devices)
+        and device in worker.kinds
     )
 
 
@@ -32,13 +32,9 @@ def can_run(worker: Worker, job: Job) -> bool:
 
 
 def may_take(worker: Worker, job: Job, queued: Iterable[Job]) -> bool:
-    """An experiment waits while any queued suite could use the same device."""
-    if not can_run(worker, job):
-        return False
-    if job.kind == Job.Kind.SUITE:
-        return True
-    suites = (each for each in queued if each.kind == Job.Kind.SUITE and each.device == job.device)
-    if any(can_run(worker, each) for each in suites):
+    """A job waits while one whose turn is earlier could use the same device."""
+    ahead = (each for each in queued if each.turn < job.turn and each.device == job.device)
+    if not can_run(worker, job) or (job.turn and any(can_run(worker, each) for each in ahead)):
         return False
     preferred = job.preferred_worker
     waited = timezone.now() - job.created_at > PREFERRED_WORKER_WAIT
@@ -52,6 +48,15 @@ def free_devices(worker: Worker, live: Iterable[Job]) -> list[dict[str, Any]]:
     return [device for device in worker.devices if device["id"] not in busy]
 
 
+def next_job(worker: Worker) -> Job | None:
+    """The oldest of those whose turn it is."""
+    live = list(worker.project.jobs.filter(state__in=Job.LIVE).order_by("id"))
+    queued = [job for job in live if job.state == Job.State.QUEUED]
+    free = {device["kind"] for device in free_devices(worker, live)}
+    in_order = sorted(queued, key=lambda job: job.turn)
+    return next((j for j in in_order if j.device in free and may_take(worker, j, queued)), None)
+
+
 def offer_jobs(project_id: int, workers: Iterable[Worker] | None = None) -> None:
     """Wake each idle device for the oldest job that it can run. Whoever claims first has it."""
     live = list(Job.objects.filter(project=project_id, state__in=Job.LIVE).order_by("id"))
@@ -59,7 +64,9 @@ def offer_jobs(project_id: int, workers: Iterable[Worker] | None = None) -> None
     if not queued:
         return
     for worker in workers or Worker.objects.filter(project=project_id):
-        free = [device["kind"] for device in free_devices(worker, live)] if worker.online else []
+        if not (worker.online and worker.listens):
+            continue
+        free = [device["kind"] for device in free_devices(worker, live)]
         for job in queued:
             if job.device in free and may_take(worker, job, queued):
                 free.remove(job.device)
@@ -71,7 +78,7 @@ def end_job(job: Job, state: str, error: str = "") -> None:
     job.state, job.error = state, error
     job.ended_at, job.lease_ends_at = timezone.now(), None
     job.save()
-    if job.kind == Job.Kind.EXPERIMENT:
+    if job.kind == Job.Kind.EXPERIMENT or job.backfill_id:
         wake(PROVE)
 
 
@@ -96,15 +103,23 @@ def sweep() -> None:
                     end_job(job, Job.State.FAILED, "the CI job that claimed it never reported")
                 elif job.state == Job.State.RUNNING:
                     retry_job(job, "the worker stopped renewing its lease")
-                else:
+                elif not _waits_for_a_visit(job, project.workers.all()):
                     end_job(job, Job.State.MISSED, _why_missed(job, project.workers.all()))
             offer_jobs(project_id)
+
+
+def _waits_for_a_visit(job: Job, workers: Iterable[Worker]) -> bool:
+    """A transient worker comes when it likes, so its job waits until the schedule fires again."""
+    if not (job.slot and any(w.transient and w.expected and can_run(w, job) for w in workers)):
+        return False
+    return not job.slot.schedule.slots.filter(due_at__gt=job.slot.due_at, manual=False).exists()
 
 
 def _why_missed(job: Job, workers: Iterable[Worker]) -> str:
     able = [worker for worker in workers if can_run(worker, job)]
     if not able:
-        return "no worker matches it"
+        problems = [text for worker in workers for text in worker.problems if job.device == "cuda"]
+        return "; ".join(["no worker matches it", *problems[:1]])
     if any(worker.online for worker in able):
         return "the workers that match it were busy"
     return "every worker that matches it is offline"

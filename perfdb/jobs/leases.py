@@ -7,19 +7,21 @@ import msgspec
 from django.conf import settings
 from django.utils import timezone
 
+from perfdb.jobs.credentials import logins_for
 from perfdb.jobs.dispatch import can_run, end_job, free_devices, may_take, offer_jobs, retry_job
 from perfdb.jobs.experiments import BUDGET_SPENT, MIN_SECONDS, seconds_left
+from perfdb.jobs.job_logs import keep_log, show_progress
+from perfdb.jobs.job_results import store_for_backfill, store_runs
 from perfdb.jobs.models import Job, JobOutput, Worker
+from perfdb.jobs.schedule_environments import keep_in_environment
 from perfdb.measure import limits
 from perfdb.measure.codec import convert, to_document
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.measure.experiments import BisectionStep, ExperimentSpec
-from perfdb.measure.job_specs import SuiteSpec
 from perfdb.measure.limit_checks import check_entries
 from perfdb.measure.worker_protocol import DeviceInfo, JobReport, Lease, Renewal
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.results.ingest import Upload, ingest
 
 
 def claim(job: Job, worker_id: int) -> Lease | None:
@@ -36,9 +38,11 @@ def claim(job: Job, worker_id: int) -> Lease | None:
             job.state, job.worker, job.device_id = Job.State.RUNNING, worker, device["id"]
             job.attempts += 1
             job.started_at, job.lease_ends_at = timezone.now(), _lease_end()
+            keep_in_environment(job, worker.environment)
             job.save()
             seconds = settings.PERFDB_LEASE_SECONDS
             lease = Lease(job.pk, job.kind, spec, job.attempts, DeviceInfo(**device), seconds)
+            lease.logins = logins_for(project, spec)
             if job.kind == Job.Kind.EXPERIMENT:
                 lease.steps = convert(job.output.steps, list[BisectionStep])
         else:
@@ -55,12 +59,15 @@ def renew(job: Job, renewal: Renewal) -> None:
             raise Conflict(f"the lease is lost: the job is {job.state}", "attempt")
         if renewal.steps:
             JobOutput.objects.filter(job=job).update(steps=msgspec.to_builtins(renewal.steps))
+        if renewal.log:
+            show_progress(job, renewal.attempt, renewal.log)
 
 
 def finish(job: Job, report: JobReport) -> None:
     """Runs and findings count even from a lapsed lease, since they were measured all the same. A
     failure counts only from the present one. A report that comes twice changes nothing."""
-    if report.runs if job.kind == Job.Kind.EXPERIMENT else report.finding:
+    given = {Job.Kind.SUITE: report.runs, Job.Kind.EXPERIMENT: report.finding}
+    if any(kind != job.kind and each for kind, each in given.items()):
         raise InvalidInput("a suite reports runs, and an experiment a finding", "runs")
     check_entries([data.get("entries") for data in report.runs])
     documents = [to_document(data, f"runs[{index}]") for index, data in enumerate(report.runs)]
@@ -72,26 +79,28 @@ def finish(job: Job, report: JobReport) -> None:
         current = job.state == Job.State.RUNNING and job.attempts == report.attempt
         # An experiment that was given up has been judged already.
         in_time = report.finding is not None and job.state in Job.LIVE
-        if job.state in (Job.State.DONE, Job.State.CANCELLED):
+        for document in documents:
+            document.environment = worker.environment
+        output = keep_log(job, report.attempt, report.log)
+        was_stored = job.state in (Job.State.DONE, Job.State.CANCELLED) or job.runs.exists()
+        if was_stored or not (documents or in_time or current):
+            output.save()
             return
-        if not (documents or in_time or current):
-            return
-        if documents:
-            subject = convert(job.order, SuiteSpec).subject
-            for document in documents:
-                document.environment = worker.environment
-                # With no branch it would join the default branch, which need not hold its commit.
-                if subject.kind == "git" and not (subject.follows_head or document.branch):
-                    document.candidate = True
-            job.runs.set(ingest(project, Upload(documents)).runs)
-        if documents or report.finding:
+        if job.backfill and not report.released:
             job.worker = worker
-            end_job(job, Job.State.DONE)
+            # An old commit that does not build is passed over, and not tried again.
+            cause = report.error or store_for_backfill(job, job.backfill, documents, report.listing)
+            end_job(job, Job.State.FAILED if cause else Job.State.DONE, cause[: limits.TEXT_CHARS])
+        elif documents or report.finding:
+            job.worker = worker
+            cause = store_runs(job, documents) if documents else ""
+            end_job(job, Job.State.FAILED if cause else Job.State.DONE, cause)
         elif report.released:
             retry_job(job, "the worker was shut down")
         else:
             retry_job(job, report.error[: limits.TEXT_CHARS] or "the worker reported no run")
-        _keep_output(job, report)
+        output.trace, output.finding = report.trace, msgspec.to_builtins(report.finding)
+        output.save()
         offer_jobs(project.pk)
 
 
@@ -106,7 +115,7 @@ def cancel(job: Job) -> None:
 
 def _spec_within_budget(project: Project, job: Job) -> dict[str, Any] | None:
     """An experiment may take what is left of the day's budget, and is missed if nothing is."""
-    if job.kind == Job.Kind.SUITE:
+    if job.kind != Job.Kind.EXPERIMENT:
         tracked = {"default_branch": project.main_branch, "branches": project.tracked_branches}
         return {**job.order, **tracked}
     left = seconds_left(project)
@@ -124,12 +133,3 @@ def _worker(job: Job, worker_id: int) -> Worker:
 
 def _lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
-
-
-def _keep_output(job: Job, report: JobReport) -> None:
-    output = JobOutput.objects.filter(job=job).first() or JobOutput(job=job)
-    if report.log:
-        heading = f"\n--- attempt {report.attempt} ---\n" if output.log else ""
-        output.log = (output.log + heading + report.log)[-limits.LOG_CHARS :]
-    output.trace, output.finding = report.trace, msgspec.to_builtins(report.finding)
-    output.save()

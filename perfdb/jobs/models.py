@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import cast
 
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -6,8 +7,15 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from perfdb.measure.codec import convert
+from perfdb.measure.job_specs import Size as SuiteSize
+from perfdb.measure.job_specs import Subject, SuiteSpec
 from perfdb.projects.models import Project
 from perfdb.results.models import Run
+
+# A transient worker that has been away for longer than this is no longer waited for.
+MAX_ABSENCE = timedelta(days=8)
+MAX_BACKFILL_COUNT = 1000
 
 
 class Device(models.TextChoices):
@@ -25,13 +33,49 @@ class Worker(models.Model):
     hardware = models.TextField(blank=True)
     registered_at = models.DateTimeField(default=timezone.now)
     last_seen_at = models.DateTimeField(default=timezone.now)
+    listens = models.BooleanField(default=True, help_text="Celery messages reach it.")
+    transient = models.BooleanField(default=False, help_text="It comes and goes by design.")
+    problems = models.JSONField(default=list, help_text="Why it does not offer some cards.")
+    has_left = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="worker_once")]
 
     @property
     def online(self) -> bool:
-        return timezone.now() - self.last_seen_at < timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
+        silence = (timezone.now() - self.last_seen_at).total_seconds()
+        return not self.has_left and silence < settings.PERFDB_LEASE_SECONDS
+
+    @property
+    def expected(self) -> bool:
+        """Whether jobs are worth queueing for it."""
+        return self.online or (self.transient and timezone.now() - self.last_seen_at < MAX_ABSENCE)
+
+    @property
+    def kinds(self) -> set[str]:
+        return {device["kind"] for device in self.devices}
+
+
+class Credential(models.Model):
+    """For fetching from a private address. It is never exported."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="credentials")
+    url = models.TextField(
+        max_length=500,
+        help_text="A repository or index, or the start that several share: https://github.com/team "
+        "for a token, git@github.com:team/repo.git for a deploy key.",
+    )
+    username = models.TextField(blank=True, max_length=500, help_text="Most tokens need none.")
+    secret = models.TextField(max_length=20_000)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "url"], name="credential_once")]
+
+
+class LiveSchedules(models.Manager["Schedule"]):
+    def get_queryset(self) -> "models.QuerySet[Schedule]":
+        return super().get_queryset().filter(deleted=False)
 
 
 class Schedule(models.Model):
@@ -54,7 +98,7 @@ class Schedule(models.Model):
     subject = models.JSONField(default=dict, blank=True)
     tags = models.JSONField(default=list, blank=True, help_text="A worker must have all of them.")
     environments = models.JSONField(
-        default=list, blank=True, help_text="One job for each. With none, one job for any worker."
+        default=list, blank=True, help_text="One job for each. With none, where it first ran."
     )
     profile = models.BooleanField(default=False)
     timeout_minutes = models.IntegerField(
@@ -69,12 +113,27 @@ class Schedule(models.Model):
     )
     enabled = models.BooleanField(default=True)
     next_due_at = models.DateTimeField(null=True)
+    deleted = models.BooleanField(default=False, help_text="Its jobs and notices still name it.")
+
+    objects = LiveSchedules()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "name"], name="schedule_once")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "name"], condition=Q(deleted=False), name="schedule_once"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def spec(self) -> SuiteSpec:
+        """What all of its jobs share."""
+        subject, size = convert(self.subject, Subject), cast(SuiteSize, self.size)
+        return SuiteSpec(
+            "", subject, size, profile=self.profile, timeout=self.timeout_minutes * 60.0
+        )
 
 
 class SuiteRepository(models.Model):
@@ -132,10 +191,47 @@ class Notice(models.Model):
         ]
 
 
+class Backfill(models.Model):
+    """Measures a schedule's suites at past commits or versions."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="backfills")
+    schedule = models.ForeignKey(Schedule, models.CASCADE, related_name="backfills")
+    range = models.TextField(
+        blank=True,
+        max_length=2000,
+        help_text="A git range such as v1.0..main, or versions such as 2.12.0, 2.13.0. "
+        "Left empty, the last year of the schedule's branch.",
+    )
+    count = models.IntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_BACKFILL_COUNT)],
+        help_text="How many to measure, evenly spread; more follow round each step. "
+        "Left empty, all.",
+    )
+    subject = models.JSONField(help_text="The schedule's, when it began.")
+    revisions = models.JSONField(default=list, help_text="Oldest first. Empty until listed.")
+    branch = models.CharField(max_length=200, blank=True, help_text="Empty means the default.")
+    head = models.CharField(max_length=200, blank=True, help_text="The schedule's newest commit.")
+    state = models.CharField(max_length=16, choices=State, default=State.RUNNING)
+    error = models.TextField(blank=True)
+    waiting = models.IntegerField(default=0, help_text="Planned jobs that are not queued yet.")
+    skipped = models.IntegerField(default=0, help_text="Planned jobs that had a run already.")
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+
 class Job(models.Model):
     class Kind(models.TextChoices):
         SUITE = "suite"
         EXPERIMENT = "experiment"
+        LISTING = "listing", "List commits"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -149,6 +245,7 @@ class Job(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     slot = models.ForeignKey(Slot, models.SET_NULL, null=True, related_name="jobs")
+    backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="jobs")
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.SUITE)
     order = models.JSONField(help_text="What the worker is to do.")
     device = models.CharField(max_length=4, choices=Device)
@@ -185,6 +282,13 @@ class Job(models.Model):
         return str(self.order.get("suite", ""))
 
     @property
+    def turn(self) -> int:
+        """Scheduled suites go first, then experiments, then a backfill's suites."""
+        if self.kind == self.Kind.EXPERIMENT:
+            return 1
+        return 2 if self.backfill_id and self.kind == self.Kind.SUITE else 0
+
+    @property
     def seconds_running(self) -> float:
         """Of the present attempt."""
         if self.state != self.State.RUNNING or self.started_at is None:
@@ -195,6 +299,14 @@ class Job(models.Model):
 class JobOutput(models.Model):
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="output")
     log = models.TextField(blank=True)
+    reported_attempt = models.IntegerField(default=0, help_text="The last that `log` has whole.")
+    live_log = models.TextField(blank=True)
+    live_attempt = models.IntegerField(default=0)
     trace = models.BinaryField(null=True, help_text="A gzipped Chrome trace.")
     steps = models.JSONField(default=list, help_text="A bisection so far, for the next attempt.")
     finding = models.JSONField(null=True, help_text="What an experiment found.")
+
+    @property
+    def whole_log(self) -> str:
+        heading = f"\n--- attempt {self.live_attempt} ---\n" if self.log and self.live_log else ""
+        return self.log + heading + self.live_log

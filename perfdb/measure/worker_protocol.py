@@ -1,12 +1,15 @@
-"""The JSON messages between a worker and the service: register, claim, renew and report."""
+"""The JSON messages between a worker and the service: register, poll, claim, renew, report."""
 
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from perfdb.measure.document import Label
+from perfdb.measure import limits
+from perfdb.measure.document import Commit, CommitId, Label
 from perfdb.measure.experiments import BisectionStep, Finding
 from perfdb.measure.job_specs import Device
+
+MAX_LISTED_COMMITS = 20_000
 
 Id = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 Word = Annotated[str, Meta(min_length=1, max_length=200)]
@@ -28,12 +31,37 @@ class Registration(Struct):
     hostname: Label = ""
     environment: Label = ""
     tags: Annotated[list[Word], Meta(max_length=64)] = []
+    listens: bool = True
+    """It reads its Celery queue. One that does not is sent no messages."""
+    transient: bool = False
+    """It comes and goes by design."""
+    problems: Annotated[list[Annotated[str, Meta(max_length=500)]], Meta(max_length=64)] = []
+    """Why cards of its host are not among its devices."""
 
 
 class Registered(Struct):
     id: int
     environment: str
     lease_seconds: float
+
+
+class Offer(Struct):
+    """The job to claim next. With none, whether work under way may still lead to one."""
+
+    job: int | None = None
+    more_may_follow: bool = False
+
+
+class Login(Struct):
+    """A user name and password for the host of an HTTP `url`, or else a private SSH key."""
+
+    url: str
+    username: str
+    secret: str
+
+    @property
+    def is_key(self) -> bool:
+        return not self.url.lower().startswith(("http://", "https://"))
 
 
 class Claim(Struct):
@@ -48,6 +76,7 @@ class Lease(Struct):
     device: DeviceInfo
     seconds: float
     steps: list[BisectionStep] = []
+    logins: list[Login] = []
 
 
 class Renewal(Struct):
@@ -56,10 +85,20 @@ class Renewal(Struct):
     worker: Id
     attempt: Id
     steps: Annotated[list[BisectionStep], Meta(max_length=2_000)] = []
+    log: Annotated[str, Meta(max_length=limits.LOG_CHARS)] = ""
+    """The end of the attempt's log, if it has grown."""
+
+
+class Listing(Struct):
+    """A range's commits, oldest first. `head` is the commit at the subject's own ref."""
+
+    commits: Annotated[list[Commit], Meta(min_length=1, max_length=MAX_LISTED_COMMITS)]
+    head: CommitId
+    branch: Label | None = None
 
 
 class JobReport(Struct):
-    """How an attempt ended: with runs, a finding or an error, or `released` for another try."""
+    """How an attempt ended: with what its kind gives, an error, or `released` for another try."""
 
     worker: Id
     attempt: Id
@@ -69,3 +108,4 @@ class JobReport(Struct):
     log: str = ""
     trace: bytes | None = None
     finding: Finding | None = None
+    listing: Listing | None = None

@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, TrailEntry
-from perfdb.jobs.models import Notice
+from perfdb.jobs.models import Backfill, Notice
 from perfdb.projects.models import Member, Project
 from perfdb.results.models.gate import environment_pattern
 
@@ -58,6 +58,7 @@ class Delivery(models.Model):
         RELAPSE = "relapse"
         NOTICE = "notice"
         NOTICE_CLOSED = "notice_closed"
+        BACKFILL = "backfill"
         PASSWORD = "password"
         ASSIGNED = "assigned"
         MENTIONED = "mentioned"
@@ -80,6 +81,7 @@ class Delivery(models.Model):
     notice = models.ForeignKey(Notice, models.CASCADE, null=True, related_name="+")
     entry = models.ForeignKey(TrailEntry, models.CASCADE, null=True, related_name="+")
     reason = models.CharField(max_length=16, choices=Reason, blank=True)
+    backfill = models.ForeignKey(Backfill, models.CASCADE, null=True, related_name="+")
     digest = models.BooleanField(default=False)
     subject = models.TextField(blank=True, help_text="As it was sent, for the replies to repeat.")
     message_id = models.CharField(max_length=255, default=new_message_id)
@@ -98,6 +100,7 @@ class Delivery(models.Model):
                 condition=~Q(kind__in=["assigned", "mentioned", "event"]),
             ),
             models.UniqueConstraint(fields=["notice", "address", "kind"], name="notice_told_once"),
+            models.UniqueConstraint(fields=["backfill", "address"], name="backfill_told_once"),
         ]
         # The outbox.
         indexes = [

@@ -12,10 +12,10 @@ from django.utils import timezone
 from perfdb.alerts.culprits import culprit_address
 from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.alerts.owners import owner_of, owners_of
-from perfdb.alerts.queries import with_changes
+from perfdb.alerts.queries import backfill_alerts, with_changes
 from perfdb.alerts.triage import assignable
 from perfdb.events.models import Event
-from perfdb.jobs.models import Notice
+from perfdb.jobs.models import Backfill, Notice
 from perfdb.notify.interests import changes_for, wants
 from perfdb.notify.models import Delivery, Subscription
 from perfdb.notify.password_emails import may_reset_password
@@ -50,6 +50,16 @@ def emails_for(project: Project, events: Sequence[Event]) -> Iterator[Delivery]:
         else:
             firsts = Delivery.objects.filter(notice=notice, kind=Kind.NOTICE)
             yield from _replies(firsts, Kind.NOTICE_CLOSED, notice=notice)
+    for backfill in project.backfills.filter(
+        among("id", {e.data.get("backfill", 0) for e in events})
+    ):
+        wanting = (s for s in subscriptions if s.notices or wanted_alerts(s, backfill))
+        yield from (_email(each, Kind.BACKFILL, backfill=backfill) for each in wanting)
+
+
+def wanted_alerts(subscription: Subscription, backfill: Backfill) -> list[Alert]:
+    alerts = with_changes(backfill_alerts(backfill))
+    return [a for a in alerts if any(wants(subscription, each) for each in a.changes.all())]
 
 
 def is_still_wanted(delivery: Delivery) -> bool:

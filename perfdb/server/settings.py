@@ -1,5 +1,6 @@
 """Django's settings, all from the environment. An empty variable counts as unset."""
 
+from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,6 +24,10 @@ PERFDB_TICK_SECONDS = env.float("PERFDB_TICK_SECONDS", 60)
 PERFDB_LEASE_SECONDS = env.float("PERFDB_LEASE_SECONDS", 120)
 PERFDB_SERIES_LIMIT = env.int("PERFDB_SERIES_LIMIT", 1_000_000)
 PERFDB_PROXIES = env.int("PERFDB_PROXIES", None)
+PERFDB_OUTBOUND_ALLOW = [
+    ip_network(text, strict=False)
+    for text in env.str("PERFDB_OUTBOUND_ALLOW", "").replace(",", " ").split()
+]
 PERFDB_REQUESTS_PER_MINUTE = env.int("PERFDB_REQUESTS_PER_MINUTE", 12_000)
 
 SECRET_KEY = env.str("PERFDB_SECRET_KEY", "") or stored_secret_key(PERFDB_DATA)

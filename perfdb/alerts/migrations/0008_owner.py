@@ -9,7 +9,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("alerts", "0007_experiment_without_base_run"),
-        ("projects", "0004_owners_and_personal_mail"),
+        ("projects", "0005_token_created_by"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 

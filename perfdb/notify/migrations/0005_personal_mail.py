@@ -9,10 +9,10 @@ import perfdb.notify.models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("alerts", "0008_owners_and_personal_mail"),
+        ("alerts", "0008_owner"),
         ("jobs", "0003_suite_repository"),
-        ("notify", "0003_events_for_due_mail"),
-        ("projects", "0004_owners_and_personal_mail"),
+        ("notify", "0004_backfill_summary"),
+        ("projects", "0005_token_created_by"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 

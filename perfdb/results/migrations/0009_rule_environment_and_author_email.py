@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("results", "0007_experiment_outcome"),
+        ("results", "0008_disturbed_entries"),
     ]
 
     operations = [

@@ -7,7 +7,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("projects", "0003_candidate_experiments"),
+        ("projects", "0004_shared_tokens"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
