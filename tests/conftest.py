@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
@@ -147,3 +148,17 @@ def charted(monkeypatch):
     titles = []
     monkeypatch.setattr(emails, "draw", lambda chart, _: titles.append(chart.title) or b"png")
     return titles
+
+
+@pytest.fixture
+def serve(settings, monkeypatch):
+    """Starts HTTP servers on loopback. Channels may call those on 127.0.0.1."""
+    from tests.support.receivers import Server, wait_for_senders
+
+    settings.PERFDB_OUTBOUND_ALLOW = [ip_network("127.0.0.1/32")]
+    monkeypatch.setenv("no_proxy", "*")
+    servers = []
+    yield lambda *host: servers.append(Server(*host)) or servers[-1]
+    for server in servers:
+        server.close()
+    wait_for_senders()

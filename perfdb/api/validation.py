@@ -22,6 +22,7 @@ EXPECTED: list[tuple[Any, tuple[type, ...], str]] = [
     ((serializers.ListField, serializers.ListSerializer), (list,), "a list"),
     ((serializers.Serializer, serializers.DictField), (dict,), "an object"),
 ]
+ACTIONS_WITHOUT_FIELDS = ("destroy", "run", "cancel", "test", "secret", "retry", "skip")
 
 
 def refuse_unknown(
@@ -78,7 +79,7 @@ class StrictViewSet(GenericViewSet[Any]):
         refuse_unknown(request.query_params, [*query.fields, *paging], "query parameter")
         query.is_valid(raise_exception=True)
         self.query = {name: value for name, value in query.validated_data.items() if value != ""}
-        if self.action in ("destroy", "run", "cancel") and request.data:
+        if self.action in ACTIONS_WITHOUT_FIELDS and request.data:
             check_types(serializers.Serializer(), request.data)
 
     def filter_queryset(self, rows: Any) -> Any:

@@ -10,6 +10,7 @@ from perfdb.measure.errors import InvalidInput
 # The first group stays. No pattern takes a quote or a backslash, so a line of JSON stays valid.
 SECRETS = [
     re.compile(r"(perfdb_[0-9a-f]{4})[0-9a-f]{44}"),
+    re.compile(r"(whsec_)[\w+/=]+"),
     re.compile(r"(?i)(\bbearer )[\w.~+/=-]{16,}"),
     re.compile(r"""(://[^/\s:@"\\]*:)[^/\s"\\]+(?=@)"""),
     re.compile(r"(?i)((?:/|%2F)(?:unsubscribe|password(?:/|%2F)set)(?:/|%2F))[\w%/-]+"),
@@ -64,12 +65,18 @@ def logging_config() -> dict[str, Any]:
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"line": dict(FORMATS[form])},
-        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+        "handlers": {
+            "stderr": {"class": "logging.StreamHandler", "formatter": "line"},
+            "nowhere": {"class": "logging.NullHandler"},
+        },
         "root": {"handlers": ["stderr"], "level": "ERROR" if level == "ERROR" else "WARNING"},
         "loggers": {
             "perfdb": {"level": level},
             "workers": {"level": level},
             "django": {"handlers": [], "level": "ERROR"},
+            # Their warnings quote URLs, and a channel's URL is its secret.
+            "apprise": {"handlers": ["nowhere"], "propagate": False},
+            "urllib3.connection": {"level": "ERROR"},
             "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
             "gunicorn.access": {"handlers": [], "level": "ERROR", "propagate": False},
         },

@@ -21,6 +21,7 @@ from perfdb.maintenance.models import RetentionProgress
 from perfdb.maintenance.project_tables import ModelType, project_tables
 from perfdb.measure import limits
 from perfdb.measure.errors import InvalidInput
+from perfdb.notify.models import ReceiverSecrets
 from perfdb.results.models import SeriesIdCache
 
 FORMAT = "perfdb-export"
@@ -30,6 +31,8 @@ NOT_AN_EXPORT = "this is not a perfdb export"
 
 # Credentials are secret. After an import, the first uploads and sweeps find the others again.
 NOT_EXPORTED: set[ModelType] = {Credential, SeriesIdCache, RetentionProgress}
+# An imported channel waits until someone enters its URL again.
+NOT_EXPORTED.add(ReceiverSecrets)
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]

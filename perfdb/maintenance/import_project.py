@@ -146,6 +146,8 @@ def import_project(file: IO[bytes], slug: str = "") -> tuple[Project, list[str]]
                 mark_upgrade(project)
             move_stored_logins(project=project.pk)
             notes = work.notes + _carry_over_mail(project, work) + _stop_unfinished_work(project)
+            if channels := project.receivers.count():
+                notes.append(f"Channels that need their URL entered again: {channels}.")
     except (DataError, IntegrityError, psycopg.DataError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]
         raise InvalidInput(f"the export is damaged: {reason}") from None

@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from perfdb.jobs.models import Job, Worker
 from perfdb.maintenance.models import LastTick
 from perfdb.notify.models import Delivery
+from perfdb.notify.receivers import waiting_deliveries
 from perfdb.results.models import Run
 
 MISSED_TICKS = 5
@@ -52,7 +53,8 @@ class Gauges(Collector):
         unsent = Q(due_at__lte=now) | Q(due_at__isnull=False, attempts__gt=0)
         queued, queue_age = _backlog(Job.objects.filter(state=Job.State.QUEUED), "created_at")
         runs, lag = _backlog(Run.objects.filter(analyzed=False), "received_at")
-        messages, mail_age = _backlog(Delivery.objects.filter(unsent), "created_at")
+        messages, mail_age = _backlog(Delivery.objects.filter(unsent, receiver=None), "created_at")
+        posts, post_age = _backlog(waiting_deliveries(), "created_at")
         seen = now - timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
         online = Worker.objects.filter(last_seen_at__gt=seen, has_left=False).count()
         tick = last_tick()
@@ -64,6 +66,8 @@ class Gauges(Collector):
             ("analysis_lag_seconds", lag, "How long the oldest of them has waited."),
             ("mail_backlog", messages, "Messages that are due, or that failed and are retried."),
             ("mail_backlog_age_seconds", mail_age, "The age of the oldest of them."),
+            ("channel_backlog", posts, "Deliveries that wait for a chat room or a webhook."),
+            ("channel_backlog_age_seconds", post_age, "The age of the oldest of them."),
             ("workers_online", online, "Benchmark workers heard from within one lease."),
             (
                 "workers_offline",

@@ -1,5 +1,5 @@
-"""Delivers events to channels through one outbox. Email is the first channel.
+"""Delivers events to channels through one outbox: email, chat and webhooks.
 
 A delivery is marked as sent only after the other side took it. So none is lost, and a crash at that
-very moment sends a second copy with the same Message-ID.
+very moment sends a second copy with the same id.
 """

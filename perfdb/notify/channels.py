@@ -16,6 +16,10 @@ class Undeliverable(Exception):
     """This delivery can never succeed, so it is not retried."""
 
 
+class NotTaken(Exception):
+    """A receiver did not take a delivery. The message is shown to people, and holds no secret."""
+
+
 class Channel(NamedTuple):
     deliveries_for: Callable[[Project, Sequence[Event]], Iterable[Delivery]]
     is_still_wanted: Callable[[Delivery], bool]

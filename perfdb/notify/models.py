@@ -48,9 +48,67 @@ class UnsubscribeLink(models.Model):
     stopped = models.BooleanField(default=False, help_text="No mail about its own alerts either.")
 
 
+class EventType(models.TextChoices):
+    """The events that a chat room or a webhook can ask for."""
+
+    OPENED = "alert.opened", "An alert opens"
+    FIXED = "alert.fixed", "An alert is fixed"
+    REOPENED = "alert.reopened", "An alert is reopened"
+    ACKNOWLEDGED = "alert.acknowledged", "An alert is acknowledged"
+    ACCEPTED = "alert.accepted", "An alert is accepted"
+    FALSE_ALARM = "alert.false_alarm", "An alert is a false alarm"
+    WITHDRAWN = "alert.withdrawn", "An alert is withdrawn"
+    RESTORED = "alert.restored", "An alert is restored"
+    MISSED = "schedule.missed", "A schedule misses its runs"
+    RESUMED = "schedule.resumed", "A schedule resumes"
+
+
+TEST_EVENT = "channel.test"
+
+
+def default_events() -> list[str]:
+    return [each.value for each in (EventType.OPENED, EventType.FIXED, EventType.REOPENED)]
+
+
+class Receiver(models.Model):
+    """The other end of a chat or webhook channel. Pages and the API call it a channel."""
+
+    class Kind(models.TextChoices):
+        CHAT = "chat"
+        WEBHOOK = "webhook"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="receivers")
+    kind = models.CharField(max_length=16, choices=Kind)
+    name = models.CharField(max_length=100, blank=True, help_text="Left empty, the service's name.")
+    events = models.JSONField(default=default_events)
+    pattern = models.CharField(max_length=500, default="*", help_text="Series names, as in rules.")
+    environment = environment_pattern()
+    min_size = models.FloatField(
+        default=0, validators=[MinValueValidator(0)], help_text="A fraction: 0.05 is 5%."
+    )
+    paused = models.BooleanField(default=False, help_text="Events meanwhile are not sent to it.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def destination(self) -> str | None:
+        """The chat service or the webhook's host. None after an import, until it has a URL."""
+        return self.secrets.destination if hasattr(self, "secrets") else None
+
+
+class ReceiverSecrets(models.Model):
+    """A table of its own, so that exports leave it out."""
+
+    receiver = models.OneToOneField(
+        Receiver, models.CASCADE, primary_key=True, related_name="secrets"
+    )
+    url = models.TextField()
+    destination = models.TextField()
+    signing_secret = models.CharField(max_length=64, blank=True)
+
+
 class Delivery(models.Model):
-    """One message for one address. Its text is written only when it is sent, so that no password
-    link is ever stored."""
+    """One message for one address or receiver. An email's text is written only when it is sent, so
+    that no password link is ever stored."""
 
     class Kind(models.TextChoices):
         ALERT = "alert"
@@ -62,6 +120,7 @@ class Delivery(models.Model):
         PASSWORD = "password"
         ASSIGNED = "assigned"
         MENTIONED = "mentioned"
+        EVENT = "event"
 
     class Reason(models.TextChoices):
         """Why a person is told, where no subscription asked for it."""
@@ -74,6 +133,9 @@ class Delivery(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="deliveries")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     subscription = models.ForeignKey(Subscription, models.SET_NULL, null=True, related_name="+")
+    receiver = models.ForeignKey(Receiver, models.CASCADE, null=True, related_name="deliveries")
+    event_type = models.CharField(max_length=32, blank=True)
+    payload = models.TextField(blank=True, help_text="For a receiver. Emptied once it is sent.")
     channel = models.CharField(max_length=16, default="email")
     address = models.CharField(max_length=254)
     kind = models.CharField(max_length=16, choices=Kind)
@@ -106,3 +168,9 @@ class Delivery(models.Model):
         indexes = [
             models.Index(fields=["due_at"], name="message_due", condition=Q(due_at__isnull=False))
         ]
+
+    @property
+    def state(self) -> str:
+        if self.due_at is None:
+            return "sent" if self.sent_at else "given_up"
+        return "retrying" if self.error else "waiting"

@@ -2,15 +2,17 @@
 
 import logging
 import threading
+from collections.abc import Iterable
 from datetime import timedelta
 
+from django.db import connection
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from perfdb.alerts.state import transition
 from perfdb.events.models import Event
-from perfdb.notify import recipients, smtp
-from perfdb.notify.channels import Channel, ChannelDown, Undeliverable
+from perfdb.notify import receiver_events, receivers, recipients, smtp
+from perfdb.notify.channels import Channel, ChannelDown, NotTaken, Undeliverable
 from perfdb.notify.models import Delivery
 from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
@@ -21,6 +23,8 @@ from perfdb.results.bulk import among
 log = logging.getLogger(__name__)
 
 CHANNELS = {"email": Channel(recipients.emails_for, recipients.is_still_wanted, smtp.send_email)}
+# Chat and webhooks. Each of their receivers is a queue of its own, with a thread of its own.
+RECEIVERS = Channel(receiver_events.deliveries_for, lambda _: True, receivers.send)
 
 # A sender that dies holds its delivery this long. It must outlast the timeouts of one send.
 CLAIM = timedelta(seconds=90)
@@ -28,6 +32,7 @@ MIN_WAIT, MAX_WAIT = timedelta(seconds=2), timedelta(minutes=10)
 
 # One thread a channel sends at a time, so that a hung server cannot occupy the whole pool.
 _sending = {name: threading.Lock() for name in CHANNELS}
+_sending_to: dict[int, threading.Lock] = {}
 
 
 def sweep() -> None:
@@ -37,6 +42,7 @@ def sweep() -> None:
 
 def deliver() -> None:
     dispatch_events()
+    _start_senders(receivers.with_due_deliveries())
     for name, channel in CHANNELS.items():
         while _due(name).exists() and _sending[name].acquire(blocking=False):
             try:
@@ -70,10 +76,33 @@ def _dispatch(project: Project) -> None:
     ready = [e for e in new if e.data.get("alert") not in held or "trailentry" in e.data]
     news = [event for event in ready if not event.data.get("quiet")]
     deliveries = [each for c in CHANNELS.values() for each in c.deliveries_for(project, news)]
+    deliveries += RECEIVERS.deliveries_for(project, news)
     Delivery.objects.bulk_create(deliveries, ignore_conflicts=True)
     new.filter(among("id", [event.pk for event in ready])).update(dispatched=True)
     for alert in {each.alert for each in deliveries if each.alert and not each.alert.announced}:
         transition(alert, announced=True)
+
+
+def _start_senders(receiver_ids: Iterable[int]) -> None:
+    """Nobody waits for them, so a receiver that hangs holds up no other, nor mail or analysis."""
+    for pk in receiver_ids:
+        if not _sending_to.setdefault(pk, threading.Lock()).locked():
+            threading.Thread(target=_send_to, args=[pk], name=f"receiver-{pk}", daemon=True).start()
+
+
+def _send_to(receiver_id: int) -> None:
+    lock = _sending_to[receiver_id]
+    try:
+        # It looks again after each release, for what arrived while it held the lock.
+        while receivers.next_due(receiver_id).exists() and lock.acquire(blocking=False):
+            try:
+                _send_next(RECEIVERS, receivers.next_due(receiver_id))
+            finally:
+                lock.release()
+    except Exception:
+        log.exception("the deliveries of channel %s could not be sent", receiver_id)
+    finally:
+        connection.close()
 
 
 def _due(channel: str) -> QuerySet[Delivery]:
@@ -106,13 +135,16 @@ def _send_next(channel: Channel, due: QuerySet[Delivery]) -> None:
         log.warning("delivery %s failed: %s", wanted[0].pk, type(error.__cause__ or error).__name__)
         retry_at = timezone.now() + min(MIN_WAIT * 2 ** min(wanted[0].attempts, 20), MAX_WAIT)
         given_up = isinstance(error, Undeliverable)
-        rows.update(due_at=None if given_up else retry_at, error=_describe(error))
+        # Someone may have skipped it meanwhile.
+        waiting = rows.exclude(due_at=None)
+        waiting.update(due_at=None if given_up else retry_at, error=_describe(error))
         if isinstance(error, ChannelDown):
             raise
     else:
-        rows.update(due_at=None, sent_at=timezone.now(), error="")
+        rows.update(due_at=None, sent_at=timezone.now(), error="", payload="")
 
 
 def _describe(error: Exception) -> str:
     cause = error.__cause__ or error
-    return f"{type(cause).__name__}: {cause}"[:1000]
+    text = str(cause) if isinstance(cause, NotTaken) else f"{type(cause).__name__}: {cause}"
+    return text[:1000]

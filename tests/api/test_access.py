@@ -37,6 +37,17 @@ ROUTES = {
     "POST backfills-list": ADMINS,
     "GET backfills-detail": READERS,
     "POST backfills-cancel": MAINTAINERS,
+    "GET channels-list": ADMINS,
+    "POST channels-list": ADMINS,
+    "GET channels-detail": ADMINS,
+    "PATCH channels-detail": ADMINS,
+    "DELETE channels-detail": ADMINS,
+    "POST channels-test": ADMINS,
+    "POST channels-secret": ADMINS,
+    "GET deliveries-list": ADMINS,
+    "GET deliveries-detail": ADMINS,
+    "POST deliveries-retry": ADMINS,
+    "POST deliveries-skip": ADMINS,
     "GET credentials-list": ADMINS,
     "POST credentials-list": ADMINS,
     "DELETE credentials-detail": ADMINS,
@@ -164,6 +175,9 @@ def rows(api):
     candidate = api.post_run(run(42, 300, base="c40"))["id"]
     accepted = api.send(f"runs/{candidate}/accept/", {"reason": "Ask ops@secret.example"})
     ids["acceptances"] = accepted["acceptances"][0]["id"]
+    channel = Project.objects.get(slug="demo").receivers.create(kind="webhook", name="secret-host")
+    delivery = channel.deliveries.create(project=channel.project, channel="webhook", kind="event")
+    ids |= {"channels": channel.pk, "deliveries": delivery.pk}
     Notice.objects.create(schedule_id=ids["schedules"], reason="secret-log")
     return ids
 

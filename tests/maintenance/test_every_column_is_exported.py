@@ -18,6 +18,7 @@ FREE_OF_IDS = {
     "jobs.schedule": {"suites", "subject", "tags", "environments"},
     "jobs.suiterepository": {"tags"},
     "jobs.worker": {"tags", "devices"},
+    "notify.receiver": {"events"},
     "projects.project": {"tracked_branches"},
     "results.acceptance": {"case_key"},
     "results.candidateverdict": {"base_position"},

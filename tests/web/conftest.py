@@ -102,6 +102,10 @@ def _add_fleet(project, name):
     project.repositories.create(suite=f"named-{name}", location=subject["location"])
     start_backfill(schedule, "secret-tag..main", 10)
     save_credential(project, f"https://example.com/{schedule.pk}", "", "secret-password")
+    # With no URL, so that nothing is ever sent.
+    channel = project.receivers.create(kind="webhook", name=name)
+    failed = {"kind": "event", "subject": name, "error": "it answered 500"}
+    channel.deliveries.create(project=project, channel="webhook", **failed)
     settle_slots()
     run_now(schedule)
 
@@ -138,6 +142,9 @@ def _pages(project, alert, series, candidate):
         f"fleet/schedules/{project.schedules.first().pk}/backfill/",
         f"series/{series}/merge/",
     ]
+    channel = project.receivers.first().pk
+    ends = ("", "new/chat/", "new/webhook/", f"{channel}/", f"{channel}/edit/")
+    admins += [f"settings/channels/{end}" for end in ends]
     admins += ["fleet/schedules/new/", f"fleet/schedules/{project.schedules.first().pk}/"]
     return Pages(
         [root + path for path in tables],

@@ -10,85 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from perfdb.alerts import queries
-from perfdb.alerts.models import Alert, Change, TrailEntry
+from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.alerts.proof.evidence import evidence_of_alert
+from perfdb.alerts.serializers import AlertSerializer
 from perfdb.alerts.triage import triage
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.projects.access import Can
-from perfdb.projects.links import page_url
 from perfdb.results.system_info import Difference
-
-
-class ChangeSerializer(serializers.ModelSerializer[Change]):
-    name = serializers.CharField(source="series.name")
-    params = serializers.DictField(source="series.params", child=serializers.CharField())
-    metric = serializers.CharField(source="series.metric")
-    unit = serializers.CharField(source="series.unit")
-    suite = serializers.CharField(source="series.track.suite")
-    environment = serializers.CharField(source="series.track.environment")
-    size = serializers.CharField(source="size_text", help_text="Such as `+8.0%`.")
-    present = serializers.FloatField(allow_null=True, help_text="The series' level now.")
-    eased_to = serializers.FloatField(
-        source="best_level_since", allow_null=True, help_text="The best level since, if better."
-    )
-    present_size = serializers.CharField(
-        source="present_size_text", allow_null=True, help_text="As `size`, from `before` to now."
-    )
-    interval = serializers.ListField(
-        child=serializers.FloatField(), allow_null=True, help_text="Of `after - before`."
-    )
-
-    class Meta:
-        model = Change
-        fields = [
-            *("series", "suite", "environment", "name", "params", "metric", "unit", "kind"),
-            *("run", "before", "after", "size", "interval", "worse", "reason", "ignored"),
-            *("present", "present_size", "recovered", "eased_to", "alert"),
-        ]
-
-
-class AlertSerializer(serializers.ModelSerializer[Alert]):
-    url = serializers.SerializerMethodField()
-    title = serializers.SerializerMethodField()
-    last_good = serializers.SerializerMethodField()
-    first_bad = serializers.SerializerMethodField()
-    last_good_run = serializers.IntegerField(source="last_good_id", allow_null=True)
-    first_bad_run = serializers.IntegerField(source="first_bad_id")
-    same_revision = serializers.BooleanField()
-    present_size = serializers.SerializerMethodField(
-        help_text="As `size`, from the worst series' level now. Below 0 it is better than before."
-    )
-    assignee = serializers.CharField(allow_null=True)
-    changes = serializers.SerializerMethodField()
-
-    class Meta:
-        model = Alert
-        fields = [
-            *("id", "url", "title", "kind", "state", "proof", "proof_reason"),
-            *("last_good", "first_bad"),
-            *("last_good_run", "first_bad_run", "same_revision"),
-            *("size", "present_size", "breadth", "recovered"),
-            *("assignee", "link", "withdrawn", "merged_into", "created_at", "changes"),
-        ]
-
-    def get_url(self, alert: Alert) -> str:
-        return page_url("alert", self.context["access"].project.slug, alert.pk)
-
-    def get_title(self, alert: Alert) -> str:
-        return queries.title(alert)
-
-    def get_present_size(self, alert: Alert) -> float | None:
-        return queries.present_size(alert)
-
-    def get_last_good(self, alert: Alert) -> str | None:
-        return (alert.last_good.commit or None) if alert.last_good else None
-
-    def get_first_bad(self, alert: Alert) -> str | None:
-        return alert.first_bad.commit or None
-
-    @extend_schema_field(ChangeSerializer(many=True))
-    def get_changes(self, alert: Alert) -> Any:
-        return ChangeSerializer(queries.worst_changes(alert), many=True).data
 
 
 class EventSerializer(serializers.ModelSerializer[TrailEntry]):

@@ -19,8 +19,8 @@ from rest_framework.response import Response
 
 from perfdb.alerts.merge_and_archive import merge_series, set_archived
 from perfdb.alerts.queries import current_changes, history_chart
+from perfdb.alerts.serializers import ChangeSerializer
 from perfdb.api.validation import text_filter
-from perfdb.api.views.alerts import ChangeSerializer
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.charts.history import draw
 from perfdb.measure.errors import InvalidInput

@@ -10,6 +10,7 @@ from perfdb.alerts.queries import listed_alerts
 from perfdb.jobs.schedule_status import expected_runs
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.outbox import failing_deliveries
+from perfdb.notify.receivers import failing_receivers
 from perfdb.projects.access import Can, visible_projects
 from perfdb.results.models import Track
 from perfdb.results.trends import biggest_movers, read_trends
@@ -73,6 +74,7 @@ def overview(request: ProjectRequest) -> HttpResponseBase:
         ),
         mail_fails=request.access.can(Can.ADMINISTER)
         and failing_deliveries(project).exclude(due_at=None).exists(),
+        channel_fails=request.access.can(Can.ADMINISTER) and failing_receivers(project).exists(),
         expected=expected,
         due=sum(len(each.jobs) for each in expected),
         received=sum(each.received for each in expected),
