@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from perfdb.measure.errors import InvalidInput
+from perfdb.notify import chat_text
 from perfdb.notify.channels import NotTaken
 from perfdb.notify.models import Delivery, EventType, ReceiverSecrets
 from perfdb.projects.outbound import refuse_private_host
@@ -40,9 +41,14 @@ def check_url(url: str) -> str:
 def post(to: ReceiverSecrets, delivery: Delivery) -> None:
     from apprise import Apprise
 
-    sender = Apprise(_load(to.url), asset=_asset())
-    tone = TONES.get(delivery.event_type, "info")
-    with sender.notify(delivery.payload, delivery.subject, tone, body_format="text") as result:
+    service, tone = _load(to.url), TONES.get(delivery.event_type, "info")
+    title, body, text_format = delivery.subject, delivery.payload, "text"
+    # Apprise's own conversion would put backslashes into the link.
+    if service.resolve_format("text") == "markdown":
+        body, text_format = chat_text.as_markdown(body), "markdown"
+        # Such a service has no field for a title, which then leads the body.
+        title = title if service.title_maxlen > 0 else chat_text.escape_markdown(title)
+    with Apprise(service, asset=_asset()).notify(body, title, tone, text_format) as result:
         if result:
             return
         # Its log may quote the URL or the answer, so only a status is taken from it.

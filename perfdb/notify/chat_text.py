@@ -55,6 +55,16 @@ def about_test(project: Project) -> Message:
     return _message(project, "A test from perfdb", ["This channel works."], url)
 
 
+def as_markdown(body: str) -> str:
+    """Its last line is the link. Lines become paragraphs, as Markdown would join them."""
+    *lines, url = body.split("\n")
+    return "\n\n".join([*map(escape_markdown, lines), f"[Open in perfdb]({url})"])
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_~\[\]]", r"\\\g<0>", text)
+
+
 def _message(project: Project, heading: str, lines: list[str], url: str) -> Message:
     return Message(_inert(f"[{project.slug}] {heading}"), "\n".join([*map(_inert, lines), url]))
 

@@ -88,7 +88,7 @@ def guarded(max_seconds: float | None = None) -> Iterator[None]:
     """Refuses this thread's connections to private addresses. Keep Redis and SMTP out of it.
 
     Raises AddressRefused if the block then fails, whatever the library made of the refusal.
-    After `max_seconds` its connections are cut, and a failure is a TimeoutError. A library's own
+    After `max_seconds` its connections are cut, and it raises TimeoutError. A library's own
     timeout is for each read, which a server that answers byte by byte never reaches.
     """
     call = _Call(has_limit=max_seconds is not None)
@@ -100,16 +100,18 @@ def guarded(max_seconds: float | None = None) -> Iterator[None]:
     try:
         yield
     except Exception:
-        if call.timed_out:
-            raise TimeoutError(f"no answer within {max_seconds:g} seconds") from None
         if call.refused:
             raise AddressRefused(_refusal(call.refused)) from None
-        raise
+        if not call.timed_out:
+            raise
     finally:
         _call.reset(token)
         timer.cancel()
         for each in call.sockets:
             each.close()
+    # Even if the block did not fail, as an answer that was cut short can pass for a whole one.
+    if call.timed_out:
+        raise TimeoutError(f"no answer within {max_seconds:g} seconds")
 
 
 def _refusal(host: str) -> str:

@@ -195,7 +195,8 @@ def test_a_recovery_in_new_runs_still_closes_a_kept_alert_and_its_thread(
     detector(now)
     subscribed.post_history(noisy(100, each=5), first=41)
     assert states(subscribed) == {"c21": "fixed"}
-    assert subjects(mail) == ["[demo] Regression at c21", "Re: [demo] Regression at c21"]
+    thread = "[demo] Regression at c21"
+    assert subjects(mail) == [thread, f"Re: [Recovered] {thread}"]
 
 
 def test_a_kept_alert_still_narrows_and_still_goes_with_its_runs(api, project):

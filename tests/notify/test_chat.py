@@ -55,7 +55,7 @@ def test_a_benchmarks_name_mentions_nobody(api, serve, monkeypatch):
     for request in server.taken:
         text = json.dumps(request.json, ensure_ascii=False)
         assert "everyone" in text and api.alerts()[0]["url"] in text
-        assert not re.findall(r"@\w|<[!@a]|&#64|\]\(", text)
+        assert not re.findall(r"@\w|<[!@a]|&#64|\]\(b", text)
 
 
 def test_a_failure_is_retried_and_names_its_status_but_no_secret(api, serve, settings, caplog):

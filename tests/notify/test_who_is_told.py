@@ -35,7 +35,9 @@ def test_a_recovery_repeats_its_threads_subject_and_says_that_it_recovered(api, 
     news = take_mail(mailoutbox)["ada"]
     api.post_history([{"big": 100, "small": 130}] * 6, 25)
     api.post_history([{"big": 100, "small": 100}] * 6, 31)
-    assert take_mail(mailoutbox)["ada"].subject == f"Re: [Recovered] {news.subject}"
+    reply = take_mail(mailoutbox)["ada"]
+    assert reply.subject == f"Re: [Recovered] {news.subject}"
+    assert reply.body.startswith("Recovered: ") and "Recovered" in reply.alternatives[0].content
 
 
 def test_one_link_stops_all_of_an_addresses_mail_and_a_cut_one_says_that_it_failed(api, project):

@@ -59,7 +59,8 @@ def test_a_webhooks_secret_is_shown_once_and_an_edit_keeps_it_and_the_url(api, a
 
     edit = admin.get(link(page, "Edit"))
     assert 'name="min_size" value="5"' in edit.text and "secret-path" not in edit.text
-    page = admin.post(link(page, "Edit"), FORM | {"name": "Pager", "min_size": 5}, follow=True)
+    renamed = {"name": "Pager", "min_size": 5, "initial-min_size": 5}
+    page = admin.post(link(page, "Edit"), FORM | renamed, follow=True)
     assert [(each["name"], each["min_size"]) for each in api.list("channels/")] == [("Pager", 0.05)]
     press(admin, page, "Send a test")
     deliver_all()

@@ -15,7 +15,7 @@ from perfdb.notify import receivers
 from perfdb.notify.models import TEST_EVENT, Delivery, EventType, Receiver
 from perfdb.projects.access import Can
 from perfdb.web import query_params, repeated_posts
-from perfdb.web.forms import PercentField, post_data
+from perfdb.web.forms import EditForm, PercentField, post_data
 from perfdb.web.pattern_forms import PatternForm, save_unless_preview
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 
@@ -30,7 +30,7 @@ class SecretInput(forms.TextInput):
         """A refused form comes back without it."""
 
 
-class ChannelForm(PatternForm):
+class ChannelForm(EditForm, PatternForm):
     url = forms.CharField(
         label="URL",
         max_length=receivers.MAX_URL_CHARS,
@@ -50,12 +50,19 @@ class ChannelForm(PatternForm):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.initial["min_size"] = f"{self.instance.min_size * 100:g}"
+        self.initial |= {"url": "", "min_size": f"{self.instance.min_size * 100:g}"}
         if not self.instance.pk:
             del self.fields["paused"]
         elif self.instance.destination:
             self.fields["url"].required = False
             self.fields["url"].help_text = "Left empty, it stays as it is."
+
+    def clean(self) -> dict[str, Any]:
+        self.cleaned_data = EditForm.clean(self)
+        # What the field shows is in percent.
+        if "min_size" not in self.changed_data:
+            self.cleaned_data["min_size"] = self.instance.min_size
+        return PatternForm.clean(self)
 
     def store(self) -> None:
         self.new_secret = receivers.save_receiver(self.instance, self.cleaned_data["url"])
