@@ -50,7 +50,7 @@ class ChannelForm(EditForm, PatternForm):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.initial |= {"url": "", "min_size": f"{self.instance.min_size * 100:g}"}
+        self.initial.update(url="", min_size=f"{self.instance.min_size * 100:g}")
         if not self.instance.pk:
             del self.fields["paused"]
         elif self.instance.destination:
