@@ -2,8 +2,12 @@ from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from perfdb.alerts.proof import prove_candidates
+
 
 def count_queries(client, paths):
+    # As the analysis worker would. Else the first page to show a candidate stores its verdict.
+    prove_candidates.sweep()
     counts = []
     for path in paths:
         cache.clear()
