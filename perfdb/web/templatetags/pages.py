@@ -192,10 +192,13 @@ def toggle(context: Context, name: str, item: object) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def tab(context: Context, label: str, *pages: str) -> str:
-    """A link to the first of the project's pages, marked as current on any of them."""
-    current = context["request"].resolver_match.url_name in pages
-    url = reverse(f"web:{pages[0]}", args=[context["project"].slug])
+def tab(context: Context, label: str, *pages: str, section: bool = False) -> str:
+    """A link to the first of the project's pages, marked as current on any of them.
+
+    A section is current on every page below its address.
+    """
+    request, url = context["request"], reverse(f"web:{pages[0]}", args=[context["project"].slug])
+    current = request.resolver_match.url_name in pages or (section and request.path.startswith(url))
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, str(current).lower(), label)
 
 

@@ -4,7 +4,7 @@ from django import forms
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
-from perfdb.jobs.models import SuiteRepository
+from perfdb.jobs.models import Device, SuiteRepository
 from perfdb.jobs.repositories import save_repository
 from perfdb.projects.access import Can
 from perfdb.web.forms import EditForm, NameListField, post_data, save_form
@@ -15,6 +15,7 @@ SAVED = "Saved. Workers will confirm and bisect the suite's alerts, open ones to
 
 class RepositoryForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     tags = NameListField(required=False, help_text="A worker must have all of them.")
+    device = forms.ChoiceField(choices=[(Device.CPU, "CPU"), (Device.CUDA, "GPU")])
 
     class Meta:
         model = SuiteRepository
