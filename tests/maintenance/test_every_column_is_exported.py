@@ -17,7 +17,7 @@ FREE_OF_IDS = {
     "jobs.joboutput": {"trace", "steps", "finding"},
     "jobs.schedule": {"suites", "subject", "tags", "environments"},
     "jobs.suiterepository": {"tags"},
-    "jobs.worker": {"tags", "devices"},
+    "jobs.worker": {"tags", "devices", "problems"},
     "projects.project": {"tracked_branches"},
     "results.acceptance": {"case_key"},
     "results.candidateverdict": {"base_position"},
