@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from perfdb.accounts.models import MappedMember
 from perfdb.alerts.owners import release_alerts
 from perfdb.measure.errors import Conflict
 from perfdb.notify.subscriptions import end_subscriptions_of
@@ -15,13 +16,15 @@ LAST_ADMIN = "you are the project's last admin; make someone else an admin first
 
 
 def change_role(member: Member, role: str, by: Visitor | None) -> int:
-    """Returns how many tokens were revoked, as they could do more than the new role."""
+    """Returns how many tokens were revoked, as they could do more than the new role. The role no
+    longer follows the project's mappings."""
     with locked(member.project_id):
         if role != Role.ADMIN:
             _refuse_last_admin(member, by)
         if not Member.objects.filter(pk=member.pk).update(role=role):
             raise Conflict("this person is no longer a member", "user")
         member.role = role
+        MappedMember.objects.filter(member=member).delete()
         return _tokens_beyond(member, role).update(revoked_at=timezone.now())
 
 

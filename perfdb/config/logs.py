@@ -12,7 +12,7 @@ SECRETS = [
     re.compile(r"(perfdb_[0-9a-f]{4})[0-9a-f]{44}"),
     re.compile(r"(?i)(\bbearer )[\w.~+/=-]{16,}"),
     re.compile(r"""(://[^/\s:@"\\]*:)[^/\s"\\]+(?=@)"""),
-    re.compile(r"(?i)((?:/|%2F)(?:unsubscribe|password(?:/|%2F)set)(?:/|%2F))[\w%/-]+"),
+    re.compile(r"(?i)((?:/|%2F)(?:unsubscribe|confirm|password(?:/|%2F)set)(?:/|%2F))[\w%/:-]+"),
     re.compile(r"""(?i)(\b(?:password|sessionid|csrftoken)=)[^\s&;"\\]+"""),
 ]
 LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR")

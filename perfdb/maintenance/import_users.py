@@ -36,6 +36,6 @@ def _matching_user(person: Person, taken: set[int]) -> User | None:
 def _create(person: Person) -> User:
     """Never a superuser, whatever the person was."""
     fields = asdict(person) | {"id": None, "username": unused_username(person.username)}
-    # Django sends no reset link to an account whose password is marked unusable.
+    # An account whose password is marked unusable is a provider's, and gets no reset link.
     fields["password"] = person.password or make_password(get_random_string(40))
     return User.objects.create(**fields)

@@ -14,7 +14,7 @@ from perfdb.measure.display import format_value, short_commit
 from perfdb.notify.backfill_summary import backfill_summary
 from perfdb.notify.interests import changes_for, narrowed
 from perfdb.notify.models import Delivery
-from perfdb.notify.password_emails import password_link
+from perfdb.notify.password_emails import account_email
 from perfdb.notify.subscriptions import link_for
 from perfdb.projects.links import commit_url, page_url, range_url
 from perfdb.projects.models import Project
@@ -40,8 +40,7 @@ def compose(deliveries: list[Delivery]) -> EmailMultiAlternatives:
     first = deliveries[0]
     headers = {"Message-ID": first.message_id, "Auto-Submitted": "auto-generated"}
     if first.kind == Delivery.Kind.PASSWORD and (user := first.user):
-        text = render_to_string("mail/password.txt", {"user": user, "link": password_link(user)})
-        subject = "Choose your perfdb password"
+        subject, text = account_email(first, user)
         return EmailMultiAlternatives(subject, text, to=[first.address], headers=headers)
     assert first.project
     items = [_email_context(first.project, delivery) for delivery in deliveries]

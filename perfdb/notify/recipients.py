@@ -18,7 +18,7 @@ from perfdb.events.models import Event
 from perfdb.jobs.models import Backfill, Notice
 from perfdb.notify.interests import changes_for, wants
 from perfdb.notify.models import Delivery, Subscription
-from perfdb.notify.password_emails import may_reset_password
+from perfdb.notify.password_emails import is_account_email_wanted
 from perfdb.notify.subscriptions import stopped_addresses
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
@@ -64,7 +64,7 @@ def wanted_alerts(subscription: Subscription, backfill: Backfill) -> list[Alert]
 
 def is_still_wanted(delivery: Delivery) -> bool:
     if delivery.kind == Kind.PASSWORD:
-        return may_reset_password(delivery)
+        return is_account_email_wanted(delivery)
     if not _may_be_emailed(delivery):
         return False
     if delivery.alert_id is None or delivery.entry_id:

@@ -38,6 +38,7 @@ def migrate(*, only_if_empty: bool = False) -> None:
 def set_up(size: str) -> str | None:
     """The text that shows the new credentials, or None on every start but the first."""
     if Installation.objects.exists():
+        _give_admin_an_address()
         return None
     Installation.objects.create(pk=1)
     user, email, password = ADMIN, _admin_email(), "(unchanged)"
@@ -74,6 +75,12 @@ def subscribe_admin(project: Project) -> str:
     if email := _admin_email() or (admin.email if admin else ""):
         Subscription.objects.create(project=project, email=email)
     return email
+
+
+def _give_admin_an_address() -> None:
+    """Never in place of one that they have, nor one that another account has."""
+    if (email := _admin_email()) and not User.objects.filter(email__iexact=email).exists():
+        User.objects.filter(username=ADMIN, is_superuser=True, email="").update(email=email)
 
 
 def _admin_email() -> str:

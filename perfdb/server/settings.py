@@ -9,6 +9,7 @@ import environ
 from perfdb.config.data_folder import data_folder
 from perfdb.config.logs import logging_config
 from perfdb.measure import limits
+from perfdb.server.account_settings import ALLAUTH_SETTINGS, provider_settings
 from perfdb.server.email_settings import mail_settings
 from perfdb.server.secret_files import stored_secret_key
 
@@ -52,6 +53,8 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth.account",
+    "allauth.socialaccount",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -62,6 +65,7 @@ INSTALLED_APPS = [
     "perfdb.alerts",
     "perfdb.notify",
     "perfdb.maintenance",
+    "perfdb.accounts",
     "perfdb.api",
     "perfdb.web",
     "perfdb.server",
@@ -77,6 +81,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "perfdb.server.urls"
@@ -146,6 +151,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword")
 ]
+vars().update(ALLAUTH_SETTINGS)
+SOCIALACCOUNT_PROVIDERS = provider_settings(env.ENVIRON)
 LOGIN_URL = "web:sign-in"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "web:projects"
 TIME_ZONE = "UTC"

@@ -11,4 +11,5 @@ urlpatterns = [
     path("metrics", health_checks.metrics, name="metrics"),
     path("api/", include("perfdb.api.urls")),
     path("", include("perfdb.web.urls")),
+    path("", include("perfdb.web.account_urls")),
 ]

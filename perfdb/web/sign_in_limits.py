@@ -1,9 +1,11 @@
-"""The limit on guessing passwords, and on having reset messages sent."""
+"""The limit on guessing passwords, and on having links sent by email."""
 
 from datetime import timedelta
 
+from django.core.exceptions import ValidationError
 from django.db.models import Count, Q
-from django.http import HttpRequest
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -16,8 +18,8 @@ WINDOW_MINUTES = 15
 MAX_ATTEMPTS = {"both": 5, "address": 50, "account": 100}
 
 
-def allow_attempt(request: HttpRequest, account: str) -> bool:
-    """Count an attempt, and say whether it may go ahead. A refused one is not counted."""
+def count_attempt(request: HttpRequest, account: str) -> None:
+    """Refuse an attempt past a limit, as a form's error. A refused one is not counted."""
     Attempt.objects.filter(made_at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
     keys = _keys(request, account)
     # Stored before counting, so that attempts made at the same moment see each other.
@@ -26,10 +28,15 @@ def allow_attempt(request: HttpRequest, account: str) -> bool:
         n_both=Count("pk", filter=Q(**keys)),
         **{f"n_{name}": Count("pk", filter=Q(**{name: key})) for name, key in keys.items()},
     )
-    if all(counts[f"n_{name}"] <= limit for name, limit in MAX_ATTEMPTS.items()):
-        return True
-    attempt.delete()
-    return False
+    if any(counts[f"n_{name}"] > limit for name, limit in MAX_ATTEMPTS.items()):
+        attempt.delete()
+        raise ValidationError(f"Too many attempts. Try again in {WINDOW_MINUTES} minutes.", "limit")
+
+
+def with_limit_status(response: HttpResponse, form: BaseForm) -> HttpResponse:
+    if any(form.has_error(field, "limit") for field in form.errors):
+        response.status_code, response["Retry-After"] = 429, str(WINDOW_MINUTES * 60)
+    return response
 
 
 def clear_attempts(request: HttpRequest, account: str) -> None:

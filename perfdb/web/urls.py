@@ -1,9 +1,8 @@
-from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
+from perfdb.web.account_urls import account_routes
 from perfdb.web.views import (
     acceptances,
-    accounts,
     alerts,
     backfills,
     badge,
@@ -16,6 +15,7 @@ from perfdb.web.views import (
     overview,
     owners,
     repositories,
+    role_mappings,
     rules_and_exclusions,
     runs,
     schedules,
@@ -64,6 +64,9 @@ project_routes = [
     path(
         "settings/members/<int:pk>/remove/", members_and_tokens.remove_member, name="remove-member"
     ),
+    path("settings/members/<int:pk>/invite/", members_and_tokens.invite_again, name="invite-again"),
+    path("settings/mappings/", role_mappings.mappings, name="mappings"),
+    path("settings/mappings/<int:pk>/remove/", role_mappings.remove, name="remove-mapping"),
     path("settings/tokens/", members_and_tokens.tokens, name="tokens"),
     path("settings/tokens/<int:pk>/revoke/", members_and_tokens.revoke, name="revoke-token"),
     path("settings/repositories/", repositories.repositories, name="repositories"),
@@ -90,11 +93,7 @@ urlpatterns = [
     path("mine/", owners.mine, name="mine"),
     path("new/", settings.new_project, name="new-project"),
     path("workers/", shared_workers.workers, name="shared-workers"),
-    path("sign-in/", accounts.SignIn.as_view(), name="sign-in"),
-    path("sign-out/", LogoutView.as_view(), name="sign-out"),
-    path("password/", accounts.ChangePassword.as_view(), name="change-password"),
-    path("password/reset/", accounts.ResetPassword.as_view(), name="reset-password"),
-    path("password/set/<uidb64>/<token>/", accounts.SetPassword.as_view(), name="set-password"),
+    *account_routes,
     path("unsubscribe/<slug:secret>/", subscriptions.unsubscribe, name="unsubscribe"),
     path("p/<slug:slug>/", include(project_routes)),
 ]

@@ -58,6 +58,9 @@ ROUTES = {
     "POST jobs-claim": WORKERS,
     "POST jobs-renew": WORKERS,
     "POST jobs-report": WORKERS,
+    "GET mappings-list": ADMINS,
+    "POST mappings-list": ADMINS,
+    "DELETE mappings-detail": ADMINS,
     "GET matches": READERS,
     "GET members-list": ADMINS,
     "POST members-list": ADMINS,
@@ -144,6 +147,7 @@ def rows(api):
     for name, body in {
         "credentials": {"url": "https://secret-host", "secret": "secret-log"},
         "exclusions": {"run_ids": [api.history()[0]["run"]]},
+        "mappings": {"kind": "domain", "name": "secret.example", "role": "viewer"},
         "members": {"user": "someone@secret.example", "role": "viewer"},
         "owners": {"pattern": "*", "user": "someone"},
         "repositories": {"suite": "other", "location": "secret-host:code.git"},

@@ -9,6 +9,7 @@ from perfdb.maintenance.import_project import TYPES
 from perfdb.maintenance.project_tables import columns, table_name
 
 OF_NO_PROJECT = {"projects.installation", "operations.lasttick", "web.attempt"}
+OF_NO_PROJECT |= {"accounts.handedlink"}
 PLAIN = {"CharField", "TextField", "SlugField", "FloatField", "BooleanField", "DateTimeField"}
 # Columns that could hold ids of rows, and do not. One that does belongs in HIDDEN_IDS.
 FREE_OF_IDS = {

@@ -85,6 +85,7 @@ def furnish(api, project):
             _add_fleet(project, f"{name[:20]}-{size}-{suite}")
         alert = project.alerts.filter(kind="regression", withdrawn=False).latest("rank")
         api.send(f"alerts/{alert.pk}/", {"comment": "ask committer@example.com"}, "PATCH")
+        api.send("mappings/", {"kind": "domain", "name": f"d{size}.example.com", "role": "viewer"})
         api.send("rules/", {"pattern": name, "relative_floor": 0.01})
         api.send("subscriptions/", {"email": f"reader{size}@example.com"})
         api.send("exclusions/", {"run_ids": [project.runs.filter(commit="c2").latest("pk").pk]})
@@ -132,6 +133,7 @@ def _pages(project, alert, series, candidate):
     admins = [
         "settings/delete/",
         "settings/members/",
+        "settings/mappings/",
         "settings/tokens/",
         "settings/repositories/",
         "settings/credentials/",

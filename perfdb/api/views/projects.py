@@ -11,6 +11,7 @@ from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from perfdb.accounts.invitations import add_member
 from perfdb.accounts.membership import change_role, remove_member
 from perfdb.alerts.project_settings import save_settings
 from perfdb.api.authentication import visitor
@@ -20,7 +21,7 @@ from perfdb.maintenance.export_project import export_project
 from perfdb.notify.subscriptions import subscribe_creator
 from perfdb.projects.access import Can, person_behind, visible_projects
 from perfdb.projects.links import page_url
-from perfdb.projects.members import add_member, find_user
+from perfdb.projects.members import find_user
 from perfdb.projects.models import SLUG, Member, Project, Token
 from perfdb.projects.tokens import create_token, in_each_project, revoke_token
 

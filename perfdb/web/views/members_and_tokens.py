@@ -4,18 +4,25 @@ from collections import Counter
 
 from django import forms
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
-from django.http import HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 from django.views.decorators.cache import never_cache
 
 from perfdb.accounts import membership
-from perfdb.measure.errors import InvalidInput
-from perfdb.notify.password_emails import password_link
+from perfdb.accounts.invitations import (
+    add_member,
+    hand_over_link,
+    may_be_invited,
+    may_create_password_link,
+)
+from perfdb.accounts.role_mappings import mapped_role
+from perfdb.measure.errors import Conflict, InvalidInput
+from perfdb.notify.password_emails import queue_invitation
 from perfdb.projects.access import Access, Can, find_access, person_behind
-from perfdb.projects.members import add_member, may_create_password_link
 from perfdb.projects.models import Role, Scope, Token
 from perfdb.projects.tokens import create_token, revoke_token
 from perfdb.web import repeated_posts
@@ -32,7 +39,7 @@ class MemberForm(forms.Form):
     user = forms.CharField(
         label="User name or email",
         max_length=254,
-        help_text="An unknown address gets a new account.",
+        help_text="An unknown address gets a new account, and an invitation by email.",
     )
     role = forms.ChoiceField(
         choices=Role.choices,
@@ -40,17 +47,18 @@ class MemberForm(forms.Form):
         help_text="Viewers read. Maintainers also triage. Admins can run code on the workers.",
     )
 
-    revoked = 0
+    done = "The member is saved."
 
     def store(self, access: Access) -> None:
         user, role = self.cleaned_data["user"], self.cleaned_data["role"]
         # A row of the list posts the role that it showed. It must not undo a removal or a change.
         if not (shown := self.data.get("initial-role")):
-            add_member(access.project, user, role)
+            if may_be_invited(added := add_member(access.project, user, role).user):
+                self.done += f" An invitation is on its way to {added.email}."
         elif not (member := access.project.members.filter(user__username=user).first()):
             raise InvalidInput("this person is no longer a member", "user")
         elif role != shown:
-            self.revoked = membership.change_role(member, role, access.visitor)
+            self.done += _revoked(membership.change_role(member, role, access.visitor))
 
 
 class TokenForm(forms.Form):
@@ -66,13 +74,11 @@ class TokenForm(forms.Form):
 def members(request: ProjectRequest) -> HttpResponseBase:
     form = MemberForm(post_data(request))
     if save_form(form, lambda: form.store(request.access)):
-        messages.success(request, f"The member is saved.{_revoked(form.revoked)}")
-        access = find_access(request.user, request.project.slug)
-        is_admin = access and access.can(Can.ADMINISTER)
-        return redirect("web:members" if is_admin else "web:overview", request.project.slug)
+        messages.success(request, form.done)
+        return redirect_admin(request, "members")
     live = Q(project=request.project, revoked_at=None, created_by__is_superuser=False)
     made = Counter(Token.objects.filter(live).values_list("created_by", flat=True))
-    people = request.project.members.select_related("user").order_by("user__username")
+    people = request.project.members.select_related("user", "mapped").order_by("user__username")
     listed = [(member, made[member.user_id]) for member in people]
     return render_page(request, "settings/members", form=form, members=listed, roles=Role.choices)
 
@@ -80,13 +86,22 @@ def members(request: ProjectRequest) -> HttpResponseBase:
 @never_cache
 @admin_action
 def invite(request: ProjectRequest, pk: int) -> HttpResponseBase:
-    user = get_object_or_404(request.project.members, pk=pk).user
-    if not may_create_password_link(request.user, user):  # type: ignore[arg-type]
+    admin, user = request.user, get_object_or_404(request.project.members, pk=pk).user
+    if not (isinstance(admin, User) and may_create_password_link(admin, user)):
         raise PermissionDenied(
             "This account is in use, or belongs to other projects too. "
             "Its owner can ask for a link on the sign-in page."
         )
-    return render_page(request, "settings/invite", invited=user, link=password_link(user))
+    return render_page(request, "settings/invite", invited=user, link=hand_over_link(admin, user))
+
+
+@admin_action
+def invite_again(request: ProjectRequest, pk: int) -> HttpResponseBase:
+    user = get_object_or_404(request.project.members, pk=pk).user
+    if not may_be_invited(user):
+        raise Conflict("this account is in use already, or has no address")
+    queue_invitation(user)
+    return redirect_done(request, f"An invitation is on its way to {user.email}.", "members")
 
 
 @admin_action
@@ -98,9 +113,9 @@ def remove_member(request: ProjectRequest, pk: int) -> HttpResponseBase:
         created_by=None, revoked_at=None
     ):
         messages.warning(request, UNKNOWN_MAKERS)
-    if member.user == request.user:
-        return redirect("web:projects")
-    return redirect("web:members", request.project.slug)
+    if role := mapped_role(request.project, member.user):
+        messages.warning(request, f"A mapping makes them {role} again when they next sign in.")
+    return redirect_admin(request, "members")
 
 
 @never_cache
@@ -123,6 +138,16 @@ def tokens(request: ProjectRequest) -> HttpResponseBase:
 def revoke(request: ProjectRequest, pk: int) -> HttpResponseBase:
     revoke_token(get_object_or_404(request.project.tokens, pk=pk))
     return redirect_done(request, "The token is revoked.", "tokens")
+
+
+def redirect_admin(request: ProjectRequest, page: str) -> HttpResponse:
+    """To an admins' page, unless the visitor has just given up that role."""
+    access = find_access(request.user, request.project.slug)
+    if access is None:
+        return redirect("web:projects")
+    return redirect(
+        f"web:{page if access.can(Can.ADMINISTER) else 'overview'}", access.project.slug
+    )
 
 
 def _revoked(count: int) -> str:
