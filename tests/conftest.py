@@ -65,6 +65,21 @@ def mail(smtp, settings):
 
 
 @pytest.fixture(scope="session")
+def oidc_server():
+    from tests.support.sign_in import run_oidc_provider
+
+    with run_oidc_provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def oidc(oidc_server, settings):
+    """A real OpenID Connect provider, set up as single sign-on and as GitLab."""
+    oidc_server.register(settings)
+    return oidc_server
+
+
+@pytest.fixture(scope="session")
 def django_db_modify_db_settings(request):
     from django.conf import settings
 

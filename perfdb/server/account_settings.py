@@ -29,6 +29,8 @@ DEFAULTS = {
     "gitlab": {"NAME": "GitLab", "URL": "https://gitlab.com", "SCOPES": OIDC_SCOPES},
 }
 REQUIRED = ("CLIENT_ID", "CLIENT_SECRET", "URL")
+# The first is the standard's default. allauth's is the second, which such a client may not use.
+AUTH_METHODS = ("client_secret_basic", "client_secret_post")
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -55,6 +57,9 @@ def _app(key: str, prefix: str, values: dict[str, str]) -> dict[str, Any]:
     url = values["URL"].removesuffix("/.well-known/openid-configuration").rstrip("/")
     if not _is_secure(url):
         raise InvalidInput("give an https:// address of at most 190 characters", f"{prefix}URL")
+    method = values.get("AUTH_METHOD", AUTH_METHODS[0])
+    if method not in AUTH_METHODS:
+        raise InvalidInput(f"give {' or '.join(AUTH_METHODS)}", f"{prefix}AUTH_METHOD")
     return {
         # Stored with each connection. The same user id at another address is another person.
         "provider_id": f"{key} {url}",
@@ -67,6 +72,7 @@ def _app(key: str, prefix: str, values: dict[str, str]) -> dict[str, Any]:
             "scope": _words(values["SCOPES"]),
             "groups_claim": values.get("GROUPS_CLAIM", "groups"),
             "verified_email": _words(values.get("VERIFIED_DOMAINS", "")),
+            "token_auth_method": method,
             "oauth_pkce_enabled": True,
         },
     }

@@ -63,6 +63,7 @@ def test_no_secret_reaches_the_log_even_in_a_traceback(form, monkeypatch):
         f"host=db password={secret}",
         reverse("web:unsubscribe", args=[secret]),
         reverse("web:set-password", args=["MQ", secret]),
+        reverse("web:confirm-address", args=[f"MQ:1a:{secret}"]),
     ]:
         failure = (OSError, OSError(f'at "{text}"'), None)
         record = logging.LogRecord("perfdb", 40, "", 0, "at %s here", (text,), failure)

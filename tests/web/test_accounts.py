@@ -10,18 +10,12 @@ from perfdb.notify.outbox import deliver
 from perfdb.projects.client_address import client_address
 from perfdb.projects.models import Member, Project
 from perfdb.web.models import Attempt
-
-NEW_PASSWORD = {"new_password1": "a long new phrase", "new_password2": "a long new phrase"}
+from tests.support.sign_in import NEW_PASSWORD, use_password_link
 
 
 def sign_in(name, password="correct horse", address="10.0.0.1", **fields):
     form = {"username": name, "password": password, **fields}
     return Client(REMOTE_ADDR=address).post("/sign-in/", form)
-
-
-def set_password(link):
-    client = Client()
-    return client.post(client.get(link).url, NEW_PASSWORD)
 
 
 @pytest.mark.parametrize("name", ["admin", " Admin ", "ADMIN@example.com"])
@@ -53,7 +47,7 @@ def test_a_reset_link_is_built_from_the_services_address(admin, client, mailoutb
     client.post("/password/reset/", {"email": "admin@example.com"})
     deliver()
     link = re.search(r"http://localhost:8123(\S+)", mailoutbox[0].body)[1]
-    assert set_password(link).url == "/"
+    use_password_link(link)
     assert sign_in("admin", NEW_PASSWORD["new_password1"]).status_code == 302
     assert b"no longer works" in client.get(link).content
 
@@ -77,7 +71,7 @@ def invite(admin, who):
 
 
 def test_an_admin_hands_a_new_member_a_link(admin):
-    set_password(invite(admin, "new@example.com").context["link"])
+    use_password_link(invite(admin, "new@example.com").context["link"])
     assert sign_in("new@example.com", NEW_PASSWORD["new_password1"]).status_code == 302
 
 
@@ -96,7 +90,7 @@ def test_a_new_password_ends_a_lockout(admin, client, mailoutbox):
     assert [sign_in("admin", "wrong").status_code for _ in range(6)][-1] == 429
     client.post("/password/reset/", {"email": "admin@example.com"})
     deliver()
-    set_password(re.search(r"http\S+", mailoutbox[0].body)[0])
+    use_password_link(re.search(r"http\S+", mailoutbox[0].body)[0])
     assert sign_in("admin", NEW_PASSWORD["new_password1"]).status_code == 302
 
 

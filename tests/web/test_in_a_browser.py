@@ -201,3 +201,23 @@ def test_ticks_outlive_a_filter_and_a_page(open_page, api, admin):
     expect(page.locator("[data-tick-count]")).to_have_text("0 ticked")
     assert sorted(each["case"] for each in api.list("acceptances/")) == ["case00", "case55"]
     check_accessibility(page)
+
+
+def test_signing_in_through_openid_connect(open_page, oidc, api, settings):
+    oidc.register(settings)
+    oidc.set_user("ada", groups=["perf"])
+    api.send("mappings/", {"kind": "oidc", "name": "perf", "role": "viewer"})
+    page = open_page()
+    # The provider's page links to a style sheet on the internet, and has no icon.
+    for pattern in ("https://**", f"{oidc.url}/favicon.ico"):
+        page.route(pattern, lambda route: route.fulfill(content_type="text/css", body=""))
+    page.goto("/p/demo/runs/")
+    page.get_by_role("button", name="Continue with single sign-on").click()
+    page.get_by_placeholder("sub").fill("ada")
+    page.get_by_role("button", name="Authorize").click()
+
+    expect(page).to_have_url(f"{settings.PERFDB_URL}/p/demo/runs/")
+    page.get_by_text("ada", exact=True).click()
+    page.get_by_role("link", name="Account").click()
+    expect(page.get_by_text("Groups: perf")).to_be_visible()
+    check_accessibility(page)
