@@ -36,6 +36,21 @@ x-service: &service
     PERFDB_LOG_FORMAT: ${PERFDB_LOG_FORMAT:-}
     PERFDB_LOG_LEVEL: ${PERFDB_LOG_LEVEL:-}
     PERFDB_ALIVE_FILE: /tmp/alive
+    # Sign-in providers. With no value here, each is passed on if .env sets it.
+    PERFDB_OIDC_URL:
+    PERFDB_OIDC_CLIENT_ID:
+    PERFDB_OIDC_CLIENT_SECRET:
+    PERFDB_OIDC_NAME:
+    PERFDB_OIDC_SCOPES:
+    PERFDB_OIDC_GROUPS_CLAIM:
+    PERFDB_OIDC_VERIFIED_DOMAINS:
+    PERFDB_OIDC_AUTH_METHOD:
+    PERFDB_GITHUB_URL:
+    PERFDB_GITHUB_CLIENT_ID:
+    PERFDB_GITHUB_CLIENT_SECRET:
+    PERFDB_GITLAB_URL:
+    PERFDB_GITLAB_CLIENT_ID:
+    PERFDB_GITLAB_CLIENT_SECRET:
   volumes: [service:/data]
   depends_on:
     setup: {condition: service_completed_successfully}

@@ -209,8 +209,10 @@ def test_signing_in_through_openid_connect(open_page, oidc, api, settings):
     api.send("mappings/", {"kind": "oidc", "name": "perf", "role": "viewer"})
     page = open_page()
     # The provider's page links to a style sheet on the internet, and has no icon.
-    for pattern in ("https://**", f"{oidc.url}/favicon.ico"):
-        page.route(pattern, lambda route: route.fulfill(content_type="text/css", body=""))
+    page.route(
+        lambda url: not url.startswith("http://localhost:") or url.endswith("/favicon.ico"),
+        lambda route: route.fulfill(content_type="text/css", body=""),
+    )
     page.goto("/p/demo/runs/")
     page.get_by_role("button", name="Continue with single sign-on").click()
     page.get_by_placeholder("sub").fill("ada")
