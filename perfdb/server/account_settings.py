@@ -8,7 +8,6 @@ from perfdb.measure.errors import InvalidInput
 
 ALLAUTH_SETTINGS = {
     "ACCOUNT_ADAPTER": "perfdb.accounts.adapters.AccountAdapter",
-    "ACCOUNT_CHANGE_EMAIL": True,
     # An address is confirmed when it is changed. Signing in never waits for mail.
     "ACCOUNT_EMAIL_VERIFICATION": "none",
     "ACCOUNT_FORMS": {"user_token": "perfdb.web.account_forms.PasswordLinkForm"},

@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.http import urlsafe_base64_decode
 
+from perfdb.accounts.addresses import waiting_address
 from perfdb.notify.password_emails import EmailedTokens, queue_password_email
 from perfdb.projects.members import find_user
 from perfdb.web.sign_in_limits import clear_attempts, count_attempt
@@ -111,7 +112,7 @@ class AddressForm(PlainFields):
     password = PasswordField(label="Your password", autocomplete="current-password")
 
     def __init__(self, data: Any, request: HttpRequest, user: User) -> None:
-        super().__init__(data, initial={"email": user.email})
+        super().__init__(data, initial={"email": waiting_address(user) or user.email})
         self.request, self.user = request, user
         if not user.has_usable_password():
             del self.fields["password"]

@@ -18,6 +18,7 @@ from perfdb.maintenance.export_format import exported_tables
 from perfdb.maintenance.import_project import import_project
 from perfdb.maintenance.project_tables import project_tables, rows_of
 from perfdb.measure.errors import InvalidInput
+from perfdb.notify.models import Delivery
 from perfdb.notify.outbox import deliver, dispatch_events
 from perfdb.projects.models import Project
 from perfdb.results.models import Exclusion, Result
@@ -34,6 +35,8 @@ def test_a_move_keeps_every_row_id_token_and_password(project, filled, exported)
     Change.objects.update(own_high=math.inf)
     project.runs.filter(commit="c3").update(host_factor=1.24)
     project.schedules.get().slots.update(settled=True)
+    # The member's invitation belongs to their account, and to no project.
+    Delivery.objects.get(project=None).delete()
     before, rows, file = read_all(filled), every_row(), exported()
     delete_project(project)
     assert not [table for table in project_tables() if table.objects.exists()]

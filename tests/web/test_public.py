@@ -44,7 +44,7 @@ OPEN_ROUTES = {
     *(f"api:runs-{name}" for name in ("list", "detail", "comparison", "document", "test-results")),
     *(f"api:series-{name}" for name in ("list", "detail", "changes", "history")),
     *("api:chart-png", "api:chart-svg", "api:compare", "api:projects-list", "api:projects-detail"),
-    *("web:projects", "web:sign-in", "web:reset-password", "web:set-password", "web:unsubscribe"),
+    *("web:projects", "web:sign-in", "web:reset-password", "web:set-password"),
     *("account_login", "account_reset_password_from_key"),
     *("api:schema", "api:docs", "healthz", "readyz", "metrics"),
 }
