@@ -13,7 +13,7 @@ SECRETS = [
     re.compile(r"(whsec_)[\w+/=]+"),
     re.compile(r"(?i)(\bbearer )[\w.~+/=-]{16,}"),
     re.compile(r"""(://[^/\s:@"\\]*:)[^/\s"\\]+(?=@)"""),
-    re.compile(r"(?i)((?:/|%2F)(?:unsubscribe|password(?:/|%2F)set)(?:/|%2F))[\w%/-]+"),
+    re.compile(r"(?i)((?:/|%2F)(?:unsubscribe|confirm|password(?:/|%2F)set)(?:/|%2F))[\w%/:-]+"),
     re.compile(r"""(?i)(\b(?:password|sessionid|csrftoken)=)[^\s&;"\\]+"""),
 ]
 LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR")
