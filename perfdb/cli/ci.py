@@ -73,6 +73,10 @@ def ci(
     slug: Annotated[
         str | None, typer.Option("--project", envvar="PERFDB_PROJECT", help="Post the outcome.")
     ] = None,
+    comment: Annotated[
+        bool | None,
+        typer.Option(help="Comment on the pull request. By default, if there is no project."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure HEAD and its base in turns. Exits 0 pass, 1 regression, 2 error, 3 inconclusive.
@@ -117,6 +121,7 @@ def ci(
             flags.request(),
             reports,
             profiling,
+            comment,
             as_json,
         )
 

@@ -11,6 +11,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from perfdb.cli.ab import JSON_FIELDS
+from perfdb.cli.ci_comment import comment_on_pull_request
 from perfdb.cli.explanations import ProfileFlags, print_explanation
 from perfdb.cli.reports_and_exit_codes import Reports, exit_with, print_comparisons, write_reports
 from perfdb.cli.terminal import pluralize, print_stderr, print_warnings
@@ -48,6 +49,7 @@ def gate_change(
     request: ComparisonRequest,
     reports: Reports,
     profiling: ProfileFlags,
+    comment: bool | None,
     as_json: bool,
 ) -> typer.Exit:
     """`place` has the commit, branch and pull request to post under. `head` is what to measure."""
@@ -72,6 +74,8 @@ def gate_change(
     judged = list(compared.values())
     on_stdout = write_reports(judged, reports, explanation_markdown(label, explanation))
     profiling.write_flame_graph(explanation.profile)
+    if comment or (comment is None and not project):
+        comment_on_pull_request(place, judged, asked=bool(comment))
     if as_json:
         rows = [
             row

@@ -38,7 +38,7 @@ class Refused(PerfdbError):
 class _Busy(Exception):
     def __init__(self, response: Response) -> None:
         super().__init__(_describe(response))
-        self.seconds = _retry_after(response)
+        self.seconds = retry_after(response)
 
 
 class Client:
@@ -58,7 +58,7 @@ class Client:
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
         self._headers |= urllib3.make_headers(basic_auth=address.auth and unquote(address.auth))
-        self._http = _connection_pool(address)
+        self._http = connection_pool(address)
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -110,7 +110,7 @@ class Client:
             raise Unreachable(f"{self._address} did not answer in JSON; check PERFDB_URL") from None
 
 
-def _connection_pool(address: urllib3.util.Url) -> urllib3.PoolManager:
+def connection_pool(address: urllib3.util.Url) -> urllib3.PoolManager:
     """It follows HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."""
     options: dict[str, Any] = {"timeout": TIMEOUT, "retries": False, "maxsize": 10}
     proxies = getproxies()
@@ -131,7 +131,7 @@ def _wait(state: tenacity.RetryCallState) -> float:
     return BACK_OFF(state) if asked is None else min(max(asked, 0.0), MAX_WAIT_SECONDS)
 
 
-def _retry_after(response: Response) -> float | None:
+def retry_after(response: Response) -> float | None:
     text = response.headers.get("Retry-After", "").strip()
     if text.isdecimal():
         return float(text)

@@ -1,6 +1,7 @@
 """Comparisons as Markdown that fits in a job summary or a pull request's comment."""
 
 import re
+from collections.abc import Callable
 from urllib.parse import quote
 
 from perfdb.measure.comparison import COLUMNS, Comparison, overall, worst_first
@@ -24,8 +25,8 @@ def to_markdown(comparisons: list[Comparison], ending: str = "") -> str:
     for index, comparison in enumerate(shown):
         room = (MAX_BYTES - sum(_size(part) for part in (*parts, ending))) // (len(shown) - index)
         if len(ordered) > 1:
-            parts.append(f"### {_code(comparison.suites or 'run')}: {comparison.verdict}")
-        parts.append(_section(comparison, room))
+            parts.append(f"### {code_span(comparison.suites or 'run')}: {comparison.verdict}")
+        parts.append(suite_section(comparison, room))
     if len(ordered) > len(shown):
         parts.append(f"{len(ordered) - len(shown):,} more suites, none worse, are not shown.")
     return "\n\n".join(filter(None, [*parts, ending])) + "\n"
@@ -34,14 +35,14 @@ def to_markdown(comparisons: list[Comparison], ending: str = "") -> str:
 def explanation_markdown(label: str, explanation: Explanation) -> str:
     parts = []
     if profile := explanation.profile:
-        parts.append(_text(profile.note or profile.basis, MAX_SENTENCE_CHARS))
+        parts.append(plain_text(profile.note or profile.basis, MAX_SENTENCE_CHARS))
         names = {"function": "Function", "source": "File"}
         parts.append(_growth_table(names, GROWTH_COLUMNS, profile.function_cells))
         names = {"source": "Line", "code": "Code"}
         parts.append(_growth_table(names, GROWTH_COLUMNS, profile.line_cells))
     names, numbers = {"op": "Op", "source": "Called at"}, {"calls": "Calls", "time": "Self time"}
     parts.append(_growth_table(names, numbers, [each.cells() for each in explanation.ops]))
-    heading = f"### Where the time went in {_code(label)}"
+    heading = f"### Where the time went in {code_span(label)}"
     return "\n\n".join([heading, *filter(None, parts)]) if any(parts) else ""
 
 
@@ -51,22 +52,24 @@ def _growth_table(
     """`names` and `numbers` give the heading of each key of the cells."""
     lines = [[*names.values(), *numbers.values()], [":--"] * len(names) + ["--:"] * len(numbers)]
     for cells in listed:
-        spans = [_code(cells[key]) if cells[key].strip() else "" for key in names]
-        lines.append(spans + [_text(cells[key]) for key in numbers])
+        spans = [code_span(cells[key]) if cells[key].strip() else "" for key in names]
+        lines.append(spans + [plain_text(cells[key]) for key in numbers])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if listed else ""
 
 
-def _section(comparison: Comparison, room: int) -> str:
-    link = f"[Full comparison]({quote(comparison.url[:500], safe=':/?&=#%')})"
-    link = link if comparison.url else ""
-    sentences = [_text(sentence, MAX_SENTENCE_CHARS) for sentence in comparison.summary()]
+def suite_section(
+    comparison: Comparison, room: int, chart_url: Callable[[int], str] | None = None
+) -> str:
+    """It takes about `room` bytes at most. `chart_url` gives the page of a series' id."""
+    link = link_to("Full comparison", comparison.url) if comparison.url else ""
+    sentences = [plain_text(sentence, MAX_SENTENCE_CHARS) for sentence in comparison.summary()]
     # A comparison of many suites can have notes on each.
     while len(sentences) > 1 and _size(" ".join([*sentences, link])) > room // 2:
         sentences.pop()
     if _size(" ".join([*sentences, link])) > room:
-        sentences = [_text(comparison.summary()[0])]
+        sentences = [plain_text(comparison.summary()[0])]
     opening = " ".join([*sentences, link]).rstrip()
-    lines = _table_lines(comparison)
+    lines = _table_lines(comparison, chart_url)
     room -= _size(opening) + _size(TABLE_HEAD)
     kept = []
     for line in lines:
@@ -80,42 +83,55 @@ def _section(comparison: Comparison, room: int) -> str:
     return "\n\n".join(parts)
 
 
-def _table_lines(comparison: Comparison) -> list[str]:
+def _table_lines(comparison: Comparison, chart_url: Callable[[int], str] | None) -> list[str]:
     """What blocks the change comes first, so that it survives the cut."""
     ranked: list[tuple[int, list[str]]] = []
     for failed in comparison.failed:
-        outcome = f"{failed.outcome}: {_code(failed.error)}"
+        outcome = f"{failed.outcome}: {code_span(failed.error)}"
         ranked.append((0 if failed.newly else 5, failed.without_values(outcome)))
     for row in comparison.notable_rows:
         title, *cells = row.cells()
+        before, after, change, *rest = map(plain_text, cells)
+        if chart_url and row.series:
+            change = link_to(change, chart_url(row.series))
         undecided = row.verdict == "inconclusive"
         rank = 1 if row.verdict == "worse" else 2 if row.doubtful else 4 if undecided else 6
-        ranked.append((rank, [title, *map(_text, cells)]))
+        ranked.append((rank, [title, before, after, change, *rest]))
     ranked += [(3, case.without_values("missing")) for case in comparison.missing]
     for skipped in comparison.skipped:
-        outcome = f"skipped: {_code(skipped.reason)}" if skipped.reason else "skipped"
+        outcome = f"skipped: {code_span(skipped.reason)}" if skipped.reason else "skipped"
         ranked.append((5, skipped.without_values(outcome)))
     ranked.sort(key=lambda each: each[0])
-    return [f"| {' | '.join([_code(title), *cells])} |" for _, (title, *cells) in ranked]
+    return [f"| {' | '.join([code_span(title), *cells])} |" for _, (title, *cells) in ranked]
 
 
-def _code(text: str) -> str:
+def link_to(label: str, url: str) -> str:
+    """`label` is Markdown."""
+    return f"[{label}]({quote(url[:500], safe=':/?&=#%')})"
+
+
+def code_span(text: str) -> str:
     """A code span, in which no link, mention or tag is live."""
-    text = _one_line(text)
+    text = one_line(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     # A table is split into cells before its spans are read, and a backslash could undo the escape.
     escaped = re.sub(r"(\\*)\|", lambda found: found[1] * 2 + r"\|", text)
     return f"{fence} {escaped} {fence}" if "`" in text else f"`{escaped}`"
 
 
-def _text(text: str, max_chars: int = MAX_CELL_CHARS) -> str:
-    escaped = SPECIAL.sub(r"\\\g<0>", _one_line(text, max_chars))
+def plain_text(text: str, max_chars: int = MAX_CELL_CHARS) -> str:
+    escaped = SPECIAL.sub(r"\\\g<0>", one_line(text, max_chars))
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    # A word joiner keeps mentions, references and addresses from becoming links.
-    return re.sub(r"[@#]|:(?=//)|www(?=\.)", "\\g<0>\u2060", escaped)
+    return without_references(escaped)
 
 
-def _one_line(text: str, max_chars: int = MAX_CELL_CHARS) -> str:
+def without_references(text: str) -> str:
+    """A word joiner keeps mentions, references and addresses from becoming links, and a leading
+    slash from being one of GitLab's commands."""
+    return re.sub(r"[@#]|:(?=//)|www(?=\.)|^(?=/)", "\\g<0>\u2060", text)
+
+
+def one_line(text: str, max_chars: int = MAX_CELL_CHARS) -> str:
     line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
     return line if len(line) <= max_chars else f"{line[: max_chars - 1]}…"
 

@@ -16,6 +16,7 @@ from typing import IO, Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from perfdb.forges.models import AlertIssue, Connection, ForgeTask
 from perfdb.jobs.models import Credential
 from perfdb.maintenance.models import RetentionProgress
 from perfdb.maintenance.project_tables import ModelType, project_tables
@@ -30,6 +31,8 @@ NOT_AN_EXPORT = "this is not a perfdb export"
 
 # Credentials are secret. After an import, the first uploads and sweeps find the others again.
 NOT_EXPORTED: set[ModelType] = {Credential, SeriesIdCache, RetentionProgress}
+# A connection to a forge holds a secret too, and a copy of a project must not post in its name.
+NOT_EXPORTED |= {Connection, ForgeTask, AlertIssue}
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]

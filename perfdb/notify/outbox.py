@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from perfdb.alerts.state import transition
 from perfdb.events.models import Event
+from perfdb.forges.queue import queue_for_events
 from perfdb.notify import recipients, smtp
 from perfdb.notify.channels import Channel, ChannelDown, Undeliverable
 from perfdb.notify.models import Delivery
@@ -71,6 +72,7 @@ def _dispatch(project: Project) -> None:
     news = [event for event in ready if not event.data.get("quiet")]
     deliveries = [each for c in CHANNELS.values() for each in c.deliveries_for(project, news)]
     Delivery.objects.bulk_create(deliveries, ignore_conflicts=True)
+    queue_for_events(project, ready)
     new.filter(among("id", [event.pk for event in ready])).update(dispatched=True)
     for alert in {each.alert for each in deliveries if each.alert and not each.alert.announced}:
         transition(alert, announced=True)

@@ -10,10 +10,12 @@ from perfdb.alerts import analysis
 from perfdb.alerts.backfill import next_jobs
 from perfdb.alerts.proof import backlog, prove_candidates, workflow
 from perfdb.config.data_folder import touch_alive_file
+from perfdb.forges import queue as forge_queue
+from perfdb.forges import sender as forge_sender
 from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
 from perfdb.notify import outbox
-from perfdb.queues.celery_app import ANALYZE, DELIVER, JUDGE, PROVE, TICK, make_app
+from perfdb.queues.celery_app import ANALYZE, DELIVER, JUDGE, POST_TO_FORGES, PROVE, TICK, make_app
 from perfdb.server.middleware import is_outage
 
 log = logging.getLogger(__name__)
@@ -38,6 +40,7 @@ SWEEPS: list[Callable[[], None]] = [
     next_jobs.sweep,
     backlog.sweep,
     outbox.sweep,
+    forge_queue.sweep,
     monitoring.record_tick,
     retention.sweep,
 ]
@@ -58,6 +61,11 @@ def judge() -> None:
 @app.task(name=DELIVER, shared=False)
 def deliver() -> None:
     _attempt(outbox.deliver)
+
+
+@app.task(name=POST_TO_FORGES, shared=False)
+def post_to_forges() -> None:
+    forge_sender.in_background(lambda: _attempt(forge_sender.send_due))
 
 
 @app.task(name=PROVE, shared=False)

@@ -60,6 +60,7 @@ INSTALLED_APPS = [
     "perfdb.results",
     "perfdb.jobs",
     "perfdb.alerts",
+    "perfdb.forges",
     "perfdb.notify",
     "perfdb.maintenance",
     "perfdb.api",

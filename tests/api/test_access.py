@@ -13,6 +13,7 @@ from perfdb.jobs.models import Notice
 from perfdb.projects.models import Member, Project
 from perfdb.projects.tokens import find_token
 from tests.support.experiments import add_experiment
+from tests.support.forges import stored_connection
 from tests.support.runs import Api, noisy, run
 
 ADMINS = {"admin token", "admin"}
@@ -50,6 +51,14 @@ ROUTES = {
     "POST experiments-claim": UPLOADERS,
     "POST experiments-finding": UPLOADERS,
     "GET export": ADMINS,
+    "GET forges-list": ADMINS,
+    "POST forges-list": ADMINS,
+    "PATCH forges-detail": ADMINS,
+    "DELETE forges-detail": ADMINS,
+    "GET forges-log": ADMINS,
+    "POST forges-retry": ADMINS,
+    "GET issues-list": READERS,
+    "POST issues-list": MAINTAINERS,
     "GET jobs-list": READERS,
     "GET jobs-detail": READERS,
     "GET jobs-log": READERS,
@@ -165,6 +174,7 @@ def rows(api):
     accepted = api.send(f"runs/{candidate}/accept/", {"reason": "Ask ops@secret.example"})
     ids["acceptances"] = accepted["acceptances"][0]["id"]
     Notice.objects.create(schedule_id=ids["schedules"], reason="secret-log")
+    ids["forges"] = stored_connection(Project.objects.get(slug="demo")).pk
     return ids
 
 

@@ -11,6 +11,7 @@ from perfdb.jobs.models import Schedule, Worker
 from perfdb.jobs.schedules import run_now, save_schedule, settle_slots
 from perfdb.projects.models import Member
 from perfdb.results.models import Series
+from tests.support.forges import stored_connection
 from tests.support.runs import noisy, run
 
 SYSTEM = {"hostname": "secret-host", "software": {"driver": "1"}}
@@ -89,6 +90,7 @@ def furnish(api, project):
         api.send("subscriptions/", {"email": f"reader{size}@example.com"})
         api.send("exclusions/", {"run_ids": [project.runs.filter(commit="c2").latest("pk").pk]})
         series = Series.objects.filter(name=name, track=alert.worst.series.track).get().pk
+        stored_connection(project, alert)
         return _pages(project, alert.pk, series, candidate["id"])
 
     return fill
@@ -135,6 +137,7 @@ def _pages(project, alert, series, candidate):
         "settings/tokens/",
         "settings/repositories/",
         "settings/credentials/",
+        "settings/forge/",
         f"fleet/schedules/{project.schedules.first().pk}/backfill/",
         f"series/{series}/merge/",
     ]

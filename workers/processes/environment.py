@@ -42,8 +42,9 @@ def for_builds(python: Path, device: Device, gpu_uuid: str | None = None) -> dic
 
 
 def inherited(python: Path) -> dict[str, str]:
-    """This process's variables without perfdb's token, which the measured code has no use for."""
-    variables = {name: value for name, value in os.environ.items() if name != "PERFDB_TOKEN"}
+    """This process's variables without perfdb's tokens, which the measured code has no use for."""
+    tokens = ("PERFDB_TOKEN", "PERFDB_FORGE_TOKEN")
+    variables = {name: value for name, value in os.environ.items() if name not in tokens}
     folders = [variables.get("PATH", os.defpath), str(python.parent)]
     # The job's own programs come first, unless the suite names an interpreter.
     variables["PATH"] = os.pathsep.join(

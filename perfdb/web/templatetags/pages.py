@@ -226,6 +226,8 @@ def first_commands(project: Project) -> dict[str, str]:
         "upload": f"{service} perfdb upload results.json --project {project.slug}",
         "curl": f'curl -H "Authorization: Bearer $PERFDB_TOKEN" \\\n'
         f"  --data-binary '{document}' \\\n  {runs}",
+        "ci": f"{service} perfdb ci --project {project.slug} \\\n"
+        "  -- pytest --benchmark-json {output} || [ $? -eq 1 -o $? -eq 3 ]",
         "worker": f"{service} perfdb worker",
     }
 

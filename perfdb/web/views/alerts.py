@@ -25,6 +25,7 @@ from perfdb.web import downloads, query_params
 from perfdb.web.forms import EditForm, UrlField, require_valid
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 from perfdb.web.views.experiments import alert_proof
+from perfdb.web.views.forges import issue_context
 
 ALERTS_PER_PAGE = 25
 CHANGES_PER_PAGE = 12
@@ -149,6 +150,7 @@ def alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
         differences=queries.system_differences(found),
         events=found.trail.all(),
         **alert_proof(request.access, found),
+        **issue_context(request.access, found),
         **_people(request.access),
     )
 
