@@ -29,7 +29,7 @@ def queue_for_events(project: Project, events: Sequence[Event]) -> None:
         return
     runs = {event.data["run"] for event in events if event.type == "verdict.changed"}
     commits = project.runs.filter(among("id", runs)).values_list("commit", flat=True)
-    queue(connection, Kind.VERDICT, filter(GIT_HASH.fullmatch, commits))
+    queue(connection, Kind.VERDICT, (each for each in commits if GIT_HASH.fullmatch(each)))
 
     of_alerts = [event for event in events if event.type.startswith("alert.")]
     news = {event.data["alert"] for event in of_alerts if not event.data.get("quiet")}

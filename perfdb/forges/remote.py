@@ -1,9 +1,9 @@
 """A connection's client, and what may pass between the project and its repository."""
 
-from functools import cached_property
 from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
+from django.utils.functional import cached_property
 
 from perfdb.client.forges.addresses import CLIENTS, find_address
 from perfdb.client.forges.base import Forge, Repository
@@ -24,6 +24,7 @@ class Remote:
         app_id = connection.app_id
         self.app = GitHubApp(self.address, app_id, connection.secret) if app_id else None
 
+    # Django's: in Python 3.11 that of functools has one lock, which a hung forge would hold.
     @cached_property
     def forge(self) -> Forge:
         token = self.app.token() if self.app else self.connection.secret

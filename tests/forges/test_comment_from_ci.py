@@ -1,11 +1,15 @@
 """The comment of jobs that have no server: its parts, its size and its safety."""
 
+import os
+
 import pytest
 from markdown_it import MarkdownIt
 
+from perfdb.cli.ci_comment import comment_on_pull_request
 from perfdb.client.forges import from_ci
 from perfdb.client.forges.from_ci import comment_from_job, forge_of_job
 from perfdb.client.markdown import MAX_BYTES
+from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.side_by_side import ComparedCases, SideBySide
 from tests.forges.stand_in import TOKEN, Answer
 from tests.support.forges import sha
@@ -21,7 +25,10 @@ def job(gitlab, monkeypatch):
     variables = {"GITLAB_CI": "true", "CI_MERGE_REQUEST_PROJECT_URL": gitlab.url}
     variables |= {"CI_API_V4_URL": f"{gitlab.origin}/api/v4", "CI_JOB_TOKEN": "cannot-comment"}
     assert forge_of_job(variables | {"PERFDB_FORGE_TOKEN": "$WITHHELD"}) is None
-    return forge_of_job(variables | {"PERFDB_FORGE_TOKEN": TOKEN})
+    for name, value in (variables | {"PERFDB_FORGE_TOKEN": TOKEN}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    return forge_of_job(os.environ)
 
 
 def compared(*rows, suite="suite"):
@@ -61,6 +68,23 @@ def test_a_short_outage_is_waited_out(gitlab, job):
     gitlab.before = fail_once
     comment_from_job(job, 7, HEAD, [compared(measured("parse", 1.5))])
     assert len(gitlab.comments()) == 1
+
+
+def test_a_token_that_may_not_write_or_is_missing_only_warns(gitlab, job, monkeypatch, capsys):
+    def warning(asked):
+        place = RunDocument([], commit=Commit(HEAD), pull_request="7")
+        comment_on_pull_request(place, [compared(measured("parse", 1.5))], asked)
+        return capsys.readouterr().err
+
+    def refuse(request):
+        raise Answer(403, "403 Forbidden")
+
+    gitlab.before = refuse
+    assert "no comment was posted: 403 Forbidden" in warning(asked=False)
+    monkeypatch.delenv("PERFDB_FORGE_TOKEN")
+    monkeypatch.delenv("GITLAB_TOKEN", raising=False)
+    assert warning(asked=False) == ""
+    assert "it needs PERFDB_FORGE_TOKEN" in warning(asked=True)
 
 
 def test_many_large_suites_fit_and_the_worst_rows_survive(gitlab, job):

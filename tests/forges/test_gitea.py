@@ -10,7 +10,7 @@ from perfdb.alerts.models import Alert
 from perfdb.alerts.state import transition
 from perfdb.client.forges import from_ci
 from perfdb.measure.side_by_side import ComparedCases, SideBySide
-from testbed.gitea import Gitea, gitea_program
+from testbed.gitea import PASSWORD, Gitea, gitea_program
 from testbed.servers import wait_for
 from tests.conftest import require
 from tests.support.forges import post_to_forges
@@ -73,9 +73,12 @@ class Repository:
     def comments(self, number):
         return self.call("GET", f"issues/{number}/comments")
 
-    def rendered(self, text):
-        body = {"Text": text, "Mode": "comment", "Context": self.root.removeprefix("/repos/")}
-        return self.http.post("/markdown", json=body).raise_for_status().text
+    def rendered(self, pull):
+        """The HTML of its last comment, as its page shows it."""
+        with httpx.Client(base_url=self.http.base_url.join("/"), timeout=60) as browser:
+            browser.post("/user/login", data={"user_name": "ada", "password": PASSWORD})
+            page = browser.get(f"{self.url}/pulls/{pull}").raise_for_status().text
+        return re.findall(r'"render-content markup"(.*?)"raw-content', page, re.DOTALL)[-1]
 
 
 @pytest.fixture
@@ -163,7 +166,7 @@ def test_an_alert_comments_on_its_pull_request_and_keeps_an_issue(api, gitea, re
         post_to_forges()
     (comment,) = repository.comments(pull)
     assert "it is 50% slower" in comment["body"]
-    html = repository.rendered(comment["body"])
+    html = repository.rendered(pull)
     assert (html.count("<tr>"), html.count("<td"), html.count("<img")) == (2, 6, 0)
     assert not re.search(r'href="[^"]*(/bob|example\.com|/issues/1|/pulls/1)"', html)
 

@@ -48,10 +48,10 @@ def test_one_comment_follows_the_pushes_and_a_late_result_leaves_it_alone(api, e
 
     either.set_pull(7, NEXT)
     check(1.0, NEXT)
-    check(2.0, HEAD)
+    check({"parse": 1.21, "print": 1.51}, HEAD, base=sha(19))
     (comment,) = either.comments()
     assert f"## Performance: pass\n\nAt `{NEXT[:10]}`" in comment
-    assert (either.states(HEAD)[-1], either.states(NEXT)) == ("failure", ["success"])
+    assert (either.states(HEAD), either.states(NEXT)) == (["failure"] * 2, ["success"])
 
 
 def test_a_quiet_pass_makes_no_comment_and_an_improvement_does(api, github, check):

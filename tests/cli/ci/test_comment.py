@@ -2,22 +2,17 @@
 
 import json
 
-from tests.forges.stand_in import Answer
 from tests.forges.stand_in_github import ACTIONS_BOT, GitHubStandIn
 from tests.support.cost_projects import SHELL_BENCH, SHELL_SUITE, pull_request
 
 NO_TOKEN_HERE = 'test -z "$PERFDB_FORGE_TOKEN" || exit 1\n'
 
 
-def test_a_job_comments_and_one_whose_token_may_not_write_only_warns(repo, ci, tmp_path):
+def test_a_job_comments_and_keeps_its_token_from_the_benchmarks(repo, ci, tmp_path):
     base = SHELL_SUITE | {"bench.sh": NO_TOKEN_HERE + SHELL_BENCH, "cost": "2\n"}
     _, head = pull_request(repo, base, {"cost": "3\n"})
     event = tmp_path / "event.json"
     event.write_text(json.dumps({"pull_request": {"number": 7, "head": {"sha": head}}}))
-
-    def refuse(request):
-        if request.method != "GET":
-            raise Answer(403, "Resource not accessible by integration")
 
     with GitHubStandIn() as github:
         github.tokens = {"job-token": ACTIONS_BOT}
@@ -34,9 +29,6 @@ def test_a_job_comments_and_one_whose_token_may_not_write_only_warns(repo, ci, t
             "GITHUB_REPOSITORY": github.path,
             "PERFDB_FORGE_TOKEN": "job-token",
         }
-        github.before = refuse
-        assert "no comment was posted: Resource not accessible" in ci(code=1, **variables).stderr
-        github.before = lambda request: None
         ci(code=1, **variables)
     (comment,) = github.comments()
     assert "| `work wall_time` | 2 s | 3 s | +50.0% |" in comment
