@@ -20,6 +20,11 @@ def load_alert(remote: Remote, pk: str) -> Alert | None:
     return queries.with_changes(queries.all_alerts(remote.project)).filter(pk=int(pk)).first()
 
 
+def alert_marker(remote: Remote, alert: Alert) -> str:
+    """A hidden first line, by which a post is found again."""
+    return f"<!-- perfdb alert project={remote.project.slug} {alert.pk} -->"
+
+
 def alert_title(remote: Remote, alert: Alert) -> str:
     """It is no Markdown, but it can mention people."""
     label = "Benchmark failure" if alert.kind == Alert.Kind.FAILURE else "Performance regression"

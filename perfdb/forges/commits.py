@@ -1,6 +1,6 @@
 """Fills in what uploads left out of their commits: parents, time, title and author."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db.models import Max, Q
@@ -56,7 +56,7 @@ def _describe(remote: Remote, revisions: Sequence[Revision]) -> int:
     for revision in reversed(revisions):
         name = revision.commit
         if not any(each.startswith(name) for each in listed):
-            listed |= {each.id: each for each in _history(remote, name)}
+            listed |= {each.id: each for each in history_of(remote, name)}
         if commit := next((listed[each] for each in listed if each.startswith(name)), None):
             # Beside short ids, full ones would name parents that never arrive.
             own = commit if commit.id == name else replace(commit, id=name, parents=[])
@@ -77,9 +77,10 @@ def _describe(remote: Remote, revisions: Sequence[Revision]) -> int:
     return len(found)
 
 
-def _history(remote: Remote, name: str) -> Iterable[Commit]:
+def history_of(remote: Remote, name: str) -> list[Commit]:
+    """Empty if the repository has no such commit."""
     try:
-        return map(_storable, remote.forge.history(name))
+        return list(map(_storable, remote.forge.history(name)))
     except ForgeRefused as error:
         if error.status not in (400, 404, 409, 422):
             raise

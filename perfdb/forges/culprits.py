@@ -5,7 +5,7 @@ from datetime import timedelta
 from perfdb.alerts.culprits import known_suspects
 from perfdb.alerts.models import Alert, Proof
 from perfdb.client.forges.base import GIT_HASH
-from perfdb.forges.alert_text import alert_markdown, load_alert
+from perfdb.forges.alert_text import alert_markdown, alert_marker, load_alert
 from perfdb.forges.models import ForgeTask
 from perfdb.forges.queue import is_news
 from perfdb.forges.remote import Remote
@@ -20,7 +20,7 @@ def comment_on_culprit(remote: Remote, task: ForgeTask) -> timedelta | None:
         return None
     if not (pull := _culprit_pull(remote, alert)):
         return None
-    marker = f"<!-- perfdb alert project={remote.project.slug} {alert.pk} -->"
+    marker = alert_marker(remote, alert)
     # An earlier try may have been written, and its answer lost.
     own = (c for c in remote.forge.comments(pull) if c.author == remote.connection.account)
     if not any(each.body.startswith(marker) for each in own):

@@ -1,13 +1,17 @@
 """Opens an alert's issue, and tells each of them what becomes of the other."""
 
 from datetime import timedelta
+from typing import NamedTuple
+
+from django.db.models import Exists, Subquery
 
 from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.alerts.state import transition
 from perfdb.client.forges.base import Issue
 from perfdb.client.markdown import link_to
-from perfdb.forges.alert_text import alert_markdown, alert_title, load_alert
-from perfdb.forges.models import AlertIssue, ForgeTask
+from perfdb.forges.alert_text import alert_markdown, alert_marker, alert_title, load_alert
+from perfdb.forges.models import AlertIssue, Connection, ForgeTask
+from perfdb.forges.queue import is_unresolved
 from perfdb.forges.remote import Remote
 from perfdb.projects.links import page_url
 from perfdb.projects.locks import locked
@@ -21,13 +25,35 @@ ENDINGS: dict[str, str] = {
 }
 
 
+class IssueState(NamedTuple):
+    forge: str
+    asked: bool
+    number: int | None
+    url: str | None
+    closed: bool | None
+    error: str | None
+
+
+def issue_state(alert: Alert) -> IssueState | None:
+    """In one query. None if the project has no forge."""
+    issue = AlertIssue.objects.filter(alert=alert)
+    task = ForgeTask.objects.filter(
+        connection__project=alert.project_id, kind=ForgeTask.Kind.ISSUE, subject=str(alert.pk)
+    )
+    facts = [Subquery(issue.values(name)) for name in ("number", "url", "closed")]
+    connection = Connection.objects.filter(project=alert.project_id)
+    row = connection.values_list("kind", Exists(issue), *facts, Subquery(task.values("error")))
+    found = row.first()
+    return IssueState(str(Connection.Kind(found[0]).label), *found[1:]) if found else None
+
+
 def sync_issue(remote: Remote, task: ForgeTask) -> timedelta | None:
     alert = load_alert(remote, task.subject)
     stored = alert and remote.connection.issues.filter(alert=alert).first()
     if not (alert and stored):
         return None
     issue = remote.forge.issue(stored.number) if stored.number else _open(remote, alert, stored)
-    resolved = alert.withdrawn or alert.state not in Alert.UNRESOLVED
+    resolved = not is_unresolved(alert)
     if resolved != stored.resolved:
         # This first, as it is safe to repeat if the comment then fails.
         if issue.closed != resolved:
@@ -43,7 +69,7 @@ def sync_issue(remote: Remote, task: ForgeTask) -> timedelta | None:
 
 
 def _open(remote: Remote, alert: Alert, stored: AlertIssue) -> Issue:
-    marker = f"<!-- perfdb alert project={remote.project.slug} {alert.pk} -->"
+    marker = alert_marker(remote, alert)
     # An earlier try may have been written, and its answer lost.
     own = (i for i in remote.forge.newest_issues() if i.author == remote.connection.account)
     issue = next((each for each in own if each.body.startswith(marker)), None)

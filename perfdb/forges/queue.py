@@ -40,9 +40,13 @@ def queue_for_events(project: Project, events: Sequence[Event]) -> None:
     queue(connection, Kind.ISSUE, issues.values_list("alert", flat=True))
 
 
+def is_unresolved(alert: Alert) -> bool:
+    return not alert.withdrawn and alert.state in Alert.UNRESOLVED
+
+
 def is_news(alert: Alert) -> bool:
     """An imported one is not, nor one that was accepted at the gate."""
-    return bool(alert.announce_at) and not alert.withdrawn and alert.state in Alert.UNRESOLVED
+    return bool(alert.announce_at) and is_unresolved(alert)
 
 
 def ask_for_issue(alert: Alert) -> AlertIssue:
@@ -50,7 +54,7 @@ def ask_for_issue(alert: Alert) -> AlertIssue:
     with locked(alert.project_id) as project:
         if not (connection := Connection.objects.filter(project=project).first()):
             raise Conflict("the project is not connected to a forge")
-        if alert.withdrawn or alert.state not in Alert.UNRESOLVED:
+        if not is_unresolved(alert):
             raise Conflict("the alert is closed; reopen it first", "alert")
         issue, _ = connection.issues.get_or_create(alert=alert)
         queue(connection, Kind.ISSUE, [alert.pk])

@@ -10,7 +10,7 @@ from perfdb.client.forges.base import Forge, Pull, State, Status
 from perfdb.client.forges.http import ForgeRefused
 from perfdb.client.forges.verdict_comment import Part, VerdictComment, is_quiet, part_of
 from perfdb.client.markdown import link_to, one_line, plain_text
-from perfdb.forges.commits import describe_candidate
+from perfdb.forges.commits import describe_candidate, history_of
 from perfdb.forges.models import ForgeTask
 from perfdb.forges.remote import Remote
 from perfdb.measure.comparison import Comparison, worst_first
@@ -52,18 +52,13 @@ def post_verdict(remote: Remote, task: ForgeTask) -> timedelta | None:
 
     digest = hashlib.sha256(repr((status, parts, note, named)).encode()).hexdigest()
     if digest != task.posted:
-        forge, commit = remote.forge, task.subject
-        commit = commit if FULL_HASH.fullmatch(commit) else forge.history(commit)[0].id
-        forge.set_status(commit, status)
+        if not (commit := _set_status(remote, task.subject, status)):
+            task.outcome = "The repository has no such commit"
+            return None
         task.outcome = f"Status: {state}"
-        if not all(map(is_queued, runs)) and (pull := _find_pull(forge, named, commit)):
-            comment = VerdictComment(
-                forge,
-                remote.connection.account,
-                f"project={remote.project.slug}",
-                pull.number,
-                commit,
-            )
+        if not all(map(is_queued, runs)) and (pull := _find_pull(remote.forge, named, commit)):
+            account, writer = remote.connection.account, f"project={remote.project.slug}"
+            comment = VerdictComment(remote.forge, account, writer, pull.number, commit)
             quiet = state == "pending" or is_quiet(compared)
             comment.post(parts, quiet=quiet, keep_others=False, note=plain_text(note))
             task.outcome += f", on pull request {pull.number}"
@@ -99,6 +94,22 @@ def _state(remote: Remote, worst: Comparison, *, waiting: bool, complete: bool) 
 def _description(text: str) -> str:
     """GitHub refuses a longer one, and any character of four bytes."""
     return one_line("".join(c for c in text if ord(c) <= 0xFFFF), MAX_DESCRIPTION_CHARS)
+
+
+def _set_status(remote: Remote, commit: str, status: Status) -> str | None:
+    """The commit's full id. None if it was never pushed, as after a check on a laptop."""
+    if not FULL_HASH.fullmatch(commit):
+        if not (found := history_of(remote, commit)):
+            return None
+        commit = found[0].id
+    try:
+        remote.forge.set_status(commit, status)
+    except ForgeRefused as error:
+        # Gitea answers an unknown commit as it does a fault of its own.
+        if error.status == 403 or history_of(remote, commit):
+            raise
+        return None
+    return commit
 
 
 def _pull_number(run: Run) -> int | None:

@@ -9,6 +9,7 @@ import pytest
 from perfdb.alerts.models import Alert
 from perfdb.alerts.state import transition
 from perfdb.client.forges import from_ci
+from perfdb.forges.models import ForgeTask
 from perfdb.measure.side_by_side import ComparedCases, SideBySide
 from testbed.gitea import PASSWORD, Gitea, gitea_program
 from testbed.servers import wait_for
@@ -129,6 +130,9 @@ def test_a_slow_pull_request_fails_is_accepted_and_merges_with_no_second_alarm(
 
     upload(first, 3.0, branch="topic", pull_request=pull)
     assert [each["body"] for each in repository.comments(pull)] == [edited["body"]]
+
+    upload("f" * 40, 1.0, branch="never-pushed")
+    assert ForgeTask.objects.get(subject="f" * 40).outcome == "The repository has no such commit"
 
     api.send(f"runs/{slow['id']}/accept/", {"reason": "Correctness comes first"})
     post_to_forges()

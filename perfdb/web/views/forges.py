@@ -9,8 +9,9 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from perfdb.alerts.models import Alert
 from perfdb.forges import connections
-from perfdb.forges.models import Connection, ForgeTask
-from perfdb.forges.queue import ask_for_issue
+from perfdb.forges.issues import issue_state
+from perfdb.forges.models import Connection
+from perfdb.forges.queue import ask_for_issue, is_unresolved
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.web.forms import EditForm, NameListField, post_data, require_valid, save_form
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
@@ -96,15 +97,9 @@ def open_issue(request: ProjectRequest, pk: int) -> HttpResponseBase:
 
 def issue_context(access: Access, alert: Alert) -> dict[str, Any]:
     """For an alert's page."""
-    if not (access.can(VIEW_PRIVATE) and (connection := connections.connection_of(access.project))):
+    if not (access.can(VIEW_PRIVATE) and (issue := issue_state(alert))):
         return {}
-    task = connection.tasks.filter(kind=ForgeTask.Kind.ISSUE, subject=str(alert.pk))
-    return {
-        "forge_name": connection.get_kind_display(),
-        "unresolved": not alert.withdrawn and alert.state in Alert.UNRESOLVED,
-        "issue": connection.issues.filter(alert=alert).first(),
-        "issue_error": task.values_list("error", flat=True).first(),
-    }
+    return {"issue": issue, "unresolved": is_unresolved(alert)}
 
 
 def _connection(request: ProjectRequest, pk: int) -> Connection:
