@@ -54,6 +54,8 @@ def fuzz(service, *options):
     (service.folder / "schemathesis.toml").write_text(CONFIG)
     command = [SCHEMATHESIS, "run", f"{service.url}/api/schema/", f"--checks={','.join(CHECKS)}"]
     command += [f"--header=Authorization: Bearer {TOKEN}", "--max-redirects=0", *options]
+    # It would call whatever address it is given.
+    command.append("--exclude-operation-id=forges_create")
     status = subprocess.run(command, cwd=service.folder).returncode
     assert service.api("demo", TOKEN).get("").is_success, "the token was revoked on the way"
     print(service.log("web"))
