@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from perfdb.alerts import detections
 from perfdb.alerts.detections import detect_changes
@@ -55,7 +55,7 @@ class Outcome:
 
 
 def sweep() -> None:
-    waiting = set(Run.objects.filter(analyzed=False).values_list("track", flat=True).distinct())
+    waiting = set(_waiting().values_list("track", flat=True).distinct())
     for track_id in waiting | set(Track.objects.filter(stale=True).values_list("id", flat=True)):
         wake(ANALYZE, track_id)
 
@@ -70,15 +70,19 @@ def analyze_track(track_id: int) -> None:
             _track_locks[track_id].release()
 
 
+def _waiting() -> QuerySet[Run]:
+    return Run.objects.filter(analyzed=False, open_until=None)
+
+
 def _has_work(track_id: int) -> bool:
     return (
-        Run.objects.filter(track=track_id, analyzed=False).exists()
+        _waiting().filter(track=track_id).exists()
         or Track.objects.filter(pk=track_id, stale=True).exists()
     )
 
 
 def _analyze(track: Track) -> None:
-    waiting = Run.objects.filter(track=track, analyzed=False)
+    waiting = _waiting().filter(track=track)
     pending = [RunRef._make(row) for row in waiting.values_list(*RunRef._fields)]
     if not pending and not track.stale:
         return

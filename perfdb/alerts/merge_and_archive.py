@@ -20,7 +20,9 @@ def merge_series(old: Series, new: Series) -> None:
 def set_archived(series: Series, archived: bool, actor: str) -> None:
     """An archived series leaves the lists and its alerts, and the gate does not miss it."""
     with locked(series.track.project_id) as project:
+        # Restored by hand, it keeps `ended`, so that the next import does not archive it again.
+        series.ended = series.ended and not (archived and not series.archived)
         series.archived = archived
-        series.save(update_fields=["archived"])
+        series.save(update_fields=["archived", "ended"])
         save_changes(project, [], {series.pk}, announce=False, actor=actor)
         mark_stale(Q(project=project, run__track__suite=series.track.suite))

@@ -8,8 +8,8 @@ from perfdb.charts.history import HistoryChart, Mark
 from perfdb.projects.models import Project
 from perfdb.results.adjusted_values import adjust_points, history_effects
 from perfdb.results.gate.sides import pooled_with
-from perfdb.results.history import read_points
-from perfdb.results.models import Revision, Run, RunDetail, Series
+from perfdb.results.history import read_points, read_systems
+from perfdb.results.models import Revision, Run, Series
 from perfdb.results.system_info import Difference, differences
 
 MAX_SUSPECTS = 200
@@ -98,7 +98,7 @@ def system_differences(alert: Alert) -> list[Difference]:
     if alert.worst is None or alert.worst.last_good_id is None:
         return []
     runs = (alert.worst.last_good_id, alert.worst.first_bad_id)
-    systems = dict(RunDetail.objects.filter(run__in=runs).values_list("run", "system"))
+    systems = read_systems(runs)
     return differences(systems[runs[0]], systems[runs[1]])
 
 

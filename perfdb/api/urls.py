@@ -8,6 +8,7 @@ from perfdb.api.errors import no_such_route
 from perfdb.api.views import (
     acceptances,
     alerts,
+    environments,
     experiments,
     fleet,
     projects,
@@ -24,6 +25,7 @@ router = SimpleRouter()
 for prefix, views in {
     "acceptances": acceptances.Acceptances,
     "alerts": alerts.Alerts,
+    "environment-merges": environments.EnvironmentMerges,
     "exclusions": rules_exclusions_subscriptions.Exclusions,
     "experiments": experiments.Experiments,
     "jobs": fleet.Jobs,

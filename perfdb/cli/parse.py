@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from perfdb.cli.common_flags import AsJson, Files, with_flag_groups
-from perfdb.cli.terminal import print_table, print_warnings
+from perfdb.cli.terminal import print_table, print_warnings, warn
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.display import format_case, format_value
 from perfdb.measure.document import RunDocument
@@ -15,7 +15,7 @@ from perfdb.measure.measurements import flatten
 @with_flag_groups
 def parse(files: Files, reading: ReadOptions, as_json: AsJson = False) -> None:
     """Show the results in files, in base units. Needs no server."""
-    runs = read_files(files, reading)
+    runs = read_files(files, reading, warn)
     records = [record for run in runs for record in _records(run)]
     if as_json:
         for record in records:
@@ -29,14 +29,14 @@ def parse(files: Files, reading: ReadOptions, as_json: AsJson = False) -> None:
 
 def _records(run: RunDocument) -> Iterator[dict[str, Any]]:
     flat = flatten(run)
-    commit = run.commit.id if run.commit else None
+    place = {"suite": run.suite, "commit": run.commit.id if run.commit else None}
     for result in flat.measurements:
         fields = ("name", "params", "metric", "unit", "better", "value")
-        yield {"commit": commit} | {field: getattr(result, field) for field in fields}
+        yield place | {field: getattr(result, field) for field in fields}
     for failure in flat.omissions:
         if not failure.skipped:
             metric = {"metric": failure.metric} if failure.metric else {}
-            case = {"commit": commit, "name": failure.name, "params": failure.params}
+            case = place | {"name": failure.name, "params": failure.params}
             yield case | metric | {"error": failure.reason}
 
 

@@ -36,6 +36,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: se
     Console(width=width).print(table)
 
 
+def warn(text: str) -> None:
+    print_warnings([text])
+
+
 def print_warnings(warnings: Iterable[str]) -> None:
     distinct = list(dict.fromkeys(warnings))
     for warning in distinct[:MAX_WARNINGS]:

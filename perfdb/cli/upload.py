@@ -6,13 +6,14 @@ from pathlib import Path
 import msgspec
 
 from perfdb.cli.common_flags import AsJson, Files, Slug, with_flag_groups
-from perfdb.cli.terminal import one_line, pluralize, print_warnings
+from perfdb.cli.terminal import one_line, pluralize, print_warnings, warn
 from perfdb.client.api import Client
 from perfdb.client.ci_detection import detect_job
-from perfdb.client.project import Project, UploadResult, merge_partial_runs
+from perfdb.client.project import Project, UploadResult
 from perfdb.client.run_placement import Checkout, Placement
 from perfdb.formats import ReadOptions, read_files
 from perfdb.measure.document import RunDocument
+from perfdb.measure.partial_runs import merge_partial_runs
 
 MAX_LINKS = 10
 
@@ -22,7 +23,7 @@ def upload(
     files: Files, slug: Slug, placement: Placement, reading: ReadOptions, as_json: AsJson = False
 ) -> None:
     """Post result files to PERFDB_URL with PERFDB_TOKEN. It is safe to repeat."""
-    runs = read_files(files, reading)
+    runs = read_files(files, reading, warn)
     result = post_runs(Project(Client.from_environment(), slug), runs, placement)
     if as_json:
         print(msgspec.json.encode(result).decode())

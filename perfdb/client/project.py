@@ -120,27 +120,6 @@ class Project:
         return [*tracked, settings.get("default_branch") or ""]
 
 
-def merge_partial_runs(runs: list[RunDocument]) -> list[RunDocument]:
-    """Files of one suite and commit make one run, unless they measure the same cases again."""
-    joined: list[RunDocument] = []
-    latest: dict[object, tuple[RunDocument, set[object]]] = {}
-    for run in runs:
-        revision = run.commit.id if run.commit else run.started_at and run.started_at.date()
-        place = (run.branch, revision, run.base, run.pull_request, run.candidate)
-        key = (run.suite, run.environment, *place)
-        cases: set[object] = {(e.name, repr(sorted(e.params.items()))) for e in run.entries}
-        whole, seen = latest.get(key, (None, set()))
-        if whole is None or cases & seen or not _same_host(whole, run):
-            joined.append(run)
-            latest[key] = (run, cases)
-            continue
-        whole.entries = whole.entries + run.entries
-        whole.system = run.system | whole.system
-        whole.started_at = whole.started_at or run.started_at
-        seen |= cases
-    return joined
-
-
 def batches(runs: list[RunDocument]) -> Iterator[list[RunDocument]]:
     """Runs in groups that one request stores quickly."""
     batch: list[RunDocument] = []
@@ -154,10 +133,6 @@ def batches(runs: list[RunDocument]) -> Iterator[list[RunDocument]]:
         size += own
     if batch:
         yield batch
-
-
-def _same_host(*runs: RunDocument) -> bool:
-    return len({str(run.system["hostname"]) for run in runs if "hostname" in run.system}) < 2
 
 
 def _parse_answer(answer: Any, kind: type[T]) -> T:

@@ -11,6 +11,7 @@ from perfdb.measure.errors import InvalidInput
 
 # The first group stays. No pattern takes a quote or a backslash, so a line of JSON stays valid.
 SECRETS = [
+    re.compile(r"""(?i)((?:/|%2F)codespeed(?:/|%2F)+)[^/\s'"\\]+"""),
     re.compile(r"(perfdb_[0-9a-f]{4})[0-9a-f]{44}"),
     re.compile(r"(?i)(\bbearer )[\w.~+/=-]{16,}"),
     re.compile(r"""(://[^/\s:@"\\]*:)[^/\s"\\]+(?=@)"""),

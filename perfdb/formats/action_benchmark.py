@@ -5,8 +5,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from perfdb.formats import go
-from perfdb.formats.fields import convert_lax, first_item, non_empty, number, to_datetime
+from perfdb.formats import action_go
+from perfdb.formats.fields import (
+    convert_lax,
+    first_item,
+    non_empty,
+    number,
+    number_duplicates,
+    to_datetime,
+)
 from perfdb.formats.options import ReadOptions
 from perfdb.measure.codec import load_json
 from perfdb.measure.document import Better, Commit, Entry, Metric, RunDocument
@@ -19,6 +26,8 @@ CUSTOM_TOOLS: dict[str, Better] = {
     "customSmallerIsBetter": "lower",
 }
 BIGGER_IS_BETTER = {"benchmarkjs", "pytest"}
+# These write a benchmark once, so a second of one name is from another crate, suite or class.
+NO_REPEATS = {"cargo", "catch2", "benchmarkjs", "benchmarkdotnet", "pytest", "julia"}
 GOOGLE_AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
 
 
@@ -68,6 +77,10 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     return [RunDocument(entries)]
 
 
+def is_script(text: str) -> bool:
+    return "window.BENCHMARK_DATA" in text and bool(SCRIPT.search(text))
+
+
 def read_script(text: str, options: ReadOptions) -> list[RunDocument]:
     start = SCRIPT.search(text)
     if start is None:
@@ -80,11 +93,12 @@ def read_script(text: str, options: ReadOptions) -> list[RunDocument]:
 def _read_history(data: Any) -> list[RunDocument]:
     history = convert_lax(data, dict[str, Any])
     suites = convert_lax(history.get("entries"), dict[str, Any], "entries")
-    documents = [
-        _to_run(suite, run, f"entries.{suite}[{index}]")
-        for suite, runs in suites.items()
-        for index, run in enumerate(convert_lax(runs, list[Run], f"entries.{suite}"))
-    ]
+    documents = []
+    for suite, raw in suites.items():
+        runs = convert_lax(raw, list[Run], f"entries.{suite}")
+        own = [_to_run(suite, run, f"entries.{suite}[{index}]") for index, run in enumerate(runs)]
+        action_go.name_packages([d for d, run in zip(own, runs, strict=True) if run.tool == "go"])
+        documents += own
     if not documents:
         raise InvalidInput("the history holds no runs", "entries")
     return documents
@@ -92,13 +106,16 @@ def _read_history(data: Any) -> list[RunDocument]:
 
 def _to_run(suite: str, run: Run, place: str) -> RunDocument:
     if run.tool == "go":
-        entries = _go_entries(run.benches, f"{place}.benches")
+        lines = ((b.name, f"{b.value} {b.unit or ''}", str(b.extra)) for b in run.benches)
+        entries = action_go.read_entries(lines, f"{place}.benches")
     else:
         benches = _without_aggregates(run.benches) if run.tool == "googlecpp" else run.benches
         entries = [
             _to_entry(bench, _direction(run.tool, bench.unit), f"{place}.benches[{index}]")
             for index, bench in enumerate(benches)
         ]
+    if run.tool in NO_REPEATS:
+        number_duplicates(entries)
     commit = Commit(
         run.commit.id,
         time=to_datetime(run.commit.timestamp, f"{place}.commit.timestamp"),
@@ -112,7 +129,7 @@ def _to_run(suite: str, run: Run, place: str) -> RunDocument:
 def _direction(tool: str, unit: str | None) -> Better | None:
     if tool in CUSTOM_TOOLS:
         return CUSTOM_TOOLS[tool]
-    # The action gives a tool one direction, but JMH and Go write both times and rates.
+    # The action gives a tool one direction, but JMH writes both times and rates.
     if not tool or parse_unit(unit or "").better:
         return None
     return "higher" if tool in BIGGER_IS_BETTER else "lower"
@@ -123,23 +140,6 @@ def _to_entry(bench: Bench, better: Better | None, place: str) -> Entry:
     metric = Metric("value", value, (bench.unit or "").strip(), better)
     extras = non_empty(range=bench.range, extra=bench.extra)
     return Entry(bench.name, metrics=[metric], extras=extras)
-
-
-def _go_entries(benches: list[Bench], place: str) -> list[Entry]:
-    """A result is stored with the rest of its line as the unit, then again for each metric."""
-    lines = {bench.name for bench in benches if len((bench.unit or "").split()) > 1}
-    entries = []
-    for index, bench in enumerate(benches):
-        name = bench.name.removesuffix(f" - {bench.unit}")
-        if name != bench.name and name in lines:
-            continue
-        pairs = go.read_pairs(f"{bench.value} {bench.unit or ''}".split())
-        if pairs is None:
-            raise InvalidInput("expected a value and a unit", f"{place}[{index}]")
-        cpus = re.search(r"\b(\d{1,5}) procs", str(bench.extra))
-        metrics = [go.to_metric(unit, [value], _direction("go", unit)) for value, unit in pairs]
-        entries.append(Entry(name, non_empty(procs=cpus and cpus[1]), metrics=metrics))
-    return entries
 
 
 def _without_aggregates(benches: list[Bench]) -> list[Bench]:

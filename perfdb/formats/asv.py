@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections import Counter
 from typing import Any
 
 from msgspec import Struct
@@ -10,8 +11,9 @@ from msgspec import Struct
 from perfdb.formats.fields import convert_lax, non_empty, to_datetime
 from perfdb.formats.options import ReadOptions
 from perfdb.measure import limits
-from perfdb.measure.document import Commit, Entry, Metric, RunDocument
+from perfdb.measure.document import Commit, Entry, FormerCase, Metric, RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.measurements import without_addresses
 
 COMPANION_ALONE = "this file only describes asv's benchmarks or machine; give a results file too"
 NO_NAMES = "parameters are numbered, because their names are only in asv's benchmarks.json"
@@ -46,6 +48,8 @@ class File(Struct):
     date: float | None = None
     env_name: str | None = None
     params: dict[str, Any] = {}
+    # Only in the first version of the format.
+    started_at: dict[str, float | None] | None = None
 
 
 Catalogue = dict[str, BenchmarkInfo]
@@ -84,10 +88,10 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
 def read_run(data: Any, catalogue: Catalogue) -> RunDocument:
     file = convert_lax(data, File)
     entries: list[Entry] = []
-    starts = []
+    starts = [start for start in (file.started_at or {}).values() if start]
     for name, raw in file.results.items():
         place = f"results.{name}"
-        if file.result_columns is not None:
+        if file.result_columns is not None and raw is not None:
             cells = convert_lax(raw, list[Any], place)
             raw = dict(zip(file.result_columns, cells, strict=False))
         # The first version of the format has a record for each benchmark, or a bare value.
@@ -99,7 +103,8 @@ def read_run(data: Any, catalogue: Catalogue) -> RunDocument:
         entries,
         environment=file.env_name and file.env_name[: limits.LABEL_CHARS],
         commit=Commit(file.commit_hash, time=to_datetime(file.date, "date")),
-        started_at=to_datetime(min(starts, default=None), "results.started_at"),
+        # asv records no start for a benchmark that never ran, and early releases none at all.
+        started_at=to_datetime(min(starts, default=file.date), "results.started_at"),
         system=non_empty(
             hostname=machine.get("machine"),
             platform=non_empty(description=machine.get("os"), machine=machine.get("arch")),
@@ -121,7 +126,8 @@ def separate_machines(runs: list[RunDocument]) -> None:
 
 
 def _to_entries(name: str, row: Row, described: BenchmarkInfo | None, room: int) -> list[Entry]:
-    axes = [_unquote(axis) for axis in row.params or []]
+    written = [_unquote(axis) for axis in row.params or []]
+    axes = [_stable_names(axis) for axis in written]
     count = math.prod(len(axis) for axis in axes)
     if count > room:
         raise InvalidInput(f"more than the limit of {limits.ENTRIES:,} entries", f"results.{name}")
@@ -137,8 +143,11 @@ def _to_entries(name: str, row: Row, described: BenchmarkInfo | None, room: int)
     # asv's default version is a hash of the source, and a cosmetic edit must not end a history.
     hashed = SOURCE_HASH.fullmatch(str(row.version))
     entries = []
-    for index, combination in enumerate(itertools.product(*axes)):
+    combinations = zip(itertools.product(*axes), itertools.product(*written), strict=True)
+    for index, (combination, as_written) in enumerate(combinations):
         entry = Entry(name, dict(zip(keys, combination, strict=False)))
+        if as_written != combination:
+            entry.renamed_from = [FormerCase(name, dict(zip(keys, as_written, strict=False)))]
         entry.version = None if hashed else row.version
         entry.warnings = [NO_NAMES] if numbered and axes else []
         value = values[index]
@@ -166,3 +175,14 @@ def _unquote(reprs: list[str]) -> list[str]:
     """Strings without Python's quotes, unless those are all that tells 1 from '1'."""
     bare = [text[1:-1] if re.fullmatch(r"'[^']*'", text) else text for text in reprs]
     return bare if len(set(bare)) == len(set(reprs)) else reprs
+
+
+def _stable_names(axis: list[str]) -> list[str]:
+    """Without memory addresses. Values that are then alike are numbered, as newer asv does it."""
+    names = [without_addresses(text) for text in axis]
+    counts, seen = Counter(names), Counter[str]()
+    for index, name in enumerate(names):
+        if counts[name] > 1:
+            names[index] = f"{name} ({seen[name]})"
+            seen[name] += 1
+    return names

@@ -2,120 +2,123 @@
 file of a known format gets that format's own error."""
 
 import re
-from collections.abc import Callable
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from perfdb.formats import (
-    action_benchmark,
-    asv,
-    bencher,
-    cargo,
-    go,
-    google_benchmark,
-    google_csv,
-    hyperfine,
-    jmh,
-    native,
-    pyperf,
-    pytest_benchmark,
-    pytorch,
-)
 from perfdb.formats.decoding import Source
-from perfdb.formats.options import CHOICES, ReadOptions
-from perfdb.formats.table import layouts, sheet
+from perfdb.formats.options import ReadOptions
+from perfdb.formats.readers import (
+    DOCUMENT_READERS,
+    JSON_READERS,
+    LOG_READERS,
+    TABLE_READERS,
+    Reader,
+    tensorflow,
+)
+from perfdb.formats.unknown_files import refuse_binary, unknown_json, unknown_text
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
-from perfdb.measure.errors import InvalidInput
-from perfdb.measure.limit_checks import check_result_count
+from perfdb.measure.errors import InvalidInput, TooLarge
+from perfdb.measure.limit_checks import check_count, check_result_count
+from perfdb.measure.partial_runs import merge_partial_runs
 
-TENSORFLOW_TEXT = re.compile(
-    r"^[ \t]*(?:(?:entry|entries|machine_configuration) *:?\s?[{<]|target: *\")", re.MULTILINE
-)
 # The tags of fields 1, 2 and 9, of which a binary message with entries starts with one.
 TENSORFLOW_TAGS = (b"\x0a", b"\x12", b"\x4a")
 CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+# As asv's `[ 0.00%]` does.
+LOG_START = re.compile(rb"\s{0,99}\[ {1,9}\d[\d.]{0,9}%?\]")
 BEFORE_JSON = re.compile(r"(?:```|//|/\*).{0,500}\n\s{0,99}[{\[]")
-KNOWN = f"perfdb reads {', '.join(CHOICES['file_format'][1:])} and its own run documents"
+
+Read = tuple[str, list[RunDocument]]
+"""The format's name and the file's runs."""
 
 
-class Reader(NamedTuple):
-    file_format: str
-    recognises: Callable[[Any], object]
-    read: Callable[[Any, ReadOptions], list[RunDocument]]
-
-
-def _tensorflow() -> ModuleType:
-    """Protobuf is imported only for the files that need it."""
-    from perfdb.formats.tensorflow import messages
-
-    return messages
-
-
-def _is_tensorflow_json(data: Any) -> bool:
-    if not isinstance(data, dict):
-        return False
-    entries = data.get("entries")
-    return (
-        isinstance(data.get("entry"), list)
-        or (isinstance(entries, dict) and "entry" in entries)
-        or (entries in ({}, None) and bool({"target", "machineConfiguration"} & data.keys()))
-    )
-
-
-JSON_READERS = [
-    Reader("tensorflow", _is_tensorflow_json, lambda *given: _tensorflow().read_json(*given)),
-    Reader("asv", asv.recognises, asv.read),
-    Reader("pytest-benchmark", pytest_benchmark.recognises, pytest_benchmark.read),
-    Reader("pyperf", pyperf.recognises, pyperf.read),
-    Reader("google-benchmark", google_benchmark.recognises, google_benchmark.read),
-    Reader("hyperfine", hyperfine.recognises, hyperfine.read),
-    Reader("jmh", jmh.recognises, jmh.read),
-    Reader("pytorch-v3", pytorch.recognises, pytorch.read),
-    Reader("github-action-benchmark", action_benchmark.recognises, action_benchmark.read),
-    # These two have no marker key, so they come last.
-    Reader("bencher-bmf", bencher.recognises, bencher.read),
-    Reader("perfdb", native.recognises, native.read),
-]
-TEXT_READERS = [
-    Reader("github-action-benchmark", action_benchmark.SCRIPT.search, action_benchmark.read_script),
-    Reader("tensorflow", TENSORFLOW_TEXT.search, lambda *given: _tensorflow().read_text(*given)),
-    Reader("go", go.recognises, go.read),
-    Reader("cargo-bench", cargo.recognises, cargo.read),
-    Reader("google-benchmark", google_csv.recognises, google_csv.read),
-    Reader("csv", sheet.find_headers, layouts.read),
-]
-
-
-def read_source(source: Source, options: ReadOptions) -> tuple[str, list[RunDocument]]:
-    """The format's name and the file's runs."""
+def read_source(source: Source, options: ReadOptions) -> Read:
     wanted = options.file_format
+    refuse_binary(source.data)
     if wanted in (None, "tensorflow") and (runs := _read_binary(source.data, options)):
         return "tensorflow", runs
-    refusal = None
-    text_readers = [reader for reader in TEXT_READERS if wanted in (None, reader.file_format)]
-    json_readers = [reader for reader in JSON_READERS if wanted in (None, reader.file_format)]
-    if json_readers and (source.starts_like_json or not text_readers):
-        try:
-            data = source.parsed
-        except InvalidInput as error:
-            refusal = error
-        else:
-            _check_listed(data)
-            for reader in json_readers:
-                if wanted or reader.recognises(data):
-                    return reader.file_format, reader.read(data, options)
-            refusal = _unknown_json(data)
-        if len(source.data) > limits.TEXT_BYTES:
-            raise refusal
-        # Go's events are JSON lines, and a log may start with a bracket.
-        text_readers = [each for each in text_readers if each.file_format in ("go", "cargo-bench")]
-    if not refusal and BEFORE_JSON.match(source.text):
+    json_readers, documents, logs, tables = (
+        [reader for reader in readers if wanted in (None, reader.file_format)]
+        for readers in (JSON_READERS, DOCUMENT_READERS, LOG_READERS, TABLE_READERS)
+    )
+    if json_readers and (source.starts_like_json or not documents + logs + tables):
+        return _read_json(source, options, json_readers, logs)
+    text = source.text
+    for reader in documents:
+        if reader.recognises(text):
+            return reader.file_format, reader.read(text, options)
+    if found := _read_log(text, options, logs):
+        return found
+    if BEFORE_JSON.match(text):
         raise InvalidInput("JSON cannot follow a comment or a code fence; remove it", "line 1")
-    for reader in text_readers:
-        if wanted or reader.recognises(source.text):
-            return reader.file_format, reader.read(source.text, options)
-    raise refusal or _unknown_text(source.data)
+    for reader in tables:
+        if reader.recognises(text):
+            return reader.file_format, reader.read(text, options)
+    for reader in (documents + logs + tables)[:1] if wanted else ():
+        return reader.file_format, reader.read(text, options)
+    raise unknown_text(text)
+
+
+def _read_json(
+    source: Source, options: ReadOptions, readers: list[Reader], logs: list[Reader]
+) -> Read:
+    try:
+        data = source.parsed
+    except TooLarge:
+        raise
+    except InvalidInput:
+        # A log may start with a bracket, and Google Benchmark's JSON is not always valid.
+        if found := _read_as_log(source, options, logs):
+            return found
+        if LOG_START.match(source.data):
+            raise unknown_text(source.text) from None
+        raise
+    _check_listed(data)
+    for reader in readers:
+        if reader.file_format != "perfdb" and (runs := _read_documents(reader, data, options)):
+            return reader.file_format, runs
+    # The events of Go and libtest are JSON lines.
+    if found := _read_as_log(source, options, logs[:2]):
+        return found
+    for reader in readers[-1:]:
+        if options.file_format or reader.recognises(data):
+            return reader.file_format, reader.read(data, options)
+    raise unknown_json(data)
+
+
+def _read_documents(reader: Reader, data: Any, options: ReadOptions) -> list[RunDocument]:
+    """One document, or the several that appending to a file leaves."""
+    if reader.recognises(data):
+        return reader.read(data, options)
+    if not (isinstance(data, list) and data and isinstance(data[0], dict)):
+        return []
+    if not reader.recognises(data[0]):
+        return []
+    check_count(len(data), limits.RUNS, "documents")
+    runs = []
+    for index, document in enumerate(data):
+        if not reader.recognises(document):
+            raise InvalidInput(
+                f"is not {reader.file_format}, as the first document is", f"[{index}]"
+            )
+        runs += reader.read(document, options)
+    return merge_partial_runs(runs)
+
+
+def _read_as_log(source: Source, options: ReadOptions, readers: list[Reader]) -> Read | None:
+    if len(source.data) > limits.TEXT_BYTES or not readers:
+        return None
+    return _read_log(source.text, options, readers)
+
+
+def _read_log(text: str, options: ReadOptions, readers: list[Reader]) -> Read | None:
+    if not (found := [reader for reader in readers if reader.recognises(text)]):
+        return None
+    runs = [run for reader in found for run in reader.read(text, options)]
+    check_count(len(runs), limits.RUNS, "runs")
+    # `cargo test` in the same log has no results, which is no reason for a run of its own.
+    runs = [run for run in runs if run.entries] or runs[:1]
+    return found[0].file_format, merge_partial_runs(runs)
 
 
 def _read_binary(data: bytes, options: ReadOptions) -> list[RunDocument]:
@@ -124,8 +127,8 @@ def _read_binary(data: bytes, options: ReadOptions) -> list[RunDocument]:
         return []
     binary = CONTROL_BYTES.search(data)
     if binary:
-        _tensorflow().check_size(data)
-    runs = _tensorflow().read_binary(data, options) if len(data) <= limits.PROTOBUF_BYTES else []
+        tensorflow().check_size(data)
+    runs = tensorflow().read_binary(data, options) if len(data) <= limits.PROTOBUF_BYTES else []
     if binary and not runs:
         raise InvalidInput(
             "binary data, but not a whole TensorFlow TestResults or BenchmarkEntries message with "
@@ -138,23 +141,3 @@ def _check_listed(data: Any) -> None:
     """Every tool lists its results at the top of its file, or one level down."""
     for part in data.values() if isinstance(data, dict) else [data]:
         check_result_count(len(part) if isinstance(part, list) else 0)
-
-
-def _unknown_json(data: Any) -> InvalidInput:
-    if asv.is_companion(data):
-        return InvalidInput(asv.COMPANION_ALONE)
-    if isinstance(data, dict):
-        reason = f"a run document needs this field, and no other format was recognised; {KNOWN}"
-        return InvalidInput(reason, "entries")
-    return InvalidInput(f"the format of this JSON list is not recognised; {KNOWN}")
-
-
-def _unknown_text(data: bytes) -> InvalidInput:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return InvalidInput("this is a workbook or a zip archive; save it as CSV, or unpack it")
-    if data.startswith(b"--") and b"form-data" in data[:500]:
-        return InvalidInput("this is a form; send the file itself, with curl --data-binary @FILE")
-    return InvalidInput(
-        f"the format is not recognised; {KNOWN}. A CSV needs a header row with a column such as "
-        "name, value, commit or date"
-    )

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from perfdb.formats.logs import without_ci_prefixes
 from perfdb.measure import limits
 from perfdb.measure.codec import invalid_json
 from perfdb.measure.errors import InvalidInput, TooLarge
@@ -18,8 +19,9 @@ from perfdb.measure.limit_checks import check_bytes, check_count, check_json
 # Java's spellings of NUL and of surrogates. ftfy copies the rest of the file for each one.
 MODIFIED_UTF_8 = re.compile(rb"\xc0\x80|\xed[\xa0-\xbf]")
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B")
-# No format is a list of words or numbers, and a title or a log may start as "[nightly]" does.
-JSON_START = re.compile(r"\s*(\{|\[(?!\w))")
+# No format is a list of words or numbers, and a title or a log may start as "[nightly]",
+# "[--- add ---]" and a printed list of Python objects do.
+JSON_START = re.compile(r"\s*(\{|\[(?![\w<-]))")
 VALUE_START = re.compile(r"\S")
 # A file that is gzipped already may be gzipped again on its way to the server.
 GZIP_LAYERS = 2
@@ -49,12 +51,12 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        """With Unix line ends and plain spaces, and without a terminal's colour codes."""
+        """With Unix line ends and plain spaces, and without colour codes or a CI log's times."""
         check_bytes(len(self.data), limits.TEXT_BYTES, " for a file that is not JSON")
         text = COLOUR.sub("", self.decoded).replace("\xa0", " ")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         check_count(text.count("\n"), LINES, "lines")
-        return text
+        return without_ci_prefixes(text)
 
     @property
     def starts_like_json(self) -> bool:

@@ -1,17 +1,22 @@
 """Fields that many tools write alike: loose numbers, times, parameters and machine facts."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from perfdb.measure.codec import convert
-from perfdb.measure.document import Entry, Metric, Scalar
+from perfdb.measure.document import Entry, FormerCase, Metric, Scalar
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.times import parse_time
 
 T = TypeVar("T")
+
+# Windows paths that were written into JSON unescaped: `out\bench.exe` holds a backspace.
+UNESCAPED = str.maketrans({"\b": "/b", "\f": "/f", "\n": "/n", "\r": "/r", "\t": "/t", "\\": "/"})
+BUILD_SUFFIX = re.compile(r"(?:[-_](?=[a-f]*\d)[0-9a-f]{7,40}|-v?\d+(?:\.\d+){1,3})$")
 
 
 def convert_lax(data: Any, kind: type[T], place: str = "") -> T:
@@ -73,3 +78,16 @@ def to_sampled_metric(name: str, samples: list[float], unit: str = "") -> Metric
     if len(samples) == 1:
         return Metric(name, samples[0], unit)
     return Metric(name, unit=unit, samples=samples)
+
+
+def add_params(entry: Entry, **params: Any) -> None:
+    """Name a case more exactly. What is stored without these params continues with them."""
+    if added := non_empty(**params):
+        entry.renamed_from = [FormerCase(entry.name, entry.params), *entry.renamed_from]
+        entry.params = entry.params | added
+
+
+def program_name(path: object) -> str:
+    """An executable without its folder, or the hash or version that changes with each build."""
+    name = str(path or "")[-500:].translate(UNESCAPED).rpartition("/")[2].strip()
+    return BUILD_SUFFIX.sub("", re.sub(r"(?i)\.exe$", "", name))

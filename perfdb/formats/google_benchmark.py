@@ -5,10 +5,12 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from perfdb.formats.fields import (
+    add_params,
     convert_lax,
     first_item,
     non_empty,
     number_duplicates,
+    program_name,
     to_datetime,
     to_sampled_metric,
 )
@@ -67,7 +69,8 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     for index, raw in enumerate(file.benchmarks):
         row = convert_lax(raw, Row, f"benchmarks[{index}]")
         stem, _, suffix = row.name.rpartition("_")
-        if row.run_type is None and f"{stem}_stddev" in names and suffix in AGGREGATES:
+        aggregated = f"{stem}_stddev" in names and f"{stem}_mean" in names
+        if row.run_type is None and aggregated and suffix in AGGREGATES:
             # CSV, and releases before 1.5, mark an aggregate by its name alone.
             row.run_name, row.run_type, row.aggregate_name = stem, "aggregate", suffix
         if row.real_time is not None or row.error_occurred or row.skipped:
@@ -83,6 +86,8 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
         if errors and entry.error is None:
             reason = f"{len(errors)} of its repetitions failed: {errors[0]}"
             entries.append(Entry(entry.name, entry.params, error=reason))
+    for entry in entries:
+        add_params(entry, executable=program_name(file.context.get("executable")))
     return [_to_run(entries, file.context)]
 
 

@@ -4,9 +4,11 @@ import re
 from typing import Any
 
 from perfdb.formats import google_benchmark
+from perfdb.formats.google_console import RUNNING
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.table.cells import BLANK, Numbers, is_amount
 from perfdb.formats.table.headers import Header
+from perfdb.formats.table.records import has_columns
 from perfdb.formats.table.sheet import find_headers, read_sheet
 from perfdb.measure.document import RunDocument
 from perfdb.measure.errors import InvalidInput
@@ -14,14 +16,10 @@ from perfdb.measure.errors import InvalidInput
 REQUIRED_COLUMNS = {"name", "real_time", "time_unit", "error_occurred"}
 TEXTS = {"name", "time_unit", "label", "error_occurred", "error_message"}
 NUMBERS = {"iterations", "real_time", "cpu_time", "bytes_per_second", "items_per_second"}
-# With one of these added, the file is somebody's own table of several runs.
-HISTORY_ROLES = {"commit", "release", "date", "commit_date"}
 
 
 def recognises(text: str) -> bool:
-    headers = find_headers(text)
-    is_history = any(header.role in HISTORY_ROLES for header in headers)
-    return REQUIRED_COLUMNS.issubset(map(_key, headers)) and not is_history
+    return has_columns(text, *REQUIRED_COLUMNS)
 
 
 def read(text: str, options: ReadOptions) -> list[RunDocument]:
@@ -51,7 +49,10 @@ def read(text: str, options: ReadOptions) -> list[RunDocument]:
             record |= {"skipped": True, "skip_message": record.get("error_message", "")}
         if not record.get("name", "").endswith(("_BigO", "_RMS")):
             records.append(record)
-    return google_benchmark.read({"benchmarks": records}, options)
+    # `--benchmark_out_format=csv` starts the file with the lines that the console gets.
+    running = RUNNING.search(text)
+    context = {"executable": running and running[1]}
+    return google_benchmark.read({"benchmarks": records, "context": context}, options)
 
 
 def _key(header: Header) -> str:

@@ -41,14 +41,14 @@ def recognises(data: Any) -> bool:
 
 def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     records = convert_lax(data, list[Record])
-    run = RunDocument([_to_entry(record, f"[{index}]") for index, record in enumerate(records)])
+    run = RunDocument([to_entry(record, f"[{index}]") for index, record in enumerate(records)])
     for first in records[:1]:
         software = non_empty(jmh=first.jmh_version, jdk=first.jdk_version, vm=first.vm_name)
         run.system = non_empty(software=software)
     return [run]
 
 
-def _to_entry(record: Record, place: str) -> Entry:
+def to_entry(record: Record, place: str) -> Entry:
     params = as_params(record.params)
     own = non_empty(mode=record.mode, threads=record.threads if record.threads != 1 else None)
     params |= {f"jmh_{key}" if key in params else key: value for key, value in own.items()}

@@ -20,6 +20,17 @@ CHOICES = {
         "pytorch-v3",
         "github-action-benchmark",
         "bencher-bmf",
+        "torch-benchmark",
+        "torchbench",
+        "inductor",
+        "vllm",
+        "catch2",
+        "benchmarkdotnet",
+        "vitest",
+        "benchmark-js",
+        "julia",
+        "k6",
+        "lnt",
         "csv",
     ),
     "better": ("lower", "higher"),
@@ -27,6 +38,10 @@ CHOICES = {
     "dates": ("day-first", "month-first"),
     "decimal": ("point", "comma"),
 }
+# One log may hold several of them, so they share a reader.
+CARGO_HARNESSES = dict.fromkeys(
+    ("criterion", "cargo-criterion", "divan", "iai", "iai-callgrind", "gungraun"), "cargo-bench"
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             given = (getattr(self, name) or "").strip().lower().replace("_", "-")
+            given = CARGO_HARNESSES.get(given, given) if name == "file_format" else given
             if given and given not in choices:
                 raise InvalidInput(f"{given[:60]!r} is not one of {', '.join(choices)}", name)
             object.__setattr__(self, name, given or None)

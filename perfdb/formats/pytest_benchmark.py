@@ -6,7 +6,8 @@ from msgspec import Struct, field
 
 from perfdb.formats.fields import convert_lax, non_empty, number_duplicates, to_datetime
 from perfdb.formats.options import ReadOptions
-from perfdb.measure.document import Commit, Entry, RunDocument
+from perfdb.measure.document import Commit, Entry, FormerCase, RunDocument
+from perfdb.measure.measurements import without_addresses
 
 NO_COMMIT = (None, "", "unversioned", "unknown")
 
@@ -47,7 +48,7 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
     # The id in `fullname` is the key. `params` can hold an object's address, which never repeats.
     entries = [
         Entry(
-            benchmark.fullname,
+            without_addresses(benchmark.fullname),
             iters=benchmark.stats.iterations,
             wall_time=benchmark.stats.median,
             samples=benchmark.stats.data,
@@ -55,6 +56,10 @@ def read(data: Any, options: ReadOptions) -> list[RunDocument]:
         )
         for benchmark in file.benchmarks
     ]
+    for entry, benchmark in zip(entries, file.benchmarks, strict=True):
+        # With `ids=repr`, the id can hold one too.
+        if entry.name != benchmark.fullname:
+            entry.renamed_from = [FormerCase(benchmark.fullname)]
     number_duplicates(entries)
     run = RunDocument(entries, started_at=to_datetime(file.datetime, "datetime"))
     run.system = _describe_system(file.machine_info)

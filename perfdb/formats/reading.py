@@ -2,7 +2,7 @@
 
 import statistics
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,22 @@ from perfdb.measure.limit_checks import check_bytes, check_entries
 from perfdb.measure.units import parse_unit
 
 DEFAULTS = ReadOptions()
-RESULT_SUFFIXES = {".json", ".jsonl", ".js", ".csv", ".tsv", ".txt", ".pb", ".pbtxt", ".gz"}
+RESULT_SUFFIXES = {
+    ".json",
+    ".jsonl",
+    ".js",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".log",
+    ".xml",
+    ".pb",
+    ".pbtxt",
+    ".gz",
+}
 DOWNSAMPLED_SIZE = 10_001
+
+Warn = Callable[[str], None]
 
 
 def read_bytes(data: bytes, options: ReadOptions = DEFAULTS) -> list[RunDocument]:
@@ -32,24 +46,63 @@ def read_bytes(data: bytes, options: ReadOptions = DEFAULTS) -> list[RunDocument
         return _read(Source(data), options)
 
 
-def read_files(paths: Iterable[Path], options: ReadOptions = DEFAULTS) -> list[RunDocument]:
-    """The runs in files and folders. asv's benchmarks.json is taken from them, or from nearby."""
-    runs: list[RunDocument] = []
+def read_files(
+    paths: Iterable[Path], options: ReadOptions = DEFAULTS, warn: Warn | None = None
+) -> list[RunDocument]:
+    """The runs in files and folders. asv's benchmarks.json is taken from them, or from nearby.
+
+    With `warn`, a damaged file among asv's results is reported to it, and the others are read.
+    """
+    by_file: dict[Path, list[RunDocument]] = {}
     asv_results: list[tuple[Path, Any]] = []
     companions: dict[Path, Any] = {}
+    damaged: dict[Path, InvalidInput] = {}
     for path in _files(paths):
-        with _errors_name_file(path):
-            source = _open(path)
-            data = _asv_json(source, options)
-            if asv.is_companion(data):
-                companions[path] = data
-            elif asv.recognises(data):
-                asv_results.append((path, data))
-            else:
-                runs += _read(source, options)
+        try:
+            with _errors_name_file(path):
+                source = _open(path)
+                data = _asv_json(source, options)
+                if asv.is_companion(data):
+                    companions[path] = data
+                elif asv.recognises(data):
+                    asv_results.append((path, data))
+                else:
+                    by_file[path] = _read(source, options)
+        except InvalidInput as error:
+            # Without benchmarks.json the other files' params would get other names.
+            if not (warn and path.is_file()) or path.suffix != ".json" or path.stem == "benchmarks":
+                raise
+            damaged[path] = error
+    folders = {path.parent for path, _ in asv_results}
+    for path, problem in damaged.items():
+        if not (warn and (path.parent in folders or (folders and _is_asv_folder(path.parent)))):
+            raise problem
+        warn(f"{problem}; this file is left out")
     if companions and not asv_results:
         raise InvalidInput(asv.COMPANION_ALONE, str(next(iter(companions))))
+    if warn:
+        _warn_of_namesakes(by_file, warn)
+    runs = [run for own in by_file.values() for run in own]
     return runs + _read_asv(asv_results, companions, options)
+
+
+def _is_asv_folder(folder: Path) -> bool:
+    return (folder / "machine.json").is_file()
+
+
+def _warn_of_namesakes(by_file: dict[Path, list[RunDocument]], warn: Warn) -> None:
+    """Some tools write a file for each model or setting, and say which only in its name."""
+    first_seen: dict[object, Path] = {}
+    for path, runs in by_file.items():
+        for run in (run for run in runs if not run.commit and not run.started_at):
+            for entry in run.entries:
+                case = (run.suite, run.environment, entry.name, repr(entry.params))
+                if (first := first_seen.setdefault(case, path)) != path:
+                    warn(
+                        f"{first} and {path} both measure {_shown(entry.name)}, so they are two "
+                        "runs of one series; if they are of two set-ups, give each its --suite"
+                    )
+                    return
 
 
 def _read(source: Source, options: ReadOptions) -> list[RunDocument]:
@@ -59,18 +112,19 @@ def _read(source: Source, options: ReadOptions) -> list[RunDocument]:
         file_format, runs = read_source(source, options)
     check_entries([run.entries for run in runs])
     if file_format != "perfdb":
-        return [_finish(run, options) for run in runs]
+        return [finish_run(run, options) for run in runs]
     if options.unit or options.better:
         for entry in (entry for run in runs for entry in run.entries):
             _fill_in(entry, options)
     return runs
 
 
-def _finish(run: RunDocument, options: ReadOptions) -> RunDocument:
+def finish_run(run: RunDocument, options: ReadOptions) -> RunDocument:
     """Normalise a reader's run, and validate it as if it were a posted document."""
     for entry in run.entries:
         # One name must stay one series, however an editor or a file system spells it.
-        entry.name = unicodedata.normalize("NFC", entry.name).replace("\xa0", " ").strip()
+        for case in (entry, *entry.renamed_from):
+            case.name = unicodedata.normalize("NFC", case.name).replace("\xa0", " ").strip()
         _fill_in(entry, options)
         _note_unknowns(entry)
         entry.samples = _downsample(entry.samples)
@@ -85,6 +139,8 @@ def _fill_in(entry: Entry, options: ReadOptions) -> None:
     for metric in entry.metrics:
         if options.better and not (metric.better or parse_unit(metric.unit).better):
             metric.better = "lower" if options.better == "lower" else "higher"
+        if metric.renamed_from and not metric.unit:
+            metric.renamed_from.unit = options.unit or ""
         metric.unit = metric.unit or options.unit or ""
 
 
@@ -126,7 +182,7 @@ def _read_asv(
             with _errors_name_file(found):
                 catalogues[found] = asv.read_catalogue(given.get(found) or _open(found).parsed)
         with _errors_name_file(path):
-            runs.append(_finish(asv.read_run(data, catalogues[found] if found else {}), options))
+            runs.append(finish_run(asv.read_run(data, catalogues[found] if found else {}), options))
     asv.separate_machines(runs)
     return runs
 

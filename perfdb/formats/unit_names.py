@@ -2,6 +2,7 @@
 
 import re
 
+from perfdb.measure.document import Better
 from perfdb.measure.units import parse_unit
 
 BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]$")
@@ -11,6 +12,10 @@ FREE_UNITS = {"%", "percent", "count", "x", "ratio", "score", "points", "cycles"
 # At the end of a name these are more often a minimum, or a variant's letter.
 NOT_UNITS = {"min", "b", "h", "hr"}
 TAIL_CHARS = 60
+COSTS = re.compile(
+    r"(?:^|[^a-z])(?:instructions?|instrs?|insns?|cycles?|cpb|allocs?|allocations?|mallocs?"
+    r"|miss|misses|mispredicts|faults|syscalls)$"
+)
 
 
 def unit_in_name(text: str) -> tuple[str, str]:
@@ -28,6 +33,12 @@ def unit_in_name(text: str) -> tuple[str, str]:
     if (found := SUFFIX.search(text, tail)) and _is_unit(found[1]):
         return text[: found.start()] or text, found[1]
     return text, text if _is_unit(text) else ""
+
+
+def count_direction(unit: str) -> Better | None:
+    """Lower, for a count of what the work cost, such as `cycles/op`. Its rate has no direction."""
+    counted, _, per = unit.lower().partition("/")
+    return "lower" if COSTS.search(counted.strip()) and parse_unit(per).base != "s" else None
 
 
 def _is_unit(word: str) -> bool:

@@ -23,6 +23,20 @@ Samples = Annotated[list[float], Meta(max_length=limits.SAMPLES)]
 Params = Annotated[dict[Name, Scalar | list[Scalar]], Meta(max_length=limits.PARAMS)]
 
 
+class FormerCase(Struct, omit_defaults=True):
+    """What a case may be stored as. Its series then continue under the new name."""
+
+    name: Name
+    params: Params = {}
+
+
+class FormerMetric(Struct, omit_defaults=True):
+    """What a metric may be stored as. `unit` is what the same numbers were labelled with."""
+
+    name: Name
+    unit: Label = ""
+
+
 class Metric(Struct, omit_defaults=True):
     """A named number. The value, samples and limits are all in `unit`."""
 
@@ -34,6 +48,7 @@ class Metric(Struct, omit_defaults=True):
     min_value: float | None = None
     max_value: float | None = None
     error: str | None = None
+    renamed_from: FormerMetric | None = None
 
 
 class OpTime(Struct, omit_defaults=True):
@@ -62,6 +77,7 @@ class Entry(Struct, omit_defaults=True):
     skipped: str | None = None
     warnings: list[str] = []
     profile: list[OpTime] = []
+    renamed_from: Annotated[list[FormerCase], Meta(max_length=limits.FORMER_NAMES)] = []
 
 
 class Commit(Struct, omit_defaults=True):
@@ -89,3 +105,5 @@ class RunDocument(Struct, omit_defaults=True):
     system: dict[str, Any] = {}
     log: str | None = None
     candidate: bool = False
+    continues: Label | None = None
+    """In an import: an earlier environment, whose histories go on in this run's."""

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from perfdb.measure.units import DIRECTIONS, parse_unit
 
 # Far above any measurement, and low enough that squares and sums stay finite.
 MAX_VALUE = 1e100
+# As in Python's `<function f at 0x7f3a1c2b4e50>`, which is another text in every process.
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{4,16}L?\b")
 
 
 class Measurement(Struct, gc=False):
@@ -48,6 +51,10 @@ class Flattened(Struct):
 def canonical_params(params: Mapping[str, Any]) -> dict[str, str]:
     """Params as sorted strings, so that `1`, `1.0` and `"1"` name one series."""
     return {key: _as_text(params[key]) for key in sorted(params)}
+
+
+def without_addresses(text: str) -> str:
+    return ADDRESS.sub("", text)
 
 
 def flatten(document: RunDocument) -> Flattened:
@@ -130,11 +137,11 @@ def _measure(name: str, params: dict[str, str], version: str, metric: Metric) ->
     if ordered[0] < 0 and base == "s":
         return f"the time is negative ({ordered[0]:g} {metric.unit})"
     if scale != 1:
-        samples = [_scaled(sample, scale) for sample in samples]
+        samples = [rescaled(sample, scale) for sample in samples]
     if value is None and scale == 1:
         value = _median_of_sorted(ordered)
     else:
-        value = _median_of_sorted(sorted(samples)) if samples else _scaled(numbers[0], scale)
+        value = _median_of_sorted(sorted(samples)) if samples else rescaled(numbers[0], scale)
     better = metric.better or DIRECTIONS.get(base)
     measured = Measurement(name, params, version, metric.name, base, better, value, samples)
     if metric.min_value is not None or metric.max_value is not None:
@@ -143,13 +150,13 @@ def _measure(name: str, params: dict[str, str], version: str, metric: Metric) ->
     return measured
 
 
-def _scaled(number: float, scale: float) -> float:
+def rescaled(number: float, scale: float) -> float:
     # Dividing by 1e9 is exact where multiplying by 1e-9 is not: 990 ns equals 0.99 us.
     return number / round(1 / scale) if scale < 1e-2 else number * scale
 
 
 def _limit(number: float | None, scale: float) -> float | None:
-    return _scaled(number, scale) if number is not None and abs(number) <= MAX_VALUE else None
+    return rescaled(number, scale) if number is not None and abs(number) <= MAX_VALUE else None
 
 
 def _median_of_sorted(ordered: list[float]) -> float:

@@ -13,6 +13,7 @@ from perfdb.measure.measurements import Measurement
 from perfdb.projects.models import Project
 from perfdb.results import series_cache
 from perfdb.results.bulk import among, fetch_rows, save_all
+from perfdb.results.ended_series import restore_ended
 from perfdb.results.models import Result, Series, Track
 from perfdb.results.packing import case_key
 from perfdb.results.parsed_run import ParsedRun
@@ -27,6 +28,7 @@ class StoredSeries(Struct, gc=False):
     id: int
     unit: str
     better: str | None
+    ended: bool = False
 
 
 def assign_series(
@@ -83,7 +85,9 @@ def _find_series(project: Project, runs: list[TrackRun]) -> list[list[StoredSeri
         _add_to_series_counts(project, Counter(track for track, _, _ in new))
         Series.objects.bulk_create(new.values(), batch_size=20_000)
         known |= {name: StoredSeries(made.pk, made.unit, made.better) for name, made in new.items()}
-    return [list(map(known.__getitem__, own)) for own in names]
+    found = [list(map(known.__getitem__, own)) for own in names]
+    restore_ended([series.id for own in found for series in own if series.ended])
+    return found
 
 
 def _series_names(track: Track, parsed: ParsedRun) -> list[SeriesKey]:
@@ -121,13 +125,13 @@ def _stored(tracks: Sequence[Track], keys: list[int]) -> dict[SeriesKey, StoredS
     # An upload usually brings whole suites, and then one scan beats a probe for each key.
     if sum(counts.values()) > 2 * len(keys):
         stored = stored.filter(among("key", set(keys)))
-    rows = stored.values_list("track", "key", "id", "merged_into", "unit", "better")
+    rows = stored.values_list("track", "key", "id", "merged_into", "unit", "better", "ended")
     history = {track.pk: track.has_history for track in tracks}
     return {
         (track, key, _variant(unit, better, history[track])): StoredSeries(
-            merged_into or pk, unit, better
+            merged_into or pk, unit, better, ended
         )
-        for track, key, pk, merged_into, unit, better in fetch_rows(rows)
+        for track, key, pk, merged_into, unit, better, ended in fetch_rows(rows)
     }
 
 

@@ -1,5 +1,6 @@
 """Reading one series' history, and finding series."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -7,9 +8,10 @@ from django.db.models import Q, QuerySet
 
 from perfdb.measure.display import short_commit
 from perfdb.projects.models import Project
-from perfdb.results.bulk import fetch_rows
-from perfdb.results.models import HISTORY_ORDER, Result, Series, Track
+from perfdb.results.bulk import among, fetch_rows
+from perfdb.results.models import HISTORY_ORDER, Result, RunDetail, Series, Track
 from perfdb.results.packing import Floats, unpack_floats
+from perfdb.results.system_info import System, with_environment
 
 
 class Point(NamedTuple):
@@ -57,3 +59,11 @@ def search(series: QuerySet[Series], text: str) -> QuerySet[Series]:
         tracks = Track.objects.filter(Q(suite__icontains=word) | Q(environment__icontains=word))
         series = series.filter(Q(label__contains=word) | Q(track__in=tracks))
     return series
+
+
+def read_systems(run_ids: Iterable[int]) -> dict[int, System]:
+    """For comparing runs of one history, each with the environment that it was uploaded under."""
+    rows = RunDetail.objects.filter(among("run", run_ids)).values_list(
+        "run", "system", "run__uploaded_environment", "run__track__environment"
+    )
+    return {run: with_environment(system, own or filed) for run, system, own, filed in rows}

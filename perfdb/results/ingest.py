@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain, repeat
+from typing import Any
 
 import msgspec
 from django.db.models import prefetch_related_objects
 from django.utils import timezone
+from msgspec.structs import replace
 
 from perfdb.measure import limits
 from perfdb.measure.document import RunDocument
@@ -22,13 +24,22 @@ from perfdb.results import system_info
 from perfdb.results.assign_series import assign_series
 from perfdb.results.branch_renames import follow_rename
 from perfdb.results.bulk import among, insert_rows
+from perfdb.results.carry_over import carry_over
 from perfdb.results.commit_order import place, run_position
+from perfdb.results.earlier_imports import find_imported
+from perfdb.results.ended_series import archive_ended
+from perfdb.results.environments import Merges, continue_environments
 from perfdb.results.exclusions import exclude_late_arrivals
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
 from perfdb.results.packing import pack_notes, pack_values
 from perfdb.results.parsed_run import ParsedRun
 from perfdb.results.stale_verdicts import note_upload
-from perfdb.results.tracks import branch_of, find_tracks, settle_default_branch
+from perfdb.results.tracks import (
+    branch_of,
+    find_tracks,
+    settle_default_branch,
+    suite_and_environment,
+)
 
 MAX_WARNINGS = 50
 MAX_HOLD = timedelta(minutes=5)
@@ -56,7 +67,7 @@ class IngestResult:
 
 
 def ingest(project: Project, upload: Upload) -> IngestResult:
-    parsed_runs = _parse(upload.documents)
+    parsed_runs = parse_documents(upload.documents, upload.imported)
     key = upload.key or (upload.digest if all(parsed.is_dated for parsed in parsed_runs) else "")
     # An imported file grows between imports, so there each run is recognised by itself.
     fingerprints = [
@@ -70,39 +81,61 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
         if earlier and not all(fingerprints):
             prefetch_related_objects(earlier, "track")
             return IngestResult(earlier, created=False)
-        known = project.runs.filter(among("fingerprint", filter(None, fingerprints)))
-        by_fingerprint = {run.fingerprint: run for run in known.select_related("track")}
-        shared = {"upload_key": key, "upload_digest": upload.digest, "imported": upload.imported}
-        held_until = timezone.now() + MAX_HOLD if upload.hold_alerts else None
+        known = find_imported(project, parsed_runs, fingerprints)
+        warnings = continue_environments(project, upload.documents) if upload.imported else []
+        uploaded = follow_merges(project, parsed_runs)
+        carry_over(project, parsed_runs)
+        shared: dict[str, Any] = {
+            "upload_key": key,
+            "upload_digest": upload.digest,
+            "imported": upload.imported,
+        }
+        shared["alerts_held_until"] = timezone.now() + MAX_HOLD if upload.hold_alerts else None
         runs = {
-            index: Run(fingerprint=each, alerts_held_until=held_until, **shared)
+            index: Run(fingerprint=each, uploaded_environment=uploaded[index], **shared)
             for index, each in enumerate(fingerprints)
-            if each not in by_fingerprint
+            if index not in known
         }
         fresh = [parsed_runs[index] for index in runs]
-        warnings = _store(project, fresh, list(runs.values())) if runs else []
+        warnings += store_runs(project, fresh, list(runs.values())) if runs else []
         if upload.outcome:
             runs[0].outcomes.create(side_by_side=msgspec.to_builtins(upload.outcome), uploaded=True)
-    in_order = [runs.get(index) or by_fingerprint[each] for index, each in enumerate(fingerprints)]
+        in_order = [runs.get(index) or known[index] for index in range(len(parsed_runs))]
+        if upload.imported:
+            # Read again, as a merge may have moved the runs that were known.
+            tracks = project.runs.filter(among("id", [run.pk for run in in_order])).values("track")
+            archive_ended(list(project.tracks.filter(pk__in=tracks)))
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"and {len(warnings) - MAX_WARNINGS:,} more"]
     return IngestResult(in_order, bool(runs), warnings)
 
 
-def _parse(documents: Sequence[RunDocument]) -> list[ParsedRun]:
+def parse_documents(documents: Sequence[RunDocument], imported: bool = False) -> list[ParsedRun]:
     if not documents:
         raise InvalidInput("there is no run in this upload", "body")
     check_entries([document.entries for document in documents])
     check_cases(documents)
     now, parsed_runs, results = timezone.now(), [], 0
     for document in documents:
-        parsed_runs.append(ParsedRun.of(document, now))
+        parsed_runs.append(ParsedRun.of(document, now, imported))
         results += len(parsed_runs[-1].measurements)
         check_count(results, limits.RESULTS, "results", "body")
     return parsed_runs
 
 
-def _store(project: Project, parsed_runs: list[ParsedRun], runs: list[Run]) -> list[str]:
+def follow_merges(project: Project, parsed_runs: list[ParsedRun]) -> list[str]:
+    """Send runs where their environments were merged to. Returns the names that this replaced."""
+    merges, replaced = Merges(project), []
+    for parsed in parsed_runs:
+        given = suite_and_environment(parsed.document)[1]
+        replaced.append(given if given in merges.into else "")
+        if given in merges.into:
+            parsed.document = replace(parsed.document, environment=merges.resolve(given))
+    return replaced
+
+
+def store_runs(project: Project, parsed_runs: list[ParsedRun], runs: list[Run]) -> list[str]:
+    """Returns what to tell. Hold the project's lock."""
     documents = [parsed.document for parsed in parsed_runs]
     branch_notes = settle_default_branch(project, documents) + follow_rename(project, documents)
     tracks = find_tracks(project, documents)
@@ -117,8 +150,9 @@ def _store(project: Project, parsed_runs: list[ParsedRun], runs: list[Run]) -> l
     Run.objects.bulk_create(runs)
     exclude_late_arrivals(project, runs)
     _store_contents(list(zip(runs, parsed_runs, strict=True)))
-    note_upload(runs)
-    for track_id in {track.pk for track in tracks if track.has_history}:
+    if whole := [run for run in runs if not run.open_until]:
+        note_upload(whole)
+    for track_id in {run.track_id for run in whole if run.track.has_history}:
         wake(ANALYZE, track_id)
     notes = _hardware_changes(project, runs) + [note for d in parsed_runs for note in d.warnings()]
     return list(dict.fromkeys(branch_notes + notes))
@@ -138,7 +172,7 @@ def _describe(run: Run, parsed: ParsedRun) -> None:
     run.position = run_position(run.revision, parsed.started_at)
     run.result_count = len(parsed.values)
     run.failure_count = sum(failure.kind != Failure.Kind.SKIPPED for failure in parsed.failures)
-    run.analyzed = not run.track.has_history
+    run.analyzed = not (run.track.has_history or run.open_until)
 
 
 def _store_contents(pairs: list[tuple[Run, ParsedRun]]) -> None:

@@ -1,12 +1,16 @@
 """Joins the history of a renamed benchmark to that of its new name."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+
 from django.db.models import Q
 
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.measurements import rescaled
 from perfdb.results import series_cache
-from perfdb.results.bulk import save_all
+from perfdb.results.bulk import among, fetch_rows, insert_rows, save_all
 from perfdb.results.models import Result, RunValues, Series, Summary
-from perfdb.results.packing import pack_values, unpack_floats, unpack_ids
+from perfdb.results.packing import pack_floats, pack_values, unpack_floats, unpack_values
 from perfdb.results.reanalysis import reanalyze
 
 RUNS_AT_ONCE = 200
@@ -36,6 +40,33 @@ def move_results(old: Series, new: Series) -> None:
     reanalyze([new.track_id])
 
 
+def rewrite_results(joined: Mapping[int, int], scales: Mapping[int, float]) -> None:
+    """Move many series' results to others, and multiply some. Both are by series id."""
+    results = Result.objects.filter(among("series", {*joined, *scales}))
+    run_ids = sorted(set(results.values_list("run", flat=True)))
+    for start in range(0, len(run_ids), RUNS_AT_ONCE):
+        chunk = run_ids[start : start + RUNS_AT_ONCE]
+        own = results.filter(among("run", chunk))
+        by_run = defaultdict(list)
+        for series, run, *rest in fetch_rows(own.values_list("series", "run", "value", "samples")):
+            by_run[run].append((series, *rest))
+        own.delete()
+        rows, repacked = [], []
+        for packed in RunValues.objects.filter(among("run", chunk)):
+            values = unpack_values(packed.series_ids, packed.numbers)
+            for old, value, samples in by_run[packed.run_id]:
+                new, scale = joined.get(old, old), scales.get(old, 1.0)
+                # Where a run measured both, each value stays where it is.
+                new, scale = (old, 1.0) if new != old and new in values else (new, scale)
+                del values[old]
+                values[new] = rescaled(value, scale)
+                scaled = [rescaled(sample, scale) for sample in unpack_floats(samples).tolist()]
+                rows.append((new, packed.run_id, values[new], pack_floats(scaled) or None))
+            repacked.append(RunValues(run_id=packed.run_id, **pack_values(values)))
+        insert_rows(Result, rows)
+        save_all(repacked)
+
+
 def _check(old: Series, new: Series) -> None:
     old.refresh_from_db()
     new.refresh_from_db()
@@ -50,7 +81,6 @@ def _check(old: Series, new: Series) -> None:
 
 
 def _renamed(packed: RunValues, old: Series, new: Series) -> RunValues:
-    ids, numbers = unpack_ids(packed.series_ids), unpack_floats(packed.numbers)
-    values = dict(zip(ids.tolist(), numbers.tolist(), strict=True))
+    values = unpack_values(packed.series_ids, packed.numbers)
     values[new.pk] = values.pop(old.pk)
     return RunValues(run_id=packed.run_id, **pack_values(values))

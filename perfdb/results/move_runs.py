@@ -44,7 +44,7 @@ def move_runs(project: Project, runs: QuerySet[Run]) -> None:
     for ((source, _), members), target in zip(groups.items(), targets, strict=True):
         left: set[int] = set()
         for batch in batched(members, lambda run: run.result_count, MAX_RESULTS_AT_ONCE):
-            left |= _move_results(project, batch, target)
+            left |= move_run_results(project, batch, target).keys()
         _keep_base_as_ancestor(members[0])
         moved = Run.objects.filter(among("id", [run.pk for run in members]))
         CandidateVerdict.objects.filter(run__in=moved).delete()
@@ -69,8 +69,8 @@ def _keep_base_as_ancestor(first: Run) -> None:
         RunDetail.objects.filter(run=first).update(base_ancestors=ancestors)
 
 
-def _move_results(project: Project, runs: list[Run], target: Track) -> set[int]:
-    """Returns the ids of the series that they were in."""
+def move_run_results(project: Project, runs: list[Run], target: Track) -> dict[int, int]:
+    """Returns, for each series that they were in, the one that they are in now."""
     packed = RunValues.objects.in_bulk([run.pk for run in runs])
     old_ids = {run.pk: tuple(unpack_ids(packed[run.pk].series_ids).tolist()) for run in runs}
     left = {pk for ids in old_ids.values() for pk in ids}
@@ -103,7 +103,7 @@ def _move_results(project: Project, runs: list[Run], target: Track) -> set[int]:
         if len(values) < run.result_count:
             Run.objects.filter(pk=run.pk).update(result_count=len(values))
     save_all(repacked)
-    return left
+    return {old: new for own in new_ids.values() for old, new in own.items()}
 
 
 def _parse(run: Run, series: list[Series]) -> ParsedRun:

@@ -50,6 +50,10 @@ def pack_values(values: Mapping[int, float]) -> dict[str, bytes]:
     return {"series_ids": pack_ids(ids), "numbers": numbers}
 
 
+def unpack_values(series_ids: Blob, numbers: Blob) -> dict[int, float]:
+    return dict(zip(unpack_ids(series_ids).tolist(), unpack_floats(numbers).tolist(), strict=True))
+
+
 def pack_ids(ids: ArrayLike) -> bytes:
     """In order. A suite's series are mostly made together, so they form a few ranges."""
     array = np.asarray(ids, np.int64)

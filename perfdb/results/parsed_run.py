@@ -8,6 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 
 import msgspec
+from msgspec.structs import replace
 
 from perfdb.measure import limits
 from perfdb.measure.display import format_case, format_value
@@ -36,11 +37,13 @@ class ParsedRun:
     """Warnings about where its measurements were stored."""
 
     @classmethod
-    def of(cls, document: RunDocument, now: datetime) -> "ParsedRun":
+    def of(cls, document: RunDocument, now: datetime, imported: bool = False) -> "ParsedRun":
         flat = flatten(document)
         series_digest = _series_digest(flat.measurements)
         failures = [_to_failure(omission) for omission in flat.omissions]
-        started_at = clamp(document.started_at or now, now)
+        # An old run that does not say when it was measured is as old as its commit.
+        committed = document.commit.time if imported and document.commit else None
+        started_at = clamp(document.started_at or committed or now, now)
         parsed = cls(document, started_at, flat.measurements, series_digest, failures)
         for measurement in flat.measurements:
             limited = measurement.min_value is not None or measurement.max_value is not None
@@ -71,7 +74,12 @@ class ParsedRun:
         return bool(self.document.commit or self.document.started_at)
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self.document, order="sorted")).hexdigest()
+        """Without what other runs of its file may have had a say in."""
+        entries = [
+            replace(e, renamed_from=[]) if e.renamed_from else e for e in self.document.entries
+        ]
+        own = replace(self.document, entries=entries, continues=None)
+        return hashlib.sha256(msgspec.json.encode(own, order="sorted")).hexdigest()
 
     def notes(self) -> list[Entry]:
         """What the entries say besides their measurements."""

@@ -20,7 +20,7 @@ def run_results(run: Run) -> list[Result]:
 
 
 def to_document(run: Run) -> RunDocument:
-    notes = {_key(note): note for note in unpack_notes(run.detail.notes)}
+    notes = _notes(run)
     entries: dict[tuple[int, str], Entry] = {}
 
     def entry_for(key: int, name: str, params: dict[str, Any], version: str = "") -> Entry:
@@ -59,6 +59,24 @@ def to_document(run: Run) -> RunDocument:
         system=run.detail.system,
         log=run.detail.log or None,
     )
+
+
+def _notes(run: Run) -> dict[int, Entry]:
+    """By case key. They hold the names that were uploaded, which a series may since have left."""
+    notes = {_key(note): note for note in unpack_notes(run.detail.notes)}
+    old_names = run.track.series.filter(among("case_key", notes)).exclude(merged_into=None)
+    fields = ("case_key", "merged_into__case_key", "merged_into__name", "merged_into__params")
+    renamed = {
+        key: replace(notes[old], name=name, params=params)
+        for old, key, name, params in old_names.values_list(*fields)
+    }
+    # A merge of one metric leaves the case's other series under the old name.
+    if renamed:
+        left = run.track.series.filter(among("case_key", notes), merged_into=None)
+        gone = set(old_names.values_list("case_key", flat=True))
+        gone -= set(left.values_list("case_key", flat=True))
+        notes = {key: note for key, note in notes.items() if key not in gone}
+    return renamed | notes
 
 
 def _key(entry: Entry) -> int:

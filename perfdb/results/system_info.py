@@ -32,6 +32,13 @@ def stable_hash(system: System) -> int:
     return hash_key(sorted(_facts(system))) if system else 0
 
 
+def with_environment(system: System, environment: str) -> System:
+    """Where merged environments meet in a history, the name is one more fact that changed."""
+    software = system.get("software")
+    facts = software if isinstance(software, dict) else {}
+    return system | {"software": facts | {"environment": environment}}
+
+
 def differences(before: System, after: System) -> list[Difference]:
     old, new = dict(_facts(before)), dict(_facts(after))
     keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))

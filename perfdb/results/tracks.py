@@ -21,6 +21,11 @@ def branch_of(document: RunDocument) -> str:
     return (document.branch or "").strip().removeprefix("refs/heads/")
 
 
+def suite_and_environment(document: RunDocument) -> tuple[str, str]:
+    suite, environment = (document.suite or "").strip(), (document.environment or "").strip()
+    return suite or DEFAULT, environment or DEFAULT
+
+
 def is_history(project: Project, document: RunDocument) -> bool:
     given = branch_of(document)
     if document.base or document.pull_request or document.candidate:
@@ -104,5 +109,4 @@ def get_or_create_tracks(project: Project, names: Sequence[TrackName]) -> list[T
 
 def _track_name(project: Project, document: RunDocument) -> TrackName:
     branch = (branch_of(document) or project.main_branch) if is_history(project, document) else ""
-    suite, environment = (document.suite or "").strip(), (document.environment or "").strip()
-    return suite or DEFAULT, environment or DEFAULT, branch
+    return *suite_and_environment(document), branch

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from django.core.cache import cache
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from perfdb.measure.errors import InvalidInput
@@ -29,6 +30,9 @@ SINCE_RUNS = 16
 # A series that none of this many last runs measured has left the suite.
 LATEST_RUNS = 5
 CACHE_SECONDS = 600
+ARCHIVED = Q(series_count__gt=0) & ~Exists(
+    Series.objects.filter(track=OuterRef("pk"), merged_into=None, archived=False)
+)
 
 
 class Mover(NamedTuple):
@@ -50,6 +54,8 @@ class Trend(Figures):
     track: Track
     runs: list[Run]
     """The last few, oldest first."""
+    archived: bool = False
+    """All its series are."""
 
     @property
     def latest(self) -> Run | None:
@@ -65,10 +71,12 @@ class Trend(Figures):
     def overdue(self) -> bool:
         """Silent for over a day, and for twice as long as between any of its recent runs."""
         times = sorted(run.started_at for run in self.runs)
-        if len(times) < 5:
+        if len(times) < 5 or self.archived or not (latest := self.latest):
             return False
         longest = max(later - earlier for earlier, later in pairwise(times))
-        return timezone.now() - times[-1] > max(2 * longest, timedelta(hours=26))
+        due = times[-1] + max(2 * longest, timedelta(hours=26))
+        # A history that had ended before it was imported is not expected to go on.
+        return timezone.now() > due and not (latest.imported and latest.received_at > due)
 
 
 def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> list[Trend]:
@@ -79,7 +87,10 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
     plans = [_plan(*(ids[part] for part in own)) for own in track_windows]
     shown = [plan.runs[-SHOWN_RUNS:] for plan in plans]
     runs = Run.objects.filter(among("id", {run for last in shown for run in last}))
-    by_id = {r.pk: r for r in runs.only("commit", "started_at", "failure_count", "result_count")}
+    fields = ("commit", "started_at", "received_at", "imported", "failure_count", "result_count")
+    by_id = {run.pk: run for run in runs.only(*fields)}
+    archived = Track.objects.filter(among("id", [track.pk for track in tracks]), ARCHIVED)
+    archived_ids = set(archived.values_list("id", flat=True))
     # A run's values change only in a merge, which raises its track's version.
     keys = [
         f"trend:{hash_key(str(project.created_at), track.version, *plan)}"
@@ -91,7 +102,12 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
         cache.set_many(computed, CACHE_SECONDS)
         figures |= computed
     return [
-        Trend(track=track, runs=[by_id[pk] for pk in last if pk in by_id], **vars(figures[key]))
+        Trend(
+            track=track,
+            runs=[by_id[pk] for pk in last if pk in by_id],
+            archived=track.pk in archived_ids,
+            **vars(figures[key]),
+        )
         for track, last, key in zip(tracks, shown, keys, strict=True)
     ]
 

@@ -13,6 +13,7 @@ from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
 from perfdb.notify import outbox
 from perfdb.queues.celery_app import ANALYZE, DELIVER, JUDGE, PROVE, TICK, make_app
+from perfdb.results.growing_runs import close_quiet_runs
 from perfdb.server.middleware import is_outage
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ SWEEPS: list[Callable[[], None]] = [
     schedules.fire_due,
     dispatch.sweep,
     schedules.settle_slots,
+    close_quiet_runs,
     analysis.sweep,
     prove_candidates.sweep,
     workflow.sweep,

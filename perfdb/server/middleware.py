@@ -92,4 +92,4 @@ def _error_response(request: HttpRequest, status: int, detail: str) -> HttpRespo
 
 
 def _is_api(request: HttpRequest) -> bool:
-    return request.path.startswith(("/api/", "/readyz"))
+    return request.path.startswith(("/api/", "/readyz", "/codespeed/", "/conbench/"))

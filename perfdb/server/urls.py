@@ -10,5 +10,6 @@ urlpatterns = [
     path("readyz", health_checks.readyz, name="readyz"),
     path("metrics", health_checks.metrics, name="metrics"),
     path("api/", include("perfdb.api.urls")),
+    path("", include("perfdb.api.tracker_urls")),
     path("", include("perfdb.web.urls")),
 ]

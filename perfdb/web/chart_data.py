@@ -17,8 +17,8 @@ from perfdb.results.adjusted_values import (
     has_adjustment,
     history_effects,
 )
-from perfdb.results.history import Point, included_results
-from perfdb.results.models import HISTORY_ORDER, Failure, RunDetail, Series
+from perfdb.results.history import Point, included_results, read_systems
+from perfdb.results.models import HISTORY_ORDER, Failure, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.public_fields import PublicFilter
 from perfdb.results.system_info import differences
@@ -85,7 +85,7 @@ def encode(
                 {"x": places[item.run], "run": item.run, "text": _note(reason)}
                 for item, reason in failures.items()
             ],
-            "systems": _system_changes(points, places, public),
+            "systems": _system_changes(main, points, places, public),
         }
     )
 
@@ -137,13 +137,16 @@ def _build_axis(lines: list[set[AxisRun]]) -> tuple[list[AxisRun], dict[int, int
 
 
 def _system_changes(
-    points: list[Point], places: dict[int, int], public: PublicFilter
+    series: Series, points: list[Point], places: dict[int, int], public: PublicFilter
 ) -> list[dict[str, Any]]:
     described = [point for point in points if point.software]
     steps = [(a.run, b.run) for a, b in pairwise(described) if a.software != b.software]
-    steps = steps[-MAX_SYSTEM_CHANGES:]
-    details = RunDetail.objects.filter(run__in={run for step in steps for run in step})
-    systems = {run: public.apply(s, "system") for run, s in details.values_list("run", "system")}
+    merged = series.track.runs.exclude(uploaded_environment__in=("", series.track.environment))
+    names = dict(merged.values_list("id", "uploaded_environment"))
+    joins = [(a.run, b.run) for a, b in pairwise(points) if names.get(a.run) != names.get(b.run)]
+    steps = list(dict.fromkeys(steps[-MAX_SYSTEM_CHANGES:] + joins[-MAX_SYSTEM_CHANGES:]))
+    stored = read_systems({run for step in steps for run in step})
+    systems = {run: public.apply(system, "system") for run, system in stored.items()}
     marks = []
     for before, after in steps:
         if found := differences(systems.get(before, {}), systems.get(after, {})):

@@ -6,10 +6,10 @@ import pytest
 
 from perfdb.client.ci_detection import detect_job
 from perfdb.client.git import GitError, describe_commit
-from perfdb.client.project import merge_partial_runs
 from perfdb.client.run_placement import Checkout, Placement, place_history
 from perfdb.measure.document import Commit, Entry, RunDocument
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.partial_runs import merge_partial_runs
 
 GITHUB_PULL = {
     "GITHUB_ACTIONS": "true",

@@ -122,7 +122,10 @@ def _pages(project, alert, series, candidate):
         for table in names
         for kind in ("csv", "json")
     ]
-    settings = [f"settings/{name}" for name in ("", "rules/", "exclusions/", "subscriptions/")]
+    settings = [
+        f"settings/{name}"
+        for name in ("", "rules/", "exclusions/", "environments/", "subscriptions/")
+    ]
     admins = [
         "settings/members/",
         "settings/tokens/",

@@ -84,6 +84,8 @@ class Invocation:
             entries.append(Entry(suite, error=log.explain(failure, self.since)))
         for entry in entries:
             entry.params = {**self.params, **entry.params}
+            for former in entry.renamed_from:
+                former.params = {**self.params, **former.params}
         return entries
 
 

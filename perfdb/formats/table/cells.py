@@ -19,6 +19,8 @@ AMOUNT = re.compile(
 )
 GROUPING = re.compile(r"[\s'’_]")
 NUMERIC_DATE = re.compile(r"(\d{1,2})([./-])\s?(\d{1,2})\2\s?(?:\d{4}|\d\d)\b")
+# From 2001 to 2065, in seconds, or in thousandths, millionths or billionths of one.
+UNIX_TIME = re.compile(r"([12]\d{9})(?:[.,]\d{1,9}|\d{3}|\d{6}|\d{9})?")
 SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
@@ -85,6 +87,10 @@ def is_date(cell: str) -> bool:
     )
 
 
+def is_unix_time(cell: str) -> bool:
+    return bool(UNIX_TIME.fullmatch(cell))
+
+
 class Dates:
     """Reads dates in the order that the option or the file's own cells settle."""
 
@@ -103,6 +109,9 @@ class Dates:
         if re.fullmatch(r"[3-6]\d{4}([.,]\d{1,20})?", cell):
             days = float(cell.replace(",", "."))
             return SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86_400))
+        if unix := UNIX_TIME.fullmatch(cell):
+            fraction = float(f"0.{cell[10:].lstrip('.,')}0")
+            return datetime.fromtimestamp(int(unix[1]) + fraction, UTC)
         if not is_date(cell):
             return parse_time(cell, place)
         if re.match(r"\d{4}-", cell):

@@ -2,15 +2,25 @@
 
 import re
 from datetime import datetime
+from typing import Any
 
 from perfdb.formats.fields import non_empty
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.table.cells import BLANK, FAILED, Dates, Numbers, is_amount, is_date
-from perfdb.formats.table.columns import COMMIT_IN_TEXT, assign_columns
+from perfdb.formats.table.columns import COMMIT_IN_TEXT, assign_columns, case_keys, tells_rows_apart
 from perfdb.formats.table.sheet import Row, read_sheet
-from perfdb.formats.unit_names import BRACKETED, unit_in_name
+from perfdb.formats.table.summary_rows import summary_lines
+from perfdb.formats.unit_names import BRACKETED, count_direction, unit_in_name
 from perfdb.measure import limits
-from perfdb.measure.document import Better, Commit, Entry, Metric, RunDocument
+from perfdb.measure.document import (
+    Better,
+    Commit,
+    Entry,
+    FormerCase,
+    FormerMetric,
+    Metric,
+    RunDocument,
+)
 from perfdb.measure.errors import InvalidInput, TooLarge
 
 DIRECTIONS: dict[Better, str] = {
@@ -19,7 +29,6 @@ DIRECTIONS: dict[Better, str] = {
 }
 MANGLED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 NO_ERROR = re.compile(r"^(no|false|ok)$", re.IGNORECASE)
-SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|average|mean", re.IGNORECASE)
 
 
 def read(text: str, options: ReadOptions) -> list[RunDocument]:
@@ -36,11 +45,14 @@ class SheetReader:
         self.dates = Dates(dates + [header.label for header in sheet.headers], options)
         self.placed = any(any(self._run_cells(row)) for row in sheet.rows)
         self.runs: dict[tuple[object, ...], RunDocument] = {}
+        # Stored series may have as params only the unknown columns that told their rows apart.
+        keys = case_keys(sheet, columns, unknown=False) if columns.unknown else []
+        self.telling = [at for at in columns.unknown if tells_rows_apart(sheet, keys, at)]
 
     def read(self) -> list[RunDocument]:
-        count = 0
+        count, summaries = 0, summary_lines(self.sheet, self.columns, self.numbers)
         for row in self.sheet.rows:
-            if self._is_totals_row(row):
+            if row.line in summaries:
                 continue
             for column in self.columns.values:
                 if entry := self._entry(row, column):
@@ -63,14 +75,6 @@ class SheetReader:
         """The cells that say which run a row is of."""
         return [self._cell(row, role) for role in ("commit", "date") if role in self.columns.roles]
 
-    def _is_totals_row(self, row: Row) -> bool:
-        """A spreadsheet's line of totals. A benchmark, suite or metric may be called "sum" too."""
-        first = next(filter(None, row.cells))
-        if not SUMMARY_ROW.fullmatch(first):
-            return False
-        placing = self._run_cells(row)
-        return first in placing or not any(placing or [self._cell(row, "name")])
-
     def _entry(self, row: Row, column: int) -> Entry | None:
         cell, header = row.cells[column], self.sheet.headers[column]
         place = self.sheet.place(row, column)
@@ -82,17 +86,35 @@ class SheetReader:
         name, metric, unit = self._describe(row, column)
         if not name:
             raise InvalidInput("this value has no benchmark name", place)
-        entry = Entry(name, non_empty(**self._labelled(row, self.columns.params)))
+        columns = self.columns
+        inferred = [at for at in columns.unknown if columns.is_param(at, row.cells[at])]
+        # A name from a header is in lower case, so that a retyped header changes nothing.
+        from_header = "name" not in columns.roles
+        entry = Entry(name.lower() if from_header else name, self._params(row, inferred))
+        for others in (self.telling, [], inferred):
+            former = FormerCase(name, self._params(row, others))
+            if former not in (FormerCase(entry.name, entry.params), *entry.renamed_from):
+                entry.renamed_from.append(former)
+        spelled, metric = metric, metric.lower() if metric == header.label else metric
         if error or (FAILED.fullmatch(cell) and metric == "value"):
             entry.error = error or cell
         elif FAILED.fullmatch(cell):
             entry.metrics = [Metric(metric, error=cell)]
         else:
             value, own_unit = self.numbers.read(cell, place)
-            unit = own_unit or header.unit or self._cell(row, "unit") or unit
-            entry.metrics = [Metric(metric, value, unit, self._direction(row))]
-            entry.extras = non_empty(**self._labelled(row, self.columns.notes))
+            unit = self._cell(row, "unit") or unit
+            former_metric = FormerMetric(spelled, own_unit or header.unit or unit)
+            unit = own_unit or header.plain_unit or unit
+            better = self._direction(row) or count_direction(unit)
+            entry.metrics = [Metric(metric, value, unit, better)]
+            if former_metric != FormerMetric(metric, unit):
+                entry.metrics[0].renamed_from = former_metric
+            notes = columns.notes + [at for at in columns.unknown if at not in inferred]
+            entry.extras = non_empty(**self._labelled(row, notes))
         return entry
+
+    def _params(self, row: Row, unknown: list[int]) -> dict[str, Any]:
+        return non_empty(**self._labelled(row, self.columns.params + unknown))
 
     def _describe(self, row: Row, column: int) -> tuple[str, str, str]:
         """The benchmark's name, the metric's, and a unit that either of them holds."""
@@ -100,12 +122,13 @@ class SheetReader:
         if "name" not in roles:
             if column == roles.get("value") and "unit" in roles:
                 return "", "value", ""  # Rows of several units are not one benchmark.
-            return header.label, "value", ""
+            return self.columns.repeats.get(column, header.label) or "value", "value", ""
         name, unit = row.cells[roles["name"]], ""
         if BRACKETED.search(name[-60:]) and not self._cell(row, "unit"):
             name, unit = unit_in_name(name)
-        if column != roles.get("value") and not self.columns.values_are_runs:
-            return name, header.label, unit
+        label = self.columns.repeats.get(column, header.label)
+        if label and column != roles.get("value") and not self.columns.values_are_runs:
+            return name, label, unit
         metric, metric_unit = unit_in_name(self._cell(row, "metric"))
         return name, metric or "value", metric_unit or unit
 
@@ -135,7 +158,7 @@ class SheetReader:
         by_column = self.columns.values_are_runs
         # A run's column is headed by its commit, its date, both, or any other label.
         if named := by_column and COMMIT_IN_TEXT.search(label):
-            commit, label = named[0], label.replace(named[0], "").strip(" ()[]@,/-")
+            commit, label = named[0].lower(), label.replace(named[0], "").strip(" ()[]@,/-")
         dated_column = by_column and is_date(label)
         if by_column and not dated_column and not named:
             commit = label

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ HEAD_ROWS = 50
 COLUMNS = 25_000
 CELLS = 10 * limits.RESULTS
 COMMENT = re.compile(r"#|//\s")
+RULE = re.compile(r"[-:=+]{6,}")
 BUILD_NUMBER = re.compile(r"#\d+")
 # Digits and brackets as East Asian keyboards type them.
 FULL_WIDTH = {ord(char) + 0xFEE0: char for char in "0123456789.()[]%/+-"}
@@ -40,12 +42,12 @@ class Sheet(NamedTuple):
 
 
 def find_headers(text: str) -> list[Header]:
-    found = _find_header(text)
+    found = _find_header(text[:HEAD_CHARS])
     return [read_header(cell) for cell in found[1].cells] if found else []
 
 
 def read_sheet(text: str) -> Sheet:
-    found = _find_header(text)
+    found = _find_header(text[:HEAD_CHARS])
     if found is None:
         reason = "no header row with a column such as name, value, commit or date was found"
         raise InvalidInput(reason, "line 1")
@@ -84,7 +86,12 @@ def _check_above(text: str, separator: str, header: Row) -> None:
 def _body(text: str, separator: str, header: Row) -> list[Row]:
     width, rows = len(header.cells), []
     for row in _rows(text, separator, strict=True):
-        if row.line <= header.line or row.cells == header.cells:
+        # The last is the rule under a Markdown table's header.
+        if (
+            row.line <= header.line
+            or row.cells == header.cells
+            or RULE.fullmatch("".join(row.cells))
+        ):
             continue
         if COMMENT.match(row.cells[0]) and not BUILD_NUMBER.fullmatch(row.cells[0]):
             continue
@@ -109,11 +116,13 @@ def _are_units(cells: list[str]) -> bool:
     return all(read_header(f"x ({c})").unit and not c[0].isdigit() for c in cells if c)
 
 
+# Each reader of a table asks for it in turn.
+@lru_cache(maxsize=1)
 def _find_header(text: str) -> tuple[str, Row] | None:
     """The first of the fullest rows that look like a header, under any separator."""
     best, found = (0, 0), None
     for separator in SEPARATORS:
-        rows = list(islice(_rows(text[:HEAD_CHARS], separator, strict=False), HEAD_ROWS))
+        rows = list(islice(_rows(text, separator, strict=False), HEAD_ROWS))
         for index, row in enumerate(rows):
             below = [each for each in rows[index + 1 :] if not COMMENT.match(each.cells[0])]
             score = _header_score(row, below[0] if below else None)

@@ -96,6 +96,17 @@ class Exclusion(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
 
+class EnvironmentMerge(models.Model):
+    """One environment's runs, past and future, are filed under another name."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="environment_merges")
+    environment = models.CharField(max_length=200)
+    into = models.CharField(max_length=200)
+    actor = models.CharField(max_length=255)
+    created_at = models.DateTimeField(default=timezone.now)
+    undone_at = models.DateTimeField(null=True)
+
+
 class Run(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs", db_index=False)
     track = models.ForeignKey(Track, models.CASCADE, related_name="runs", db_index=False)
@@ -106,6 +117,9 @@ class Run(models.Model):
     pull_request = models.CharField(max_length=200, blank=True)
     always_candidate = models.BooleanField(
         default=False, help_text="It joins no history even if its branch is tracked, as a check."
+    )
+    uploaded_environment = models.CharField(
+        max_length=200, blank=True, help_text="Set once a merge has filed it under another."
     )
     hostname = models.CharField(max_length=255, blank=True)
     hardware = models.TextField(blank=True, help_text="CPU and GPU models.")
@@ -122,6 +136,9 @@ class Run(models.Model):
     failure_count = models.IntegerField()
     imported = models.BooleanField(default=False)
     analyzed = models.BooleanField(default=False)
+    open_until = models.DateTimeField(
+        null=True, help_text="More results may join it, so it is not yet analysed or judged."
+    )
     alerts_held_until = models.DateTimeField(
         null=True, help_text="The email of an alert that it opens waits for its CI job's claim."
     )
@@ -147,6 +164,10 @@ class Run(models.Model):
             ),
             # The sweep for runs that wait for analysis.
             models.Index(fields=["track"], name="run_pending", condition=Q(analyzed=False)),
+            # The sweep for runs that have gone quiet.
+            models.Index(
+                fields=["open_until"], name="run_open", condition=Q(open_until__isnull=False)
+            ),
             # The uploads for which a new alert's email waits.
             models.Index(
                 fields=["track"], name="run_holding", condition=Q(alerts_held_until__isnull=False)

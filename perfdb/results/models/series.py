@@ -29,6 +29,9 @@ class Series(models.Model):
         max_length=6, null=True, choices=[("lower", "lower"), ("higher", "higher")]
     )
     archived = models.BooleanField(default=False)
+    ended = models.BooleanField(
+        default=False, help_text="An import archived it, so a new result restores it."
+    )
     merged_into = models.ForeignKey("self", models.CASCADE, null=True, related_name="aliases")
 
     class Meta:
