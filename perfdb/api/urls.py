@@ -8,6 +8,8 @@ from perfdb.api.errors import no_such_route
 from perfdb.api.views import (
     acceptances,
     alerts,
+    backfills,
+    credentials,
     environments,
     experiments,
     fleet,
@@ -25,6 +27,8 @@ router = SimpleRouter()
 for prefix, views in {
     "acceptances": acceptances.Acceptances,
     "alerts": alerts.Alerts,
+    "backfills": backfills.Backfills,
+    "credentials": credentials.Credentials,
     "environment-merges": environments.EnvironmentMerges,
     "exclusions": rules_exclusions_subscriptions.Exclusions,
     "experiments": experiments.Experiments,

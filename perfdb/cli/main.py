@@ -17,14 +17,14 @@ from perfdb.measure.errors import PerfdbError
 # Each is the function of that name in the module of that name, apart from those in RENAMED.
 COMMANDS = [
     *("up", "manage", "serve", "worker", "bench", "sysinfo", "parse", "upload", "run", "import"),
-    *("ci", "check", "compare", "detect", "ab", "bisect", "demo"),
+    *("ci", "check", "compare", "detect", "ab", "bisect", "backfill", "demo"),
 ]
 RENAMED = {"import": "import_history"}
 
 # These hand every argument on, --help included.
 PASS_THROUGH = {"manage"}
 # The light client (client/pyproject.toml) lacks what these need.
-SERVICE_COMMANDS = {"up", "manage", "serve", "worker", "demo"}
+SERVICE_COMMANDS = {"up", "manage", "serve", "demo"}
 SERVICE_MODULES = ("django", "celery", "cronsim", "pythonjsonlogger")
 
 

@@ -77,6 +77,8 @@ class Entry(Struct, omit_defaults=True):
     skipped: str | None = None
     warnings: list[str] = []
     profile: list[OpTime] = []
+    disturbed: bool = False
+    """Its host is known to have held it up, as a throttled or shared GPU does."""
     renamed_from: Annotated[list[FormerCase], Meta(max_length=limits.FORMER_NAMES)] = []
 
 

@@ -8,7 +8,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("projects", "0003_candidate_experiments"),
-        ("results", "0007_experiment_outcome"),
+        ("results", "0008_disturbed_entries"),
     ]
 
     operations = [
