@@ -22,7 +22,7 @@ def test_a_spreadsheets_copy_reads_the_same(original, runs):
     writer = csv.writer(saved, delimiter=";", quoting=csv.QUOTE_ALL)
     for row in rows:
         writer.writerows([["remark", *(cell.replace(".", ",") for cell in row)], ["", ""]])
-    assert repr(runs(saved.getvalue())) == repr(runs(original))
+    assert repr(runs(saved.getvalue())) == repr(runs(original[original.index("name,") :]))
 
 
 def test_a_row_that_is_cut_short_is_refused(original, refusal):

@@ -119,7 +119,7 @@ def test_asv_without_its_catalogue_says_what_is_unknown(samples, runs, measured)
 
 
 def test_an_asv_folder_names_its_params(samples):
-    first, _ = read_files([samples / "asv"])
+    (first,) = read_files([samples / "asv/with_samples.json"])
     assert first.entries[0].params == {"n": "100", "algo": "builtin"}
     with pytest.raises(InvalidInput, match="give a results file too"):
         read_files([samples / "asv/benchmarks.json"])

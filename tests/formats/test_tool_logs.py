@@ -91,5 +91,5 @@ def test_criterion_with_colours_odd_names_and_element_rates(measured):
 def test_libtest_failures_and_namesakes(measured, omitted):
     block = "running 2 tests\ntest a ... bench: 5 ns/iter (+/- 1)\ntest b ... {}\n"
     text = block.format("FAILED") + block.format("ignored, slow")
-    assert [m.params for m in measured(text)] == [{}, {"in": "2"}]
+    assert [m.params for m in measured(text)] == [{}, {"occurrence": "2"}]
     assert [o.skipped for o in omitted(text)] == [False, True]
