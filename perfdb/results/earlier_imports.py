@@ -1,4 +1,4 @@
-"""Recognises the runs that an earlier import stored, so that a file that has grown adds the rest."""
+"""Recognises the runs of an earlier import, so that a file that has grown adds only the rest."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -21,7 +21,7 @@ MAX_TRACKS = 500
 
 
 def archive_ended(tracks: Sequence[Track]) -> None:
-    """`tracks` are those of one import, whose newest run is the measure. Hold the project's lock."""
+    """`tracks` are those of one import, whose newest run is the measure. Hold the lock."""
     recent = {
         track: list(
             track.runs.order_by(*NEWEST_FIRST).values_list("position", "imported")[:MIN_RUNS]

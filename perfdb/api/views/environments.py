@@ -21,7 +21,7 @@ class EnvironmentMergeSerializer(serializers.ModelSerializer[EnvironmentMerge]):
 
 
 class EnvironmentMerges(Collection):
-    """Continues one environment's histories as another's, or under a new name. Delete it to undo."""
+    """Continues an environment's histories as another's, or under a new name. Delete to undo."""
 
     queryset = EnvironmentMerge.objects.filter(undone_at=None)
     serializer_class = EnvironmentMergeSerializer
