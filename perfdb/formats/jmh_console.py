@@ -144,7 +144,7 @@ def _to_entry(record: jmh.Record, line: int) -> Entry:
     entry = jmh.to_entry(record, f"line {line}")
     entry.metrics[1:] = [metric for metric in entry.metrics[1:] if metric.value == metric.value]
     primary = entry.metrics[0]
-    if any(value != value for value in primary.samples or [primary.value]):
+    if any(value != value for value in (*primary.samples, primary.value)):
         primary.error = TOO_SMALL
     return entry
 

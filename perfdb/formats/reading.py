@@ -15,7 +15,7 @@ from perfdb.formats.decoding import Source
 from perfdb.formats.options import ReadOptions
 from perfdb.measure import limits
 from perfdb.measure.codec import TOO_DEEP, check_storable, convert
-from perfdb.measure.document import Entry, RunDocument
+from perfdb.measure.document import Entry, FormerCase, RunDocument
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.limit_checks import check_bytes, check_entries
 from perfdb.measure.units import parse_unit
@@ -123,7 +123,8 @@ def finish_run(run: RunDocument, options: ReadOptions) -> RunDocument:
     """Normalise a reader's run, and validate it as if it were a posted document."""
     for entry in run.entries:
         # One name must stay one series, however an editor or a file system spells it.
-        for case in (entry, *entry.renamed_from):
+        cases: list[Entry | FormerCase] = [entry, *entry.renamed_from]
+        for case in cases:
             case.name = unicodedata.normalize("NFC", case.name).replace("\xa0", " ").strip()
         _fill_in(entry, options)
         _note_unknowns(entry)

@@ -136,7 +136,8 @@ def _printed_entry(lines: list[str], iterations: int, threads: int, number: int)
 
 
 def _tables(text: str) -> Iterator[Entry]:
-    label, columns, threads, env = "", None, None, None
+    label, threads, env = "", None, None
+    columns: list[str] | None = None
     # The unit comes after its table.
     waiting: list[Metric] = []
     for number, line in numbered_lines(text):

@@ -169,7 +169,8 @@ def _rename_failures(project: Project, renames: Sequence[Rename]) -> None:
     failures = list(Failure.objects.filter(tracks, old_keys))
     acceptances = list(project.acceptances.filter(old_keys))
     suite, environment, _ = next(iter(cases))
-    for row in (*failures, *acceptances):
+    rows: list[Failure | Acceptance] = [*failures, *acceptances]
+    for row in rows:
         where = (suite, environment, row.case_key)
         if isinstance(row, Acceptance) and (row.suite, row.environment) != where[:2]:
             continue

@@ -61,7 +61,7 @@ def _find_renamed(
     return found
 
 
-def _place(document: RunDocument) -> tuple[str, ...]:
+def _place(document: RunDocument) -> tuple[str, str, str, str]:
     commit = document.commit.id if document.commit else ""
     return *suite_and_environment(document), branch_of(document), commit
 

@@ -39,7 +39,8 @@ class UploadedCases:
 
     def names(self) -> set[str]:
         entries = [entry for each in self.renamed.values() for entry in each]
-        return {case.name for entry in entries for case in (entry, *entry.renamed_from)}
+        former = {case.name for entry in entries for case in entry.renamed_from}
+        return former | {entry.name for entry in entries}
 
 
 def case_of(name: str, params: Mapping[str, Any]) -> Case:

@@ -63,7 +63,8 @@ LAYOUTS = {
     ),
     "vitest": (
         "",
-        " ✓ a.bench.js > {g} 6ms\n     name   hz  min  max  mean  p75  p99  p995  p999  rme  samples\n",
+        " ✓ a.bench.js > {g} 6ms\n"
+        "     name   hz  min  max  mean  p75  p99  p995  p999  rme  samples\n",
         *("\n", "   · {n}  {v}.00  0.1  0.9  0.5  0.6  0.7  0.8  0.9  ±1.00%  500\n", ""),
     ),
     "benchmark.js": ("", "", "", "{g}#{n} x {v} ops/sec ±1.00% (90 runs sampled)\n", ""),
@@ -77,7 +78,8 @@ LAYOUTS = {
     ),
     "hyperfine": (
         *("", "", ""),
-        "Benchmark 1: {g} {n}\n  Time (mean ± σ):  {v}.0 ms ±   1.0 ms    [User: 1 ms, System: 1 ms]\n"
+        "Benchmark 1: {g} {n}\n"
+        "  Time (mean ± \u03c3):  {v}.0 ms ±   1.0 ms    [User: 1 ms, System: 1 ms]\n"
         "  Range (min … max):    1.0 ms …  999.0 ms    5 runs\n\n",
         "",
     ),

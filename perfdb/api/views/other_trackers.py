@@ -110,7 +110,8 @@ class ConbenchResults(APIView):
         quiet = timedelta(seconds=settings.PERFDB_QUIET_SECONDS)
         (run,) = add_results(project, [conbench.read(request.data)], quiet)
         # The clients take anything but a 201 for a failure, also on a retry.
-        echoed = {key: request.data.get(key) for key in ("run_id", "batch_id", "timestamp", "tags")}
+        posted = convert(request.data, dict[str, Any])
+        echoed = {key: posted.get(key) for key in ("run_id", "batch_id", "timestamp", "tags")}
         link = page_url("run", project.slug, run.pk)
         return Response({"id": str(run.pk), **echoed, "links": {"run": link}}, 201)
 

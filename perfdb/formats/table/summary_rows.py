@@ -53,11 +53,11 @@ class _Arithmetic:
         found: set[int] = set()
         above: list[Row] = []
         group: list[Row] = []
-        tries = 0
+        tries = misses = 0
         for row in rows:
-            summarise = named[row.line]
+            summarise = named[row.line] if misses < MAX_SUMMARIES else None
             tries += bool(summarise)
-            parts = [group, above] if tries <= MAX_SUMMARIES else [group[-1000:]]
+            parts = [group, above] if tries <= MAX_SUMMARIES else [group]
             if summarise is math.fsum and not above:
                 # A total may head its table.
                 parts = [[each for each in rows if not named[each.line]]] if tries < 3 else []
@@ -65,6 +65,7 @@ class _Arithmetic:
                 found.add(row.line)
                 group = []
             else:
+                misses += bool(summarise)
                 above.append(row)
                 group.append(row)
         return found
