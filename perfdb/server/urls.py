@@ -10,6 +10,7 @@ urlpatterns = [
     path("readyz", health_checks.readyz, name="readyz"),
     path("metrics", health_checks.metrics, name="metrics"),
     path("api/", include("perfdb.api.urls")),
+    path("", include("perfdb.api.tracker_urls")),
     path("", include("perfdb.web.urls")),
     path("", include("perfdb.web.account_urls")),
 ]
