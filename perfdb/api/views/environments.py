@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from perfdb.api.views.base import Collection
-from perfdb.api.views.rules_exclusions_subscriptions import MAINTAINED
+from perfdb.api.views.patterns import MAINTAINED
 from perfdb.results.environments import merge_environments, undo_merge
 from perfdb.results.models import EnvironmentMerge
 
