@@ -4,7 +4,6 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-import jwt
 from msgspec import Struct
 
 from perfdb.client.forges.addresses import Address
@@ -54,6 +53,9 @@ class GitHubApp(NamedTuple):
         _tokens.pop(self, None)
 
     def _as_app(self) -> Http:
+        # Here, as its cryptography would slow every start of the service.
+        import jwt
+
         # GitHub allows ten minutes, and advises dating it back in case the clocks differ.
         now = int(time.time())
         claims = {"iss": self.app_id, "iat": now - 60, "exp": now + 8 * 60}

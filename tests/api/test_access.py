@@ -195,6 +195,8 @@ def rows(api):
     delivery = channel.deliveries.create(project=channel.project, channel="webhook", kind="event")
     ids |= {"channels": channel.pk, "deliveries": delivery.pk}
     Notice.objects.create(schedule_id=ids["schedules"], reason="secret-log")
+    merge = channel.project.environment_merges.create(environment="old", into="default")
+    ids["environment"] = merge.pk
     ids["forges"] = stored_connection(Project.objects.get(slug="demo")).pk
     return ids
 

@@ -15,11 +15,11 @@ def test_json_has_a_line_for_each_result_and_failure(tmp_path):
         {"name": "c", "skipped": "no GPU"},
     ]
     (tmp_path / "run").write_text(json.dumps({"commit": {"id": "c1"}, "entries": entries}))
-    case = {"commit": "c1", "name": "a", "params": {"n": "1"}}
+    case = {"suite": None, "commit": "c1", "name": "a", "params": {"n": "1"}}
     assert list(map(json.loads, parse("--json", tmp_path / "run").stdout.splitlines())) == [
         case | {"metric": "wall_time", "unit": "s", "better": "lower", "value": 2},
         case | {"metric": "cpu_time", "error": "the value is not a number"},
-        {"commit": "c1", "name": "b", "params": {}, "error": "crashed"},
+        {"suite": None, "commit": "c1", "name": "b", "params": {}, "error": "crashed"},
     ]
 
 

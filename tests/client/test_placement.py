@@ -48,7 +48,7 @@ def placed(path, variables=None, run=None, **flags):
 def test_a_shallow_clone_still_tells_parents_and_commit_time(repo):
     commit = describe_commit(repo.clone("shallow", "--depth=1").path, "HEAD")
     time = datetime(2026, 12, 1, 10, tzinfo=UTC)
-    assert commit == Commit(repo.change, [repo.fork], time, "Ada", "Change it")
+    assert commit == Commit(repo.change, [repo.fork], time, "Ada", "Change it", "ada@example.com")
 
 
 @pytest.mark.parametrize("ref", ["absent", "--all", "HEAD^{tree}", ""])

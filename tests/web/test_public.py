@@ -9,6 +9,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve, reverse
 
 from perfdb.alerts.models import Alert
+from perfdb.api import tracker_urls
 from perfdb.jobs.models import Job, JobOutput, Notice, Worker
 from perfdb.measure.document import Commit
 from perfdb.measure.experiments import Bisection, ExperimentRow, Finding, OpChange
@@ -56,7 +57,8 @@ def routes(resolver=None, prefix="", arguments=()):
         names = (*arguments, *each.pattern.regex.groupindex)
         if isinstance(each, URLResolver):
             yield from routes(each, f"{each.namespace}:" if each.namespace else prefix, names)
-        elif "rest" not in names:
+        # Other trackers' routes only take uploads.
+        elif "rest" not in names and each not in tracker_urls.urlpatterns:
             yield prefix + each.name, names
 
 
