@@ -12,7 +12,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.measure.limit_checks import check_count, check_entry_count
 
 HEADER = re.compile(r"Benchmark {1,2000}+Time(?:\(ns\))? {1,99}CPU(?:\(ns\))? {1,99}Iterations(.*)")
-RUNNING = re.compile(r"Running (.{1,500}?)[,;\t ]{0,99}\nRun on \(")
+RUNNING = re.compile(r'Running (.{1,500}?)[,;\t "]{0,99}\n"?Run on \(')
 DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S{0,9}")
 TIME = r"(\d{1,30}(?:\.\d{1,9})?(?:e[+-]\d{1,3})?) (ns|us|ms|s)"
 RESULT = re.compile(rf" {TIME} {{1,99}}{TIME} {{1,99}}(\d{{1,19}})(?: |$)")

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from perfdb.formats.fields import convert_lax, non_empty
+from perfdb.formats.logs import NUMBER, to_number
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.unit_names import unit_in_name
 from perfdb.measure.document import Better, Commit, Entry, Metric, RunDocument
@@ -80,6 +81,8 @@ def _to_metric(label: str, named: bool, value: float | str | list[float] | None)
     name = name if named else "value"
     if value == "pass":
         return Metric(name, 1, "pass", "higher")
+    if isinstance(value, str) and re.fullmatch(NUMBER, value):
+        value = to_number(value)
     if value is None or isinstance(value, str):
         return Metric(name, error=value or "failed")
     if isinstance(value, list):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,20 @@ def test_utf_8_is_never_taken_for_another_encoding(measured, text):
 def test_json_saved_on_windows_keeps_its_letters(measured, encoding):
     (result,) = measured('[{"name": "größe", "value": 2, "unit": "µs"}]'.encode(encoding))
     assert (result.name, result.value) == ("größe", 2e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("csv/unix_time_long.csv", lambda text: f"{text}Total,,736,\n"),
+        ("csv/unix_time_long.csv", lambda text: f"```csv\n{text}```\n"),
+        ("csv/total_row.csv", lambda text: f"{text}Total,1000.0\n"),
+        ("hyperfine/export.csv", lambda text: f"{text}Total,1.6964,,1.6906,,,,\n"),
+        ("benchmark-js/with_error.txt", lambda text: text.replace("\n", "  \n").rstrip()),
+        ("torchbench/metrics-20261103091240.json", lambda text: text.replace("8.412", '"8.412"')),
+        ("google-benchmark/repetitions.csv", lambda text: re.sub("(?m)^(Run.*)", r'"\1"', text)),
+    ],
+)
+def test_what_a_spreadsheet_or_an_editor_adds_changes_nothing(runs, name, edit):
+    text = (SAMPLES / name).read_text()
+    assert edit(text) != text and repr(runs(edit(text))) == repr(runs(text))

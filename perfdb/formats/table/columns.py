@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from perfdb.formats.table.cells import BLANK, FAILED, is_amount, is_date, is_unix_time, unit_of
 from perfdb.formats.table.headers import Header
-from perfdb.formats.table.sheet import Sheet
+from perfdb.formats.table.sheet import TOTAL, Sheet
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.units import parse_unit
 
@@ -51,8 +51,10 @@ class Columns(NamedTuple):
 
 
 def assign_columns(sheet: Sheet) -> Columns:
+    # A total's label may stand in a column of numbers or dates.
+    rows = [row for row in sheet.rows if not TOTAL.fullmatch(row.cells[0])] or sheet.rows
     filled = [
-        [row.cells[at] for row in sheet.rows if not BLANK.fullmatch(row.cells[at])]
+        [row.cells[at] for row in rows if not BLANK.fullmatch(row.cells[at])]
         for at in range(len(sheet.headers))
     ]
     repeats = _repeats(sheet, filled)

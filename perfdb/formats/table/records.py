@@ -1,12 +1,14 @@
 """Rows by their columns' names, for a CSV that a tool wrote and a spreadsheet may have saved."""
 
+import math
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from perfdb.formats.options import ReadOptions
 from perfdb.formats.table.cells import BLANK, Numbers, is_amount
-from perfdb.formats.table.sheet import find_headers, read_sheet
+from perfdb.formats.table.sheet import TOTAL, find_headers, read_sheet
+from perfdb.formats.table.summary_rows import TOLERANCE
 from perfdb.measure.errors import InvalidInput
 
 # With one of these added, the file is somebody's own table of several runs.
@@ -47,7 +49,16 @@ def read_records(
                 if unit:
                     raise InvalidInput(f"{cell[:60]!r} is not a number", sheet.place(row, at))
         records.append(record)
+    if TOTAL.fullmatch(sheet.rows[-1].cells[0]) and _is_sum(records[-1], records[:-1]):
+        records.pop()
     return records
+
+
+def _is_sum(total: Record, parts: list[Record]) -> bool:
+    return any(
+        value and math.isclose(value, sum(p.numbers.get(key, 0) for p in parts), rel_tol=TOLERANCE)
+        for key, value in total.numbers.items()
+    )
 
 
 def _key(header: str) -> str:

@@ -22,6 +22,7 @@ COLUMNS = 25_000
 CELLS = 10 * limits.RESULTS
 COMMENT = re.compile(r"#|//\s")
 RULE = re.compile(r"[-:=+]{6,}")
+TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.IGNORECASE)
 BUILD_NUMBER = re.compile(r"#\d+")
 # Digits and brackets as East Asian keyboards type them.
 FULL_WIDTH = {ord(char) + 0xFEE0: char for char in "0123456789.()[]%/+-"}
@@ -86,12 +87,7 @@ def _check_above(text: str, separator: str, header: Row) -> None:
 def _body(text: str, separator: str, header: Row) -> list[Row]:
     width, rows = len(header.cells), []
     for row in _rows(text, separator, strict=True):
-        # The last is the rule under a Markdown table's header.
-        if (
-            row.line <= header.line
-            or row.cells == header.cells
-            or RULE.fullmatch("".join(row.cells))
-        ):
+        if row.line <= header.line or row.cells == header.cells or _is_markdown(row.cells):
             continue
         if COMMENT.match(row.cells[0]) and not BUILD_NUMBER.fullmatch(row.cells[0]):
             continue
@@ -109,6 +105,14 @@ def _body(text: str, separator: str, header: Row) -> list[Row]:
         )
         raise InvalidInput(reason, f"line {wide.line}")
     return rows
+
+
+def _is_markdown(cells: list[str]) -> bool:
+    """A code fence, or the rule under a table's header."""
+    is_rule = RULE.fullmatch("".join(cells)) or (
+        any(map(RULE.fullmatch, cells)) and not any(map(is_amount, cells))
+    )
+    return bool(is_rule) or cells[0] == "```"
 
 
 def _are_units(cells: list[str]) -> bool:

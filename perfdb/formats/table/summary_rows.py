@@ -54,10 +54,12 @@ class _Arithmetic:
         above: list[Row] = []
         group: list[Row] = []
         tries = misses = 0
-        for row in rows:
+        for index, row in enumerate(rows):
             summarise = named[row.line] if misses < MAX_SUMMARIES else None
             tries += bool(summarise)
-            parts = [group, above] if tries <= MAX_SUMMARIES else [group]
+            # A spreadsheet's sum over a whole column takes in the subtotals too.
+            wider = [above, rows[:index]] if summarise and tries <= MAX_SUMMARIES else []
+            parts = [group, *wider]
             if summarise is math.fsum and not above:
                 # A total may head its table.
                 parts = [[each for each in rows if not named[each.line]]] if tries < 3 else []
