@@ -194,3 +194,8 @@ def test_only_totals_and_comments_are_passed_over(measured, text):
 )
 def test_no_measurement_is_lost_to_a_lookalike(measured, text):
     assert [(m.value, m.unit) for m in measured(text)] == [(1, "s"), (2, "s")]
+
+
+def test_the_rule_of_a_markdown_table_is_never_its_header(measured):
+    (result,) = measured("| METHOD | MEAN |\n|------- |-----:|\n| Sha256 | 612.5 ms |\n")
+    assert (result.name, result.value) == ("Sha256", 0.6125)

@@ -126,7 +126,8 @@ def _find_header(text: str) -> tuple[str, Row] | None:
     """The first of the fullest rows that look like a header, under any separator."""
     best, found = (0, 0), None
     for separator in SEPARATORS:
-        rows = list(islice(_rows(text, separator, strict=False), HEAD_ROWS))
+        head = islice(_rows(text, separator, strict=False), HEAD_ROWS)
+        rows = [row for row in head if not _is_markdown(row.cells)]
         for index, row in enumerate(rows):
             below = [each for each in rows[index + 1 :] if not COMMENT.match(each.cells[0])]
             score = _header_score(row, below[0] if below else None)
