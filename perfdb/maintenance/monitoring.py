@@ -25,7 +25,8 @@ _migrated = False
 
 
 def record_tick() -> None:
-    LastTick(pk=1, at=timezone.now()).save()
+    # Two ticks may both be the first, and a plain save would then insert twice.
+    LastTick.objects.update_or_create(pk=1, defaults={"at": timezone.now()})
 
 
 def last_tick() -> datetime | None:
