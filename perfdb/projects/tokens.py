@@ -27,7 +27,11 @@ def create_token(
 
 
 def find_token(secret: str) -> Token | None:
-    tokens = Token.objects.filter(digest=_digest(secret), revoked_at=None)
+    return find_by_digest(_digest(secret))
+
+
+def find_by_digest(digest: str) -> Token | None:
+    tokens = Token.objects.filter(digest=digest, revoked_at=None)
     return tokens.exclude(created_by__is_active=False).select_related("project").first()
 
 

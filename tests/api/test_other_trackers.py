@@ -9,8 +9,10 @@ import pyperf
 import pytest
 from benchadapt import BenchmarkResult
 from benchadapt.adapters import CallableAdapter
+from django.contrib.auth.models import User
 from django.utils import timezone
 
+from perfdb.projects.tokens import create_token
 from perfdb.results.growing_runs import close_quiet_runs
 from tests.support.runs import analyze
 
@@ -168,3 +170,12 @@ def test_conbench_s_sign_in_needs_a_token_that_uploads(client, project, make_tok
     assert post().status_code == 400
     project.tokens.update(revoked_at=timezone.now())
     assert post().status_code == 401
+
+
+def test_conbench_s_cookie_ends_when_its_token_s_maker_is_deactivated(client, project):
+    maker = User.objects.create(username="maker")
+    _, token = create_token(project, "upload", by=maker)
+    client.post("/conbench/api/login/", {"password": token}, "application/json")
+    assert client.post("/conbench/api/benchmarks/", {}, "application/json").status_code == 400
+    User.objects.update(is_active=False)
+    assert client.post("/conbench/api/benchmarks/", {}, "application/json").status_code == 401

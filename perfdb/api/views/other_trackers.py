@@ -23,7 +23,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import BY_SCOPE, Can
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Scope, Token
-from perfdb.projects.tokens import find_token
+from perfdb.projects.tokens import find_by_digest, find_token
 from perfdb.results.growing_runs import add_results
 
 MAX_BODY_BYTES = 16 * limits.MIB
@@ -50,8 +50,7 @@ class ConbenchCookieAuthentication(BaseAuthentication):
             digest = signing.loads(request.COOKIES.get(COOKIE, ""), salt=COOKIE)
         except signing.BadSignature:
             return None
-        tokens = Token.objects.filter(digest=digest, revoked_at=None).select_related("project")
-        return (AnonymousUser(), token) if (token := tokens.first()) else None
+        return (AnonymousUser(), token) if (token := find_by_digest(digest)) else None
 
     def authenticate_header(self, request: Request) -> str:
         """With one, a refusal is a 401, on which the clients sign in again."""
