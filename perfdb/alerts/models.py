@@ -73,6 +73,10 @@ class Alert(models.Model):
         indexes = [models.Index(fields=["project", "state", "-rank"], name="alert_inbox")]
 
     @property
+    def is_unresolved(self) -> bool:
+        return not self.withdrawn and self.state in self.UNRESOLVED
+
+    @property
     def same_revision(self) -> bool:
         """The step lies between two runs of one revision, so the environment caused it."""
         good, bad = self.last_good, self.first_bad

@@ -1,17 +1,16 @@
 """Connecting a project to its repository."""
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from perfdb.client.forges.http import ForgeError, ForgeRefused, TokenRefused
 from perfdb.forges.models import Connection, ForgeTask
+from perfdb.forges.queue import make_due
 from perfdb.forges.remote import Remote
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.projects.outbound import AddressRefused
-from perfdb.queues.celery_app import POST_TO_FORGES
 
 # These change together, so that a stored secret can never be sent to a new address.
 SIGN_IN_FIELDS = ["kind", "url", "api_url", "app_id", "secret"]
@@ -50,24 +49,19 @@ def save_options(connection: Connection) -> None:
     """Statuses follow. Save nothing else of it, as a sender may be changing that."""
     connection.save(update_fields=OPTION_FIELDS)
     verdicts = connection.tasks.filter(kind=ForgeTask.Kind.VERDICT)
-    _make_due(verdicts.filter(pk__in=verdicts.order_by("-id")[:100]))
+    make_due(verdicts.filter(pk__in=verdicts.order_by("-id")[:100]))
 
 
 def retry_now(connection: Connection) -> None:
     """Ends the wait after a failure, and takes up again what was given up."""
     row = Connection.objects.filter(pk=connection.pk)
     row.update(paused_until=timezone.now(), failures=0, error="")
-    _make_due(connection.tasks.exclude(error=""))
+    make_due(connection.tasks.exclude(error=""))
 
 
 def recent_tasks(connection: Connection) -> QuerySet[ForgeTask]:
     """Those that found nothing to do are left out."""
     return connection.tasks.filter(~Q(outcome="") | ~Q(error="") | Q(tried_at=None)).order_by("-id")
-
-
-def _make_due(tasks: QuerySet[ForgeTask]) -> None:
-    tasks.update(due_at=timezone.now(), attempts=0, version=F("version") + 1)
-    wake(POST_TO_FORGES)
 
 
 def _sign_in(remote: Remote) -> str:

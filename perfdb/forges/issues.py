@@ -11,7 +11,6 @@ from perfdb.client.forges.base import Issue
 from perfdb.client.markdown import link_to
 from perfdb.forges.alert_text import alert_markdown, alert_marker, alert_title, load_alert
 from perfdb.forges.models import AlertIssue, Connection, ForgeTask
-from perfdb.forges.queue import is_unresolved
 from perfdb.forges.remote import Remote
 from perfdb.projects.links import page_url
 from perfdb.projects.locks import locked
@@ -53,7 +52,7 @@ def sync_issue(remote: Remote, task: ForgeTask) -> timedelta | None:
     if not (alert and stored):
         return None
     issue = remote.forge.issue(stored.number) if stored.number else _open(remote, alert, stored)
-    resolved = not is_unresolved(alert)
+    resolved = not alert.is_unresolved
     if resolved != stored.resolved:
         # This first, as it is safe to repeat if the comment then fails.
         if issue.closed != resolved:

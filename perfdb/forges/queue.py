@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Proof
@@ -40,13 +40,9 @@ def queue_for_events(project: Project, events: Sequence[Event]) -> None:
     queue(connection, Kind.ISSUE, issues.values_list("alert", flat=True))
 
 
-def is_unresolved(alert: Alert) -> bool:
-    return not alert.withdrawn and alert.state in Alert.UNRESOLVED
-
-
 def is_news(alert: Alert) -> bool:
     """An imported one is not, nor one that was accepted at the gate."""
-    return bool(alert.announce_at) and is_unresolved(alert)
+    return bool(alert.announce_at) and alert.is_unresolved
 
 
 def ask_for_issue(alert: Alert) -> AlertIssue:
@@ -54,7 +50,7 @@ def ask_for_issue(alert: Alert) -> AlertIssue:
     with locked(alert.project_id) as project:
         if not (connection := Connection.objects.filter(project=project).first()):
             raise Conflict("the project is not connected to a forge")
-        if not is_unresolved(alert):
+        if not alert.is_unresolved:
             raise Conflict("the alert is closed; reopen it first", "alert")
         issue, _ = connection.issues.get_or_create(alert=alert)
         queue(connection, Kind.ISSUE, [alert.pk])
@@ -66,8 +62,11 @@ def queue(connection: Connection, kind: str, subjects: Iterable[object]) -> None
         return
     tasks = (ForgeTask(connection=connection, kind=kind, subject=name) for name in sorted(names))
     ForgeTask.objects.bulk_create(tasks, ignore_conflicts=True)
-    queued = connection.tasks.filter(among("subject", names), kind=kind)
-    queued.update(due_at=timezone.now(), attempts=0, version=F("version") + 1)
+    make_due(connection.tasks.filter(among("subject", names), kind=kind))
+
+
+def make_due(tasks: QuerySet[ForgeTask]) -> None:
+    tasks.update(due_at=timezone.now(), attempts=0, version=F("version") + 1)
     wake(POST_TO_FORGES)
 
 

@@ -17,7 +17,7 @@ from perfdb.jobs.models import Notice
 from perfdb.notify import chat_text, webhooks
 from perfdb.notify.interests import wants
 from perfdb.notify.models import TEST_EVENT, Delivery, EventType, Receiver
-from perfdb.notify.recipients import is_fixed, is_unresolved
+from perfdb.notify.recipients import is_fixed
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
@@ -60,7 +60,7 @@ def _type_to_send(receiver: Receiver, event: Event, alert: Alert, was_told: bool
             return None
         if EventType.OPENED in receiver.events and receiver.created_at <= alert.created_at:
             # One that was refuted, accepted or withdrawn before anyone heard of it is no news.
-            is_news = is_unresolved(alert) or (is_fixed(alert) and event.type == EventType.OPENED)
+            is_news = alert.is_unresolved or (is_fixed(alert) and event.type == EventType.OPENED)
             return EventType.OPENED.value if is_news else None
     return event.type if event.type in receiver.events else None
 

@@ -73,13 +73,9 @@ def is_still_wanted(delivery: Delivery) -> bool:
     if delivery.kind == Kind.RECOVERY:
         return alert.outcome == Alert.State.FIXED
     if delivery.kind == Kind.RELAPSE:
-        return is_unresolved(alert)
+        return alert.is_unresolved
     # One that has recovered meanwhile is still sent, followed by its recovery.
-    return (is_unresolved(alert) or is_fixed(alert)) and bool(changes_for(delivery, alert))
-
-
-def is_unresolved(alert: Alert) -> bool:
-    return not alert.withdrawn and alert.state in Alert.UNRESOLVED
+    return (alert.is_unresolved or is_fixed(alert)) and bool(changes_for(delivery, alert))
 
 
 def is_fixed(alert: Alert) -> bool:
@@ -119,7 +115,7 @@ def _for_alert(
     firsts = own.filter(kind__in=(Kind.ALERT, Kind.ASSIGNED))
     if is_fixed(alert):
         yield from _replies(firsts, Kind.RECOVERY, alert=alert)
-    elif is_unresolved(alert):
+    elif alert.is_unresolved:
         before_split = Q(alert=alert.split_from_id or 0, sent_at__lt=alert.created_at)
         earlier = Delivery.objects.filter(merged | before_split, project=alert.project_id)
         told = set(earlier.values_list("address", flat=True))

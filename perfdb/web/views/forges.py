@@ -11,7 +11,7 @@ from perfdb.alerts.models import Alert
 from perfdb.forges import connections
 from perfdb.forges.issues import issue_state
 from perfdb.forges.models import Connection
-from perfdb.forges.queue import ask_for_issue, is_unresolved
+from perfdb.forges.queue import ask_for_issue
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.web.forms import EditForm, NameListField, post_data, require_valid, save_form
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
@@ -99,7 +99,7 @@ def issue_context(access: Access, alert: Alert) -> dict[str, Any]:
     """For an alert's page."""
     if not (access.can(VIEW_PRIVATE) and (issue := issue_state(alert))):
         return {}
-    return {"issue": issue, "unresolved": is_unresolved(alert)}
+    return {"issue": issue, "unresolved": alert.is_unresolved}
 
 
 def _connection(request: ProjectRequest, pk: int) -> Connection:
