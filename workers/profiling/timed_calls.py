@@ -36,6 +36,21 @@ def sample_test(
     pair: TargetPair, side: int, test: str, samples: int, deadline: float
 ) -> Stacks | None:
     """None if the command runs no pytest session with this benchmark."""
+    total: Stacks = defaultdict(float)
+    while True:
+        began = time.monotonic()
+        if (found := _sample_session(pair, side, test, samples, deadline)) is None:
+            return total or None
+        for stack, count in found.items():
+            total[stack] += count
+        # A test that makes its own calls can end within a few samples, so it is run again.
+        if sum(total.values()) >= samples / 2 or 2 * time.monotonic() - began > deadline:
+            return total
+
+
+def _sample_session(
+    pair: TargetPair, side: int, test: str, samples: int, deadline: float
+) -> Stacks | None:
     with start_session(pair, side, {"PERFDB_PROFILER": str(os.getpid())}, [test]) as session:
         if test not in session.benchmarks:
             return None

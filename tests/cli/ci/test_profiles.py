@@ -54,7 +54,7 @@ def assert_planted_is_first(profile, graph):
 
 
 @pytest.mark.parametrize(
-    "call", ["benchmark(shop.checkout)", "benchmark.pedantic(shop.checkout, rounds=100)"]
+    "call", ["benchmark(shop.checkout)", "benchmark.pedantic(shop.checkout, rounds=200)"]
 )
 def test_a_pytest_benchmark_is_profiled_alone(repo, ci, tmp_path, call):
     tests = f"""
