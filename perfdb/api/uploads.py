@@ -43,6 +43,7 @@ PARAMETERS = LABELS | {
     "commit": "The commit id.",
     "parents": "Its parents' ids, separated by commas.",
     "commit_time": "Its commit date, such as `2026-12-01T10:00:00Z`.",
+    "tags": "Its tags, such as `v1.2`, separated by commas.",
     "candidate": "`true` keeps the run out of every history, whatever its branch.",
     "import": "`true` loads history without emailing anyone.",
     "hold_alerts": "`true` makes a new alert's email wait a few minutes for `experiments/claim/`.",
@@ -58,13 +59,16 @@ def read_upload(request: Request) -> Upload:
         raise WrongMediaType(hint, "Content-Type")
     query = {name: str(request.query_params[name]).strip() for name in request.query_params}
     query["parents"] = ",".join(request.query_params.getlist("parents"))
+    if "tags" in query:
+        query["tags"] = ",".join(request.query_params.getlist("tags"))
     imported, candidate = _boolean(query, "import"), _boolean(query, "candidate")
     options = ReadOptions(**{name: query.get(name) or None for name in READ_OPTIONS})
 
     body = read_body(request)
     documents = read_bytes(body, options)
-    if query.get("commit") and len({d.commit.id for d in documents if d.commit}) > 1:
-        raise InvalidInput("the file holds runs of several commits, so it cannot be set", "commit")
+    for name in ("commit", "tags"):
+        if query.get(name) and len({d.commit.id for d in documents if d.commit}) > 1:
+            raise InvalidInput("the file holds runs of several commits, so it cannot be set", name)
     for document in documents:
         _apply(query, document)
         document.candidate = document.candidate or candidate
@@ -122,7 +126,9 @@ def _apply(query: Mapping[str, str], document: RunDocument) -> None:
         commit["parents"] = parents
     if query.get("commit_time"):
         commit["time"] = parse_time(query["commit_time"], "commit_time")
+    if tags := re.findall(r"[^,\s]+", query.get("tags", "")):
+        commit["tags"] = [*commit.get("tags", []), *tags]
     if commit and "id" not in commit:
-        raise InvalidInput("it is needed beside parents or commit_time", "commit")
+        raise InvalidInput("it is needed beside parents, commit_time or tags", "commit")
     if commit:
         document.commit = convert(commit, Commit, "commit")

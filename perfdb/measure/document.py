@@ -91,6 +91,7 @@ class Commit(Struct, omit_defaults=True):
     author: str | None = None
     message: str | None = None
     author_email: str | None = None
+    tags: Annotated[list[CommitId], Meta(max_length=limits.TAGS)] = []
 
 
 class RunDocument(Struct, omit_defaults=True):

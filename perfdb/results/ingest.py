@@ -34,6 +34,7 @@ from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
 from perfdb.results.packing import pack_notes, pack_values
 from perfdb.results.parsed_run import ParsedRun
 from perfdb.results.stale_verdicts import note_upload
+from perfdb.results.tags import tag_uploaded_commits
 from perfdb.results.tracks import (
     branch_of,
     find_tracks,
@@ -98,6 +99,7 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
         }
         fresh = [parsed_runs[index] for index in runs]
         warnings += store_runs(project, fresh, list(runs.values())) if runs else []
+        tag_uploaded_commits(project, upload.documents)
         if upload.outcome:
             runs[0].outcomes.create(side_by_side=msgspec.to_builtins(upload.outcome), uploaded=True)
         in_order = [runs.get(index) or known[index] for index in range(len(parsed_runs))]

@@ -79,8 +79,8 @@ class ParsedRun:
             replace(e, renamed_from=[]) if e.renamed_from else e for e in self.document.entries
         ]
         own = replace(self.document, entries=entries, continues=None)
-        # Not every client sends the address, and the run is the same without it.
-        own.commit = own.commit and replace(own.commit, author_email=None)
+        # Not every client sends the address or tags, and the run is the same without them.
+        own.commit = own.commit and replace(own.commit, author_email=None, tags=[])
         return hashlib.sha256(msgspec.json.encode(own, order="sorted")).hexdigest()
 
     def notes(self) -> list[Entry]:

@@ -21,7 +21,7 @@ from perfdb.results.system_info import Difference
 # Shown unchanged: identifiers, which links and filters use, and perfdb's own fixed words.
 LABELS = re.compile(
     "name|case|params|metric|unit|version|better|suites?|environment|branch|pull_request"
-    "|id|commit|parents|base|base_ancestors|last_good|first_bad|suspects|old|new"
+    "|id|commit|tags?|parents|base|base_ancestors|last_good|first_bad|suspects|old|new"
     "|kind|state|verdict|proof|goal|outcome|relation|purpose|label|size|present_size|title"
     r"|\w*size_text|get_\w+_display|\w+_at|time|url|next|cron|time_zone|device|calls"
 )
@@ -34,7 +34,7 @@ ALL_LINES = re.compile("text|command")
 
 # The lists above hold for these models. Any other, such as a worker or a job, shows less.
 PUBLIC_MODELS = re.compile(
-    "Project|Track|Revision|Run|RunDetail|Failure|Result|Series|Summary|CandidateVerdict"
+    "Project|Track|Revision|Tag|Run|RunDetail|Failure|Result|Series|Summary|CandidateVerdict"
     "|Alert|Change|TrailEntry|Experiment|Schedule|User"
 )
 OTHER_MODELS_FIELDS = re.compile(r"suite|environment|hardware|device|kind|state|get_\w+_display")

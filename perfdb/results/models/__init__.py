@@ -12,6 +12,7 @@ from perfdb.results.models.runs import (
     Run,
     RunDetail,
     RunValues,
+    Tag,
     Track,
 )
 from perfdb.results.models.series import BY_NAME, Result, Series, SeriesIdCache, Summary
@@ -36,5 +37,6 @@ __all__ = [
     "Series",
     "SeriesIdCache",
     "Summary",
+    "Tag",
     "Track",
 ]

@@ -66,6 +66,20 @@ class Revision(models.Model):
         return self.position, self.first_measured_at
 
 
+class Tag(models.Model):
+    """A name for a revision, such as a release. Its commit need not have been measured."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tags", db_index=False)
+    name = models.CharField(max_length=200)
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="tags")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="tag_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Ancestry(models.Model):
     """One row for each of a revision's parents, which need not have arrived yet."""
 
