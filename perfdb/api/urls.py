@@ -8,6 +8,7 @@ from perfdb.api.errors import no_such_route
 from perfdb.api.views import (
     acceptances,
     alerts,
+    annotations,
     backfills,
     channels,
     credentials,
@@ -31,6 +32,7 @@ router = SimpleRouter()
 for prefix, views in {
     "acceptances": acceptances.Acceptances,
     "alerts": alerts.Alerts,
+    "annotations": annotations.Annotations,
     "backfills": backfills.Backfills,
     "channels": channels.Channels,
     "credentials": credentials.Credentials,

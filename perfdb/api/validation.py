@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Any, ClassVar
 
 from rest_framework import serializers
@@ -13,6 +14,7 @@ from perfdb.api.json_and_paging import check_length
 from perfdb.measure import limits
 from perfdb.measure.codec import check_text
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.times import parse_end, parse_time
 
 # By kind of field: the types that it takes, and their name. DRF alone would take `true` for 1.0.
 EXPECTED: list[tuple[Any, tuple[type, ...], str]] = [
@@ -39,6 +41,17 @@ def text_filter(lookup: str | None = None, help_text: str | None = None) -> seri
     """An optional query parameter. `lookup` is the model field, if that has another name."""
     options: dict[str, Any] = {"source": lookup, "help_text": help_text}
     return serializers.CharField(required=False, allow_blank=True, **options)
+
+
+class TimeField(serializers.DateTimeField):
+    """Takes what uploads take for a time, and a date alone. `end` makes a date its last moment."""
+
+    def __init__(self, *, end: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self.parse = parse_end if end else parse_time
+
+    def to_internal_value(self, value: Any) -> datetime:
+        return self.parse(value, self.field_name or "")
 
 
 def check_types(field: Field[Any, Any, Any, Any], value: Any, place: str = "") -> None:

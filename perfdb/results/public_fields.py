@@ -35,7 +35,7 @@ ALL_LINES = re.compile("text|command")
 # The lists above hold for these models. Any other, such as a worker or a job, shows less.
 PUBLIC_MODELS = re.compile(
     "Project|Track|Revision|Tag|Run|RunDetail|Failure|Result|Series|Summary|CandidateVerdict"
-    "|Alert|Change|TrailEntry|Experiment|Schedule|User"
+    "|Alert|Change|TrailEntry|Experiment|Schedule|User|Annotation"
 )
 OTHER_MODELS_FIELDS = re.compile(r"suite|environment|hardware|device|kind|state|get_\w+_display")
 

@@ -34,6 +34,11 @@ ROUTES = {
     "GET alerts-list": (READERS, PUBLIC),
     "GET alerts-detail": (READERS, PUBLIC),
     "PATCH alerts-detail": MAINTAINERS,
+    "GET annotations-list": (READERS, PUBLIC),
+    "POST annotations-list": MAINTAINERS,
+    "GET annotations-detail": (READERS, PUBLIC),
+    "PATCH annotations-detail": MAINTAINERS,
+    "DELETE annotations-detail": MAINTAINERS,
     "GET backfills-list": READERS,
     "POST backfills-list": ADMINS,
     "GET backfills-detail": READERS,
@@ -168,6 +173,7 @@ def rows(api):
     ids["series"] = ids["chart"] = api.series()["id"]
     api.send(f"alerts/{ids['alerts']}/", {"comment": "Ask ops@secret.example"}, "PATCH")
     for name, body in {
+        "annotations": {"text": "Moved secret-host, ask ops@secret.example", "commit": "c21"},
         "credentials": {"url": "https://secret-host", "secret": "secret-log"},
         "exclusions": {"run_ids": [api.history()[0]["run"]]},
         "mappings": {"kind": "domain", "name": "secret.example", "role": "viewer"},

@@ -13,7 +13,7 @@ from tests.support.side_by_side import measured, post_in_turns
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
 LISTS += ("experiments", "rules", "exclusions", "subscriptions")
-LISTS += ("acceptances", "repositories", "backfills", "tokens")
+LISTS += ("acceptances", "repositories", "backfills", "tokens", "annotations")
 IDS = re.compile(
     r"(.*_)?(ids?|url|runs?|series|alert|job|slot|backfill|schedule|worker|into|revoked_at)"
 )
@@ -26,6 +26,7 @@ def fill(api):
     sheriff.set_password("correct horse")
     sheriff.save()
     api.send("rules/", {"pattern": "quiet*", "relative_floor": 0.5, "reason": "Noisy"})
+    api.send("annotations/", {"text": "Driver 580", "commit": "c16"})
     cases = [
         {
             "cast": {"params": {"to": "é"}, "samples": [value, value * 0.99, value * 1.01]},

@@ -1,5 +1,6 @@
 """The tables of runs, of series and of the gate."""
 
+from perfdb.results.models.annotations import Annotation
 from perfdb.results.models.gate import Acceptance, CandidateVerdict, ExperimentOutcome, Rule
 from perfdb.results.models.runs import (
     HISTORY_ORDER,
@@ -23,6 +24,7 @@ __all__ = [
     "NEWEST_FIRST",
     "Acceptance",
     "Ancestry",
+    "Annotation",
     "CandidateVerdict",
     "EnvironmentMerge",
     "Exclusion",
