@@ -1,5 +1,6 @@
 """The tables of runs, of series and of the gate."""
 
+from perfdb.results.models.annotations import Annotation
 from perfdb.results.models.gate import Acceptance, CandidateVerdict, ExperimentOutcome, Rule
 from perfdb.results.models.runs import (
     HISTORY_ORDER,
@@ -12,6 +13,7 @@ from perfdb.results.models.runs import (
     Run,
     RunDetail,
     RunValues,
+    Tag,
     Track,
 )
 from perfdb.results.models.series import BY_NAME, Result, Series, SeriesIdCache, Summary
@@ -22,6 +24,7 @@ __all__ = [
     "NEWEST_FIRST",
     "Acceptance",
     "Ancestry",
+    "Annotation",
     "CandidateVerdict",
     "EnvironmentMerge",
     "Exclusion",
@@ -36,5 +39,6 @@ __all__ = [
     "Series",
     "SeriesIdCache",
     "Summary",
+    "Tag",
     "Track",
 ]
