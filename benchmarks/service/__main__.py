@@ -1,4 +1,4 @@
-"""Measure perfdb beside LNT and bare SQL at a million results, and against itself at ten.
+"""Measure perfdb beside LNT and bare SQL at a million results, and against itself at more.
 
 python -m venv lnt && lnt/bin/pip install llvm-lnt psycopg2-binary gunicorn
 python -m benchmarks.service lnt
@@ -10,6 +10,7 @@ import sys
 import tempfile
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import psycopg
@@ -24,6 +25,7 @@ from testbed.servers import Postgres, Redis
 MILLION = workload.RUNS * workload.SERIES
 MEGABYTE = 1_000_000
 READS = range(300, 1000, 33)
+SHORT_SUITE = 100_000
 missed = []
 
 
@@ -53,22 +55,23 @@ def against_peers(ours: Perfdb, lnt: Lnt, bare: Bare) -> None:
     everyone = {"perfdb": ours, "LNT": lnt, "bare SQL": bare}
     sizes = {name: database_bytes(each.url) / MILLION for name, each in everyone.items()}
     figures = ", ".join(f"{name} {size:.0f}" for name, size in sizes.items())
-    report("bytes a result", figures, "at most 300", sizes["perfdb"] <= 300)
+    report("bytes a result", figures, "at most 174", round(sizes["perfdb"]) <= 174)
 
-    times = take_turns({name: calling(each.history) for name, each in everyone.items()}, READS)
+    contenders = {name: calling(each.history) for name, each in everyone.items()}
+    times = take_turns(contenders | {"/healthz": calling(ours.nothing)}, READS)
     ratio = times["LNT"] / times["perfdb"]
     report(
         "history of 1,000 points",
         f"{milliseconds(times)}: {ratio:.1f} x LNT",
-        "5 x LNT",
-        ratio >= 5,
+        "15 x LNT",
+        ratio >= 15,
     )
 
     contenders = {name: calling(each.compare) for name, each in everyone.items()}
     times = take_turns(contenders | {"LNT as text": calling(lnt.compare_as_text)}, READS)
     ratio, as_text = (times[name] / times["perfdb"] for name in ("LNT", "LNT as text"))
     figures = f"{milliseconds(times)}: {ratio:.1f} x LNT ({as_text:.1f} x as text)"
-    report("compare two runs", figures, "10 x LNT", ratio >= 10)
+    report("compare two runs", figures, "25 x LNT", ratio >= 25)
 
     contenders = {"perfdb": partial(ours.prepare, analysed=True), "LNT": lnt.prepare}
     times = take_turns(contenders, range(1000, 1012))
@@ -76,8 +79,8 @@ def against_peers(ours: Perfdb, lnt: Lnt, bare: Bare) -> None:
     report(
         "stored and analysed a second",
         f"{rates(times)}: {ratio:.1f} x LNT",
-        "10 x LNT",
-        ratio >= 10,
+        "25 x LNT",
+        ratio >= 25,
     )
 
     with ours.without_analysis():
@@ -87,15 +90,17 @@ def against_peers(ours: Perfdb, lnt: Lnt, bare: Bare) -> None:
     report(
         "results stored a second",
         f"{rates(times)}: {share:.2f} of COPY",
-        "0.20 of COPY",
-        share >= 0.2,
+        "0.40 of COPY",
+        share >= 0.4,
     )
 
 
 def against_itself(small: Perfdb, large: Perfdb) -> None:
+    few, many = (f"{each.results() / MILLION:,.1f}M" for each in (small, large))
+
     def compare(what: str, preparation, rounds) -> None:
-        times = take_turns({"1M": preparation(small), "10M": preparation(large)}, rounds)
-        ratio = times["10M"] / times["1M"]
+        times = take_turns({few: preparation(small), many: preparation(large)}, rounds)
+        ratio = times[many] / times[few]
         report(what, f"{milliseconds(times)}: {ratio:.2f} x", "1.5 x", ratio <= 1.5)
 
     for name in small.pages():
@@ -112,15 +117,49 @@ def against_itself(small: Perfdb, large: Perfdb) -> None:
 def against_a_short_history(ours: Perfdb) -> None:
     """Both at the same place in the detector's blocks, whose work is a sawtooth of 128 points."""
     shorter = 6 * 128
-    ours.fill(suite=99, runs=1124 - shorter)
+    ours.fill(suite=SHORT_SUITE, runs=1124 - shorter)
     contenders = {
-        f"{1124 - shorter} points": lambda n: ours.prepare(n - shorter, analysed=True, suite=99),
+        f"{1124 - shorter} points": lambda n: ours.prepare(
+            n - shorter, analysed=True, suite=SHORT_SUITE
+        ),
         "1,124 points": partial(ours.prepare, analysed=True),
     }
     times = take_turns(contenders, range(1124, 1140))
     short, long = times.values()
     figures = f"{milliseconds(times)}: {long / short:.2f} x"
     report("upload and analysis, by length of history", figures, "1.2 x", long / short <= 1.2)
+
+
+def as_real_ci(ours: Perfdb) -> None:
+    """Each shape in a suite of its own, beside one whose uploads are all alike."""
+    shapes = {
+        "the same cases": lambda suite, number: [workload.document(suite, number)],
+        "cases that differ": workload.with_other_cases,
+        f"{workload.SHARDS} shards": workload.in_shards,
+        f"{workload.PULL_REQUESTS} pull requests a run": workload.with_pull_requests,
+    }
+    suites, runs = dict(zip(shapes, count(SHORT_SUITE + 1))), 200
+    for name, suite in suites.items():
+        # The last shape's history is main's alone.
+        ours.fill(suite, runs, shapes[name] if "pull" not in name else None)
+
+    def measure(rounds: range, *, analysed: bool) -> dict[str, float]:
+        def preparation(name: str):
+            def prepare(number: int):
+                return ours.prepare_documents(shapes[name](suites[name], number), analysed=analysed)
+
+            return prepare
+
+        times = take_turns({name: preparation(name) for name in shapes}, rounds)
+        results = {n: sum(len(d["entries"]) for d in shapes[n](suites[n], runs)) for n in shapes}
+        return {name: results[name] / seconds for name, seconds in times.items()}
+
+    analysed = measure(range(runs, runs + 12), analysed=True)
+    with ours.without_analysis():
+        stored = measure(range(runs + 12, runs + 24), analysed=False)
+    for name in shapes:
+        figures = f"stored {stored[name]:,.0f}, and analysed or judged {analysed[name]:,.0f}"
+        print(f"| results a second, with {name} | {figures} | | |", flush=True)
 
 
 def main() -> None:
@@ -158,7 +197,8 @@ def main() -> None:
         vacuum(small.url, large.url)
         against_itself(small, large)
         against_a_short_history(small)
-        large.export()
+        as_real_ci(small)
+        small.export()
         peak = max(peak, small.web_peak_bytes(), large.web_peak_bytes()) / MEGABYTE
         report("web process, import and export included", f"{peak:.0f} MB", "250 MB", peak < 250)
     sys.exit(bool(missed))

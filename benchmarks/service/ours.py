@@ -32,10 +32,11 @@ class Perfdb:
         self.connection.close()
         self.service.__exit__()
 
-    def fill(self, suite: int = 0, runs: int = workload.RUNS) -> None:
+    def fill(self, suite: int = 0, runs: int = workload.RUNS, shape=None) -> None:
         """Through the API, in batches, as `perfdb import` does."""
+        shape = shape or (lambda suite, number: [workload.document(suite, number)])
         for first in range(0, runs, RUNS_AN_IMPORT):
-            batch = [workload.document(suite, n) for n in range(first, runs)[:RUNS_AN_IMPORT]]
+            batch = [d for n in range(first, runs)[:RUNS_AN_IMPORT] for d in shape(suite, n)]
             self.api.send("runs/?import=true", batch)
         self.settle()
 
@@ -51,19 +52,32 @@ class Perfdb:
         self.runs = sorted(each["id"] for each in self.api.list("runs/", suite="suite-0"))
 
     def prepare(self, number: int, *, analysed: bool, suite: int = 0):
-        body = json.dumps(workload.document(suite, number))
+        return self.prepare_documents([workload.document(suite, number)], analysed=analysed)
+
+    def prepare_documents(self, documents: list[dict], *, analysed: bool):
+        """One upload each. A candidate counts as analysed when its verdict has been read."""
+        bodies = list(map(json.dumps, documents))
+        waiting = "SELECT 1 FROM results_run WHERE id = ANY(%s) AND NOT analyzed"
 
         def store() -> None:
-            response = self.api.post("runs/", content=body)
-            assert response.status_code == 201, response.text
-            done = "SELECT analyzed FROM results_run WHERE id = %s"
-            while (
-                analysed
-                and not self.connection.execute(done, [response.json()["id"]]).fetchone()[0]
-            ):
+            ids = []
+            for body in bodies:
+                response = self.api.post("runs/", content=body)
+                assert response.status_code == 201, response.text
+                ids.append(response.json()["id"])
+                if analysed and response.json()["kind"] == "candidate":
+                    self.api.get(f"runs/{ids[-1]}/comparison/").raise_for_status()
+            while analysed and self.connection.execute(waiting, [ids]).fetchone():
                 time.sleep(0.005)
 
         return store
+
+    def results(self) -> int:
+        return self.connection.execute("SELECT sum(result_count) FROM results_run").fetchone()[0]
+
+    def nothing(self, _: int) -> None:
+        """The least that any request costs: no token, and no database."""
+        self.api.get(f"{self.service.url}/healthz").raise_for_status()
 
     def history(self, index: int) -> None:
         response = self.api.get(f"series/{self.series[index]}/history/")

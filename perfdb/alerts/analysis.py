@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, Sum
 
 from perfdb.alerts import detections
 from perfdb.alerts.detections import detect_changes
@@ -62,23 +62,32 @@ def sweep() -> None:
 
 def analyze_track(track_id: int) -> None:
     """Analyse until nothing is pending. It is safe to call at any time, and from anywhere."""
-    # Looked at again after the lock is let go, as a run's own message may have found it held.
-    while _has_work(track_id) and _track_locks[track_id].acquire(blocking=False):
-        try:
-            _analyze(Track.objects.select_related("project").get(pk=track_id))
-        finally:
-            _track_locks[track_id].release()
+    while pending_results(track_id) is not None and analyze_once(track_id):
+        pass
+
+
+def analyze_once(track_id: int) -> bool:
+    """What is pending now. False if another thread is at it, which then looks again."""
+    if not _track_locks[track_id].acquire(blocking=False):
+        return False
+    try:
+        if track := Track.objects.select_related("project").filter(pk=track_id).first():
+            _analyze(track)
+    finally:
+        _track_locks[track_id].release()
+    return True
+
+
+def pending_results(track_id: int) -> int | None:
+    """How many results the next analysis would take in, or None if none is due."""
+    stale = Track.objects.filter(pk=track_id, stale=True).exists()
+    runs = (Run.objects.all() if stale else _waiting()).filter(track=track_id)
+    total: int | None = runs.aggregate(total=Sum("result_count"))["total"]
+    return (total or 0) if stale else total
 
 
 def _waiting() -> QuerySet[Run]:
     return Run.objects.filter(analyzed=False, open_until=None)
-
-
-def _has_work(track_id: int) -> bool:
-    return (
-        _waiting().filter(track=track_id).exists()
-        or Track.objects.filter(pk=track_id, stale=True).exists()
-    )
 
 
 def _analyze(track: Track) -> None:
@@ -114,7 +123,7 @@ def _affected(track: Track, pending: list[RunRef]) -> dict[int, int]:
     if not track.stale:
         packed = RunValues.objects.filter(among("run", [ref.id for ref in pending]))
         ids: set[int] = set()
-        for stored in packed.values_list("series_ids", flat=True).distinct().iterator(100):
+        for (stored,) in fetch_rows(packed.values_list("series_ids").distinct()):
             ids.update(unpack_ids(stored).tolist())
         failed = Failure.objects.filter(among("run", [s.id for s in pending if s.failure_count]))
         cases = set(failed.values_list("case_key", "metric").distinct())

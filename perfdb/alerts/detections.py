@@ -17,7 +17,7 @@ from perfdb.results.disturbed_samples import EARLIER_RUNS, Suspect, find_disturb
 from perfdb.results.models import Failure, Series
 from perfdb.results.redaction import public_text
 from perfdb.results.series_traits import describe_series, traits_of
-from perfdb.stats.detection import Analysis, LevelChange
+from perfdb.stats.detection import Analysis, LevelChange, Tail
 from perfdb.stats.model import Runs, adjust
 from perfdb.stats.repeat_detections import Span
 from perfdb.stats.rows import Ints
@@ -176,10 +176,10 @@ def detect_changes(history: SuiteWindow) -> Detected:
     windows = [(series.columns, series.tail.window) for series in history.series]
     analyses = detect_suite(adjusted, traits.signs, windows)
     _drop_disturbed(history, analyses, traits.signs)
-    series = [
-        each._replace(tail=replace(each.tail, values=values[each.columns]))
-        for each, values in zip(history.series, adjusted.values, strict=True)
-    ]
+    series = list(history.series)
+    for row in np.flatnonzero((np.abs(adjusted.values - history.values) > 0).any(axis=1)).tolist():
+        was = series[row]
+        series[row] = was._replace(tail=Tail(adjusted.values[row, was.columns], was.tail.window))
     factors = zip(history.refs, adjusted.host_factors.tolist(), strict=True)
     own = list(factors)[history.inherited :]
     known = {ref.id: factor for ref, factor in own if np.isfinite(factor)}

@@ -122,15 +122,22 @@ def _read_group(
         more = read(short if rounds == 0 else PAGE)
         rounds += 1
 
-    matrix = np.hstack([touched[:, :0], *blocks])[:, ::-1]
-    measured = np.isfinite(matrix)
+    matrix = np.ascontiguousarray(np.hstack([touched[:, :0], *blocks])[:, ::-1])
+    measured, every = np.isfinite(matrix), np.arange(matrix.shape[1])
     series = []
-    for series_id, row, mask, window, need in zip(
-        ids, matrix, measured, windows, needs.tolist(), strict=True
+    for series_id, row, mask, has_gaps, window, need in zip(
+        ids,
+        matrix,
+        measured,
+        (~measured.all(axis=1)).tolist(),
+        windows,
+        needs.tolist(),
+        strict=True,
     ):
-        positions = np.flatnonzero(mask)
-        positions = positions[max(len(positions) - need, 0) :]
-        series.append(SeriesWindow(series_id, Tail(row[positions], window), positions))
+        positions = np.flatnonzero(mask) if has_gaps else every
+        last = slice(max(len(positions) - need, 0), None)
+        values = row[positions[last]] if has_gaps else row[last]
+        series.append(SeriesWindow(series_id, Tail(values, window), positions[last]))
     return SuiteWindow(refs[::-1], series, matrix)
 
 

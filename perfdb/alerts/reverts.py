@@ -37,7 +37,7 @@ def least_noisy(measured: SeriesWindow, adjusted: SeriesWindow) -> SeriesWindow:
 
     A few runs in which most of a suite was reverted look like a fast host, and are adjusted away.
     """
-    if len(measured.tail.values) < MIN_RUNS:
+    if len(measured.tail.values) < MIN_RUNS or adjusted is measured:
         return measured
     noise, adjusted_noise = (
         np.median(abs(np.diff(each.tail.values))) for each in (measured, adjusted)

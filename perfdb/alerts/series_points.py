@@ -4,8 +4,6 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
-
 from perfdb.alerts.detections import Detection, FoundChange
 from perfdb.alerts.history_windows import RunRef, SeriesWindow
 from perfdb.results.packing import Floats
@@ -40,7 +38,7 @@ class SeriesPoints:
         """The first point at this run or later. The run may since have been excluded."""
         position, started_at, pk = self.orders[run_id]
         place = bisect_left(self.refs, (position, started_at, pk + after))
-        return self.start + int(np.searchsorted(self.series.columns, place))
+        return self.start + int(self.series.columns.searchsorted(place))
 
     def includes(self, run_id: int) -> bool:
         place = bisect_left(self.refs, self.orders[run_id])

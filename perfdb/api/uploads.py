@@ -1,10 +1,12 @@
-"""Turns a request's body, query and headers into an upload."""
+"""Turns a request's body, query and headers into an upload, and gives it its turn."""
 
 import dataclasses
 import hashlib
 import json
 import re
+import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import msgspec
@@ -15,6 +17,7 @@ from perfdb.api.errors import WrongMediaType
 from perfdb.api.json_and_paging import read_body
 from perfdb.formats import ReadOptions, read_bytes
 from perfdb.formats.decoding import Source
+from perfdb.measure import limits
 from perfdb.measure.codec import check_text, convert, load_json, to_document
 from perfdb.measure.document import Commit, Label, RunDocument
 from perfdb.measure.errors import InvalidInput
@@ -22,7 +25,14 @@ from perfdb.measure.finding_checks import check_rows
 from perfdb.measure.limit_checks import check_entries
 from perfdb.measure.side_by_side import SideBySide
 from perfdb.measure.times import parse_time
-from perfdb.results.ingest import Upload
+from perfdb.projects.models import Project
+from perfdb.projects.priority import background, urgent
+from perfdb.results.ingest import IngestResult, Upload, ingest
+from perfdb.results.tracks import is_history
+
+# Parsed, a body takes many times its size, so a web process takes few large ones at a time.
+LARGE_BODY_BYTES = 8 * limits.MIB
+_large_bodies = threading.Semaphore(4)
 
 
 class SideBySideUpload(Struct):
@@ -51,6 +61,17 @@ PARAMETERS = LABELS | {
 READ_OPTIONS = [field.name for field in dataclasses.fields(ReadOptions)]
 PARAMETERS |= dict.fromkeys(READ_OPTIONS, "How to read the file; see the page on formats.")
 BOOLEANS = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def receive_upload(project: Project, request: Request) -> IngestResult:
+    """Someone waits for a candidate's verdict, so other uploads make way for it."""
+    stated = request.META.get("CONTENT_LENGTH") or ""
+    is_large = stated.isdecimal() and int(stated) > LARGE_BODY_BYTES
+    with _large_bodies if is_large else nullcontext():
+        upload = read_upload(request)
+        awaited = not upload.imported and not any(is_history(project, d) for d in upload.documents)
+        with (urgent if awaited else background)(project.pk):
+            return ingest(project, upload)
 
 
 def read_upload(request: Request) -> Upload:

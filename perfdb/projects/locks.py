@@ -15,4 +15,9 @@ def locked(project_id: int) -> Iterator[Project]:
     SQLite has no row locks, but its transactions take the one write lock at their start.
     """
     with transaction.atomic():
-        yield Project.objects.select_for_update(no_key=True).get(pk=project_id)
+        yield take_lock(project_id)
+
+
+def take_lock(project_id: int) -> Project:
+    """Until the present transaction ends."""
+    return Project.objects.select_for_update(no_key=True).get(pk=project_id)

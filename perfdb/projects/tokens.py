@@ -9,6 +9,12 @@ from django.utils import timezone
 from perfdb.projects.models import Project, Token
 
 PREFIX = "perfdb_"
+# Built once, as every request of the API starts from it.
+USABLE = (
+    Token.objects.filter(revoked_at=None)
+    .exclude(created_by__is_active=False)
+    .select_related("project")
+)
 
 
 def create_token(
@@ -31,8 +37,7 @@ def find_token(secret: str) -> Token | None:
 
 
 def find_by_digest(digest: str) -> Token | None:
-    tokens = Token.objects.filter(digest=digest, revoked_at=None)
-    return tokens.exclude(created_by__is_active=False).select_related("project").first()
+    return USABLE.filter(digest=digest).first()
 
 
 def in_each_project(token: Token) -> list[Token]:

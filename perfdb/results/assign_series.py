@@ -35,6 +35,8 @@ def assign_series(
     project: Project, tracks: Sequence[Track], parsed_runs: Sequence[ParsedRun]
 ) -> None:
     """Give each measurement its series, or a failure that says why it has none."""
+    if not parsed_runs:
+        return
     unknown = []
     cached = series_cache.get(tracks, parsed_runs)
     for track, parsed, ids in zip(tracks, parsed_runs, cached, strict=True):
@@ -45,6 +47,23 @@ def assign_series(
     if unknown:
         found = zip(unknown, _find_series(project, unknown), strict=True)
         series_cache.store({track.pk: run for (track, run), own in found if _assign(run, own)})
+
+
+def look_up_series(runs: Sequence[TrackRun]) -> list[list[int] | None]:
+    """Each run's series ids, if it has nothing to create, change or refuse. It needs no lock."""
+    if not runs:
+        return []
+    known = _stored([track for track, _ in runs], [key for _, run in runs for key in run.keys])
+    answers = []
+    for track, parsed in runs:
+        found = map(known.get, _series_names(track, parsed))
+        ids = [
+            series.id
+            for series, measurement in zip(found, parsed.measurements, strict=True)
+            if series and not series.ended and measurement.better in (series.better, None)
+        ]
+        answers.append(ids if len(set(ids)) == len(parsed.measurements) else None)
+    return answers
 
 
 def delete_unused_series(track_id: int, series_ids: Iterable[int]) -> None:

@@ -59,6 +59,16 @@ def insert_rows(model: type[models.Model], rows: Iterable[Values]) -> None:
         _execute_many(model, rows)
 
 
+def reserve_ids(model: type[models.Model], count: int) -> list[int]:
+    """Ids for rows that will be inserted later. PostgreSQL only."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT nextval(pg_get_serial_sequence(%s, 'id')) FROM generate_series(1, %s)",
+            [model._meta.db_table, count],
+        )
+        return [pk for (pk,) in cursor.fetchall()]
+
+
 def upsert_rows(model: type[models.Model], rows: Sequence[Values]) -> None:
     """Likewise, but overwriting by primary key. It must run in a transaction."""
     if not rows:
@@ -69,16 +79,11 @@ def upsert_rows(model: type[models.Model], rows: Sequence[Values]) -> None:
     if connection.vendor != "postgresql":
         _execute_many(model, rows, on_conflict)
         return
-    with connection.cursor() as cursor:
-        staging = f"staged_{table}"
-        cursor.execute(
-            f"CREATE TEMP TABLE IF NOT EXISTS {staging} (LIKE {table}) ON COMMIT DELETE ROWS"
-        )
-        _copy(model, staging, rows)
-        cursor.execute(
-            f"WITH staged AS (DELETE FROM {staging} RETURNING *) "
-            f"INSERT INTO {table} SELECT * FROM staged {on_conflict}"
-        )
+    # One array a column, in binary.
+    arrays = ", ".join(f"%b::{name}[]" for name in _types(model))
+    statement = f"INSERT INTO {table} ({', '.join(_columns(model))}) SELECT * FROM unnest({arrays})"
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        cursor.execute(f"{statement} {on_conflict}", list(map(list, zip(*rows, strict=True))))
 
 
 def batched(items: Iterable[T], size_of: Callable[[T], int], size: int) -> Iterator[list[T]]:
@@ -108,15 +113,19 @@ def _columns(model: type[models.Model]) -> list[str]:
     return [f'"{field.column}"' for field in model._meta.concrete_fields]
 
 
+def _types(model: type[models.Model]) -> list[str]:
+    fields = model._meta.concrete_fields
+    return [str(field.db_type(connection)).partition("(")[0] for field in fields]
+
+
 def _copy(model: type[models.Model], table: str, rows: Iterable[Values]) -> None:
     statement = f"COPY {table} ({', '.join(_columns(model))}) FROM STDIN (FORMAT BINARY)"
-    types = [str(field.db_type(connection)) for field in model._meta.concrete_fields]
     with (
         connection.cursor() as cursor,
         connection.wrap_database_errors,
         cursor.copy(statement) as copy,
     ):
-        copy.set_types([name.partition("(")[0] for name in types])
+        copy.set_types(_types(model))
         for row in rows:
             copy.write_row(row)
 

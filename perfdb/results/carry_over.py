@@ -17,6 +17,7 @@ from perfdb.measure.units import parse_unit
 from perfdb.projects.models import Project
 from perfdb.results import series_cache
 from perfdb.results.bulk import among, save_all
+from perfdb.results.early_results import discard_early
 from perfdb.results.former_names import (
     Case,
     Rename,
@@ -57,6 +58,8 @@ def carry_over(project: Project, parsed_runs: list[ParsedRun]) -> None:
         own = [track for track in tracks if [track.suite, track.environment] == where]
         stored = _stored_by_track(own, uploaded)
         renames = [each for members in stored for each in find_renames(uploaded, members)]
+        if renames:
+            discard_early(parsed_runs)
         if renames and history:
             _rename(project, renames, [series for members in stored for series in members])
         for index, run in enumerate(parsed_runs) if renames and not history else ():

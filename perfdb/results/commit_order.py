@@ -1,7 +1,8 @@
 """Puts revisions in order, by git's corrected commit date: `max(own time, parent's key + 1)`.
 
 That key follows ancestry where clocks were skewed or commits rebased, and needs no commit depth,
-which a shallow clone does not know. A revision with no time of its own takes its first measurement.
+which a shallow clone does not know. A revision with no time of its own takes its first measurement,
+or a time just before its child if that is in a history already, so that the child need not move.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,8 @@ from perfdb.results.reanalysis import reanalyze
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 AUTHOR_CHARS = 200
 MESSAGE_CHARS = 500
+# In microseconds, between an undated revision and its child. It leaves room for late arrivals.
+PARENT_GAP = 1_000
 
 _facts = attrgetter(
     "position",
@@ -84,11 +87,12 @@ def place(
         if name in revisions:
             revisions[name].anchored = True
     nearest = {child for _, child in children} - changed
-    before = _reposition(project, revisions, changed | nearest)
+    fixed = _in_a_history(project, nearest) if _any_undated(revisions, children) else set()
+    before = _reposition(project, revisions, changed | nearest, fixed)
     # The rest of the descendants can only move if a direct child has.
     if any(revisions[name].position != before[name][0] for name in nearest):
         descendants = relatives(project, changed, "child")
-        before = _reposition(project, revisions, changed | descendants) | before
+        before = _reposition(project, revisions, changed | descendants, fixed) | before
 
     stored = before | stored
     kept = [r for name, r in revisions.items() if r.pk and _facts(r) != stored.get(name, _facts(r))]
@@ -116,7 +120,18 @@ def relatives(
         return {name for (name,) in cursor.fetchall()}
 
 
+def _any_undated(revisions: dict[str, Revision], links: list[tuple[str, str]]) -> bool:
+    return any(not revisions[parent].time for parent, _ in links)
+
+
+def _in_a_history(project: Project, commits: set[str]) -> set[str]:
+    runs = project.runs.filter(among("revision__commit", commits), revision__project=project)
+    return set(runs.exclude(track__branch="").values_list("commit", flat=True))
+
+
 def _load(project: Project, commits: set[str]) -> dict[str, Revision]:
+    if not commits:
+        return {}
     return {found.commit: found for found in project.revisions.filter(among("commit", commits))}
 
 
@@ -143,9 +158,10 @@ def _fill_in(
 
 
 def _reposition(
-    project: Project, revisions: dict[str, Revision], names: set[str]
+    project: Project, revisions: dict[str, Revision], names: set[str], fixed: set[str]
 ) -> dict[str, tuple[object, ...]]:
-    """Recompute these revisions' keys, and return their facts as they were."""
+    """Recompute these revisions' keys, and return their facts as they were. New undated
+    ancestors of the `fixed` ones go before them."""
     revisions |= _load(project, names - revisions.keys())
     parents = {name: revisions[name].parents for name in names}
     revisions |= _load(project, set().union(*parents.values()) - revisions.keys())
@@ -155,10 +171,27 @@ def _reposition(
     except CycleError as error:
         reason = f"{error.args[1][0]} would be its own ancestor"
         raise InvalidInput(reason, "commit.parents") from None
-    for revision in (revisions[name] for name in ordered if name in names):
+    members = [revisions[name] for name in ordered if name in names]
+    own = _own_keys(members, fixed)
+    for revision in members:
         after = [revisions[name].position + 1 for name in revision.parents if name in revisions]
-        revision.position = max([microseconds(revision.time or revision.first_measured_at), *after])
+        revision.position = max([own[revision.commit], *after])
     return before
+
+
+def _own_keys(oldest_first: list[Revision], fixed: set[str]) -> dict[str, int]:
+    """What each one's key would be if it had no parent."""
+    keys: dict[str, int] = {}
+    limits: dict[str, int] = {}
+    for revision in reversed(oldest_first):
+        name, key = revision.commit, microseconds(revision.time or revision.first_measured_at)
+        if not revision.time:
+            key = min(key, revision.position if revision.pk else limits.get(name, key))
+        keys[name] = key
+        if name in fixed or (name in limits and not revision.pk):
+            limit = (revision.position if revision.pk else key) - PARENT_GAP
+            limits |= {each: min(limits.get(each, limit), limit) for each in revision.parents}
+    return keys
 
 
 def _move_runs(revision_ids: list[int]) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import msgspec
+from django.db import transaction
 from django.db.models import prefetch_related_objects
 from django.utils import timezone
 from msgspec.structs import replace
@@ -17,8 +18,9 @@ from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.measure.limit_checks import check_cases, check_count, check_entries
 from perfdb.measure.side_by_side import SideBySide
 from perfdb.projects.celery_wakeups import wake
-from perfdb.projects.locks import locked
+from perfdb.projects.locks import take_lock
 from perfdb.projects.models import Project
+from perfdb.projects.priority import pause
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results import system_info
 from perfdb.results.assign_series import assign_series
@@ -27,6 +29,7 @@ from perfdb.results.bulk import among, insert_rows
 from perfdb.results.carry_over import carry_over
 from perfdb.results.commit_order import place, run_position
 from perfdb.results.earlier_imports import find_imported
+from perfdb.results.early_results import claim_early, discard_early, write_early
 from perfdb.results.ended_series import archive_ended
 from perfdb.results.environments import Merges, continue_environments
 from perfdb.results.exclusions import exclude_late_arrivals
@@ -75,11 +78,16 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
         parsed.fingerprint() if upload.imported and parsed.is_dated else ""
         for parsed in parsed_runs
     ]
-    with locked(project.pk) as project:
+    with transaction.atomic():
+        # Most runs of an import may be stored already, so its results are not written early.
+        if not upload.imported:
+            write_early(project, parsed_runs)
+        project = take_lock(project.pk)
         earlier = sorted(project.runs.filter(upload_key=key), key=lambda r: r.pk) if key else []
         if earlier and earlier[0].upload_digest != upload.digest:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
         if earlier and not all(fingerprints):
+            discard_early(parsed_runs)
             prefetch_related_objects(earlier, "track")
             return IngestResult(earlier, created=False)
         known = find_imported(project, parsed_runs, fingerprints)
@@ -119,6 +127,7 @@ def parse_documents(documents: Sequence[RunDocument], imported: bool = False) ->
     check_cases(documents)
     now, parsed_runs, results = timezone.now(), [], 0
     for document in documents:
+        pause()
         parsed_runs.append(ParsedRun.of(document, now, imported))
         results += len(parsed_runs[-1].measurements)
         check_count(results, limits.RESULTS, "results", "body")
@@ -143,7 +152,9 @@ def store_runs(project: Project, parsed_runs: list[ParsedRun], runs: list[Run]) 
     tracks = find_tracks(project, documents)
     commits = [(d.document.commit, d.started_at) for d in parsed_runs if d.document.commit]
     revisions = place(project, commits)
-    assign_series(project, tracks, parsed_runs)
+    claim_early(tracks, parsed_runs, runs)
+    late = [n for n, parsed in enumerate(parsed_runs) if not parsed.early]
+    assign_series(project, [tracks[n] for n in late], [parsed_runs[n] for n in late])
     for parsed, track, run in zip(parsed_runs, tracks, runs, strict=True):
         commit = parsed.document.commit
         run.project, run.track = project, track
@@ -178,11 +189,8 @@ def _describe(run: Run, parsed: ParsedRun) -> None:
 
 
 def _store_contents(pairs: list[tuple[Run, ParsedRun]]) -> None:
-    rows = chain.from_iterable(
-        zip(parsed.values, repeat(run.pk), parsed.values.values(), parsed.samples)
-        for run, parsed in pairs
-    )
-    insert_rows(Result, rows)
+    if late := [parsed.result_rows(run.pk) for run, parsed in pairs if not parsed.early]:
+        insert_rows(Result, chain.from_iterable(late))
     RunValues.objects.bulk_create(RunValues(pk=run.pk, **pack_values(d.values)) for run, d in pairs)
     details = [
         RunDetail(

@@ -69,7 +69,10 @@ def unpack_ids(stored: Blob) -> Ids:
 
 
 def pack_recent(values: Floats) -> bytes:
-    return np.maximum(np.minimum(values, MAX_FLOAT32), -MAX_FLOAT32).astype("<f4").tobytes()
+    try:
+        return struct.pack(f"<{len(values)}f", *values.tolist())
+    except OverflowError:
+        return values.clip(-MAX_FLOAT32, MAX_FLOAT32).astype("<f4").tobytes()
 
 
 def unpack_recent(stored: Blob) -> list[float]:

@@ -1,11 +1,13 @@
 """An uploaded run, with everything that is worked out before the project's lock is taken."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import repeat
 from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -19,6 +21,15 @@ from perfdb.results.models import Failure
 from perfdb.results.packing import case_key, hash_keys, pack_floats
 
 IDENTITY = ("name", "params", "metric", "version")
+
+
+class EarlyWrite(NamedTuple):
+    """Results that were written before the project's lock was taken."""
+
+    run_id: int
+    track_id: int
+    series_version: int
+    cached: bool
 
 
 @dataclass
@@ -35,6 +46,7 @@ class ParsedRun:
     """Packed, and in the order of `values`."""
     series_warnings: list[str] = field(default_factory=list)
     """Warnings about where its measurements were stored."""
+    early: EarlyWrite | None = None
 
     @classmethod
     def of(cls, document: RunDocument, now: datetime, imported: bool = False) -> "ParsedRun":
@@ -63,6 +75,9 @@ class ParsedRun:
     def keep(self, measurement: Measurement, series_id: int) -> None:
         self.values[series_id] = measurement.value
         self.samples.append(pack_floats(measurement.samples) or None)
+
+    def result_rows(self, run_id: int) -> Iterator[tuple[int, int, float, bytes | None]]:
+        return zip(self.values, repeat(run_id), self.values.values(), self.samples)
 
     def fail(self, measurement: Measurement, reason: str, kind: str = Failure.Kind.ERROR) -> None:
         omission = Omission(measurement.name, measurement.params, measurement.metric, reason)

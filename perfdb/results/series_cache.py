@@ -1,10 +1,13 @@
 """A suite nearly always measures what it measured last time, so each track remembers the series
-of its last upload. That spares hashing and looking up every result. Hold the project's lock.
+of its last upload. That spares hashing and looking up every result.
 
-Whatever merges, deletes or redirects a series must `clear` its track's entry.
+Whatever merges, deletes or redirects a series must `clear` its track's entry, which also voids the
+series that an upload under way has looked up. Hold the project's lock to `store` or `clear`.
 """
 
 from collections.abc import Iterable, Sequence
+
+from django.db.models import F
 
 from perfdb.results.bulk import among, save_all
 from perfdb.results.models import SeriesIdCache, Track
@@ -31,4 +34,6 @@ def store(parsed_runs: dict[int, ParsedRun]) -> None:
 
 
 def clear(track_ids: Iterable[int]) -> None:
-    SeriesIdCache.objects.filter(among("track", track_ids)).delete()
+    ids = set(track_ids)
+    SeriesIdCache.objects.filter(among("track", ids)).delete()
+    Track.objects.filter(among("id", ids)).update(series_version=F("series_version") + 1)

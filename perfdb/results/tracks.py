@@ -94,9 +94,14 @@ def find_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Trac
     return get_or_create_tracks(project, [_track_name(project, each) for each in documents])
 
 
+def stored_tracks(project: Project, documents: Sequence[RunDocument]) -> list[Track | None]:
+    """Likewise, but it creates none, and needs no lock."""
+    names = [_track_name(project, each) for each in documents]
+    return list(map(_read_tracks(project, names).get, names))
+
+
 def get_or_create_tracks(project: Project, names: Sequence[TrackName]) -> list[Track]:
-    stored = Track.objects.filter(among("suite", {suite for suite, _, _ in names}), project=project)
-    tracks = {(track.suite, track.environment, track.branch): track for track in stored}
+    tracks = _read_tracks(project, names)
     new = {
         (suite, env, branch): Track(project=project, suite=suite, environment=env, branch=branch)
         for suite, env, branch in names
@@ -105,6 +110,11 @@ def get_or_create_tracks(project: Project, names: Sequence[TrackName]) -> list[T
     Track.objects.bulk_create(new.values())
     tracks |= new
     return [tracks[name] for name in names]
+
+
+def _read_tracks(project: Project, names: Sequence[TrackName]) -> dict[TrackName, Track]:
+    stored = Track.objects.filter(among("suite", {suite for suite, _, _ in names}), project=project)
+    return {(track.suite, track.environment, track.branch): track for track in stored}
 
 
 def _track_name(project: Project, document: RunDocument) -> TrackName:

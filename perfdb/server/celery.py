@@ -1,6 +1,5 @@
 """The service's own tasks: analysis, mail, and the tick that makes up for any lost message."""
 
-import logging
 from collections.abc import Callable
 
 from celery.signals import after_task_publish
@@ -17,9 +16,8 @@ from perfdb.maintenance import monitoring, retention
 from perfdb.notify import outbox
 from perfdb.queues.celery_app import ANALYZE, DELIVER, JUDGE, POST_TO_FORGES, PROVE, TICK, make_app
 from perfdb.results.growing_runs import close_quiet_runs
-from perfdb.server.middleware import is_outage
-
-log = logging.getLogger(__name__)
+from perfdb.server import analysis_queue
+from perfdb.server.attempts import attempt
 
 app = make_app("perfdb")
 app.conf.beat_schedule = {
@@ -51,48 +49,35 @@ SWEEPS: list[Callable[[], None]] = [
 @app.task(name=ANALYZE, shared=False)
 def analyze(track_id: object) -> None:
     if type(track_id) is int:
-        _attempt(analysis.analyze_track, track_id)
-        _attempt(next_jobs.sweep)
+        analysis_queue.quick.put(track_id)
 
 
 @app.task(name=JUDGE, shared=False)
 def judge() -> None:
-    _attempt(prove_candidates.sweep)
+    attempt(prove_candidates.sweep)
 
 
 @app.task(name=DELIVER, shared=False)
 def deliver() -> None:
-    _attempt(outbox.deliver)
+    attempt(outbox.deliver)
 
 
 @app.task(name=POST_TO_FORGES, shared=False)
 def post_to_forges() -> None:
-    forge_sender.in_background(lambda: _attempt(forge_sender.send_due))
+    forge_sender.in_background(lambda: attempt(forge_sender.send_due))
 
 
 @app.task(name=PROVE, shared=False)
 def prove() -> None:
-    _attempt(workflow.sweep)
-    _attempt(next_jobs.sweep)
-    _attempt(backlog.sweep)
+    attempt(workflow.sweep)
+    attempt(next_jobs.sweep)
+    attempt(backlog.sweep)
 
 
 @app.task(name=TICK, shared=False)
 def tick() -> None:
-    if all(_attempt(sweep) for sweep in SWEEPS):
+    if all(attempt(sweep) for sweep in SWEEPS):
         touch_alive_file()
-
-
-def _attempt(work: Callable[..., None], *ids: int) -> bool:
-    """False if the database is down. The next tick tries again whatever fails."""
-    try:
-        work(*ids)
-    except Exception as error:
-        if is_outage(error):
-            return False
-        # One sweep's fault must not hold up the others.
-        log.exception("%s.%s failed", work.__module__, work.__name__)
-    return True
 
 
 @after_task_publish.connect(sender=TICK)

@@ -1,5 +1,6 @@
 """Runs the service's three kinds of process."""
 
+import os
 from typing import Any
 
 from celery import Celery
@@ -17,7 +18,8 @@ def web(bind: str, processes: int) -> None:
         "bind": bind,
         "workers": processes,
         "worker_class": "gthread",
-        "threads": 4,
+        # Enough that a verdict finds one free while uploads wait: see `projects/priority.py`.
+        "threads": 32,
         "timeout": 120,
         "graceful_timeout": 3,
         "loglevel": "warning",
@@ -39,6 +41,8 @@ def web(bind: str, processes: int) -> None:
 
 
 def analysis() -> None:
+    # Where it shares cores with the web server, requests go first.
+    os.nice(5)
     tune_memory()
     from perfdb.queues.consumer import consume
 

@@ -6,6 +6,7 @@ the data alone, and a new point only ever touches the last two blocks.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import median
 
 import numpy as np
@@ -19,7 +20,7 @@ from perfdb.stats.steps import MIN_POINTS
 __all__ = ["Analysis", "LevelChange", "Tail", "Window", "detect", "detect_tails", "rewind"]
 
 # Blocks are analysed this many at a time, which keeps their arrays small.
-BATCH = 256
+BATCH = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,7 @@ class Tail:
     window: Window
 
 
+@lru_cache(1024)
 def rewind(first_new: int) -> Window:
     """The window to analyse when the points from `first_new` on are new, altered or gone."""
     settled = max(first_new - blocks.AHEAD, 0) // blocks.SIZE * blocks.SIZE

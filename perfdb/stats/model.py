@@ -102,9 +102,12 @@ def adjust(runs: Runs, traits: Traits) -> Adjusted:
         end = min(later + MAX_RUNS // 4, count)
         start = max(end - MAX_RUNS, 0)
         model = Model.fit(scaled[:, start:end], runs.hardware[start:end], traits)
+        varies = model.hosts or len(model.hardware.names) > 1
+        if not varies and end - start == count:
+            break
         part = np.stack([model.offsets, model.effects, model.shifts])
         own = (later + end) // 2 - start
-        if model.hosts or len(model.hardware.names) > 1:
+        if varies:
             local[:, start : start + own] = (part[0] + part[1])[:, :own]
         if later < end:
             # Each part has a usual host of its own, so it is moved to agree with the later one.
@@ -113,6 +116,10 @@ def adjust(runs: Runs, traits: Traits) -> Adjusted:
         found[..., start : start + own] = part[..., :own]
         later = start
     offsets, effects, shifts = found
+    if later == count:
+        # No host has any effect, as on a machine of the team's own.
+        values = runs.values.clip(-rows.MAX_VALUE, rows.MAX_VALUE)
+        return Adjusted(values, effects, shifts, np.full(count, np.nan))
     with np.errstate(over="ignore"):
         values = (runs.values * np.exp(-offsets - effects)).clip(-rows.MAX_VALUE, rows.MAX_VALUE)
     slowdowns = suite_slowdown(np.where(scaled == scaled, local, np.nan), traits.signs)

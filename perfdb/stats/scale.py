@@ -25,7 +25,8 @@ class Scale:
 
     def apply(self, values: Floats) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            scaled = np.log(values)
+            # Row by row in memory, however the runs were read, as all that follows works on rows.
+            scaled = np.log(values, order="C")
             if (signed := self.knee > 0).any():
                 ratios = values[signed] / self.knee[signed, None]
                 scaled[signed] = np.arcsinh(ratios.clip(-rows.MAX_VALUE, rows.MAX_VALUE))

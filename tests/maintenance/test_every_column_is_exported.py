@@ -32,7 +32,7 @@ FREE_OF_IDS = {
     "results.runvalues": {"numbers"},
     "results.series": {"key", "case_key", "params"},
     "results.summary": {"modes", "recent"},
-    "results.track": {"version"},
+    "results.track": {"version", "series_version"},
 }
 
 

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from perfdb.results.models import Run
 from tests.support.runs import commit, noisy, run
 
 
@@ -53,3 +54,21 @@ def test_a_cycle_through_stored_commits_is_refused(api):
     response = api.request("POST", "runs/", run(1, 1.0, commit={"id": "c1", "parents": ["c4"]}))
     assert (response.status_code, response.json()["field"]) == (400, "commit.parents")
     assert commits(api) == ["c2", "c3", "c4"]
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_undated_commits_that_arrive_newest_first_move_no_stored_run(api, batch):
+    documents = [run(n, 1.0, commit=commit(n) | {"time": None}) for n in range(13, 0, -1)]
+    api.send("runs/", documents[0])
+    for start in range(1, 13, batch):
+        before = set(Run.objects.values_list("id", "position"))
+        api.send("runs/", documents[start : start + batch])
+        assert before < set(Run.objects.values_list("id", "position"))
+    assert commits(api) == [f"c{number}" for number in range(1, 14)]
+
+
+def test_a_pull_request_does_not_pull_its_undated_base_back(api):
+    api.send("runs/", run(1, 1.0, commit={"id": "pr", "parents": ["base"]}, base="base"))
+    for name in ("earlier", "base"):
+        api.post_run(run(1, 1.0, commit={"id": name, "parents": [f"unmeasured-{name}"]}))
+    assert commits(api) == ["earlier", "base"]

@@ -86,3 +86,20 @@ def test_a_verdict_that_was_overtaken_while_it_was_worked_out_is_not_stored(main
         patch.setattr(stored_verdicts, "compare_run", overtaken)
         stored_verdicts.judge_run(Run.objects.get(pk=pk))
     assert [verdict for _, verdict in events()] == ["inconclusive"]
+
+
+def test_those_with_no_verdict_go_first_and_a_failure_holds_up_no_other(main):
+    waited_for, judged_before, broken = (push(main, 100, name) for name in ("a", "b", "c"))
+    main.get(f"runs/{judged_before}/comparison/")
+    CandidateVerdict.objects.update(stale=True)
+    order = []
+
+    def judge(each):
+        order.append(each.pk)
+        if each.pk == broken:
+            raise ZeroDivisionError
+        return stored_verdicts.judge_run(each)
+
+    with pytest.raises(ZeroDivisionError):
+        stored_verdicts.judge_stale(judge)
+    assert order == [broken, waited_for, judged_before]

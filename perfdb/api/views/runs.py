@@ -19,7 +19,7 @@ from perfdb.api.uploads import (
     PARAMETERS,
     SideBySideUpload,
     read_side_by_side,
-    read_upload,
+    receive_upload,
     unknown_parameters,
 )
 from perfdb.api.validation import text_filter
@@ -28,6 +28,7 @@ from perfdb.measure.comparison import Comparison, Row
 from perfdb.measure.document import RunDocument
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
+from perfdb.projects.priority import urgent
 from perfdb.results.gate.acceptance import accept, blocking
 from perfdb.results.gate.compare import compare_chosen, compare_run
 from perfdb.results.ingest import ingest
@@ -138,7 +139,7 @@ class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     )
     def create(self, request: Request, slug: str) -> Response:
         """Store a run document, a list of them, or a result file. A retry gets a 200."""
-        outcome = ingest(self.project, read_upload(request))
+        outcome = receive_upload(self.project, request)
         stored = [Stored(run.pk, page_url("run", slug, run.pk), run.kind) for run in outcome.runs]
         answer = Receipt(
             **asdict(stored[0]),
@@ -157,8 +158,10 @@ class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     @action(detail=False, methods=["post"], url_path="side-by-side")
     def side_by_side(self, request: Request, slug: str) -> Response:
         """Store a candidate that was measured in turns with its base. A retry gets a 200."""
-        stored = ingest(self.project, read_side_by_side(request))
-        return Response(judge_and_prove(stored.runs[0]), 201 if stored.created else 200)
+        upload = read_side_by_side(request)
+        with urgent(self.project.pk):
+            stored = ingest(self.project, upload)
+            return Response(judge_and_prove(stored.runs[0]), 201 if stored.created else 200)
 
     def get_serializer_class(self) -> type[RunSerializer]:
         return RunDetailSerializer if self.action == "retrieve" else RunSerializer
@@ -183,7 +186,8 @@ class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     @action(detail=True)
     def comparison(self, request: Request, slug: str, pk: str) -> Response:
         """A candidate against its base, or a run of a history against the revision before it."""
-        return Response(judge_and_prove(self.get_object()))
+        with urgent(self.project.pk):
+            return Response(judge_and_prove(self.get_object()))
 
     @extend_schema(request=AcceptSerializer, responses=Comparison)
     @action(detail=True, methods=["post"])

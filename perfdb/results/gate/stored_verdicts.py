@@ -1,14 +1,19 @@
 """The one place where a candidate's verdict is stored, and its change appended as an event."""
 
+import threading
 from collections.abc import Callable
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from perfdb.events.log import append_event
 from perfdb.measure.comparison import Comparison
 from perfdb.results.gate.compare import compare_run
 from perfdb.results.models import CandidateVerdict, Run
+
+_claiming = threading.Lock()
+_judging: set[int] = set()
 
 
 def judge_run(run: Run) -> Comparison:
@@ -22,11 +27,29 @@ def judge_run(run: Run) -> Comparison:
 
 
 def judge_stale(judge: Callable[[Run], Comparison] = judge_run) -> None:
-    """The newest first, so that one which cannot be judged holds up no later one."""
+    """Those with no verdict yet go first, as someone waits for them, and then the newest.
+
+    Threads share out the work. One that cannot be judged holds up no other.
+    """
     waiting = Run.objects.filter(verdict__stale=True)
-    for pk in waiting.order_by("-id").values_list("id", flat=True):
-        if run := waiting.filter(pk=pk).first():
+    waiting = waiting.alias(judged=Q(verdict__judged_at__isnull=False)).order_by("judged", "-id")
+    failures: dict[int, Exception] = {}
+    while run := _claim(waiting.exclude(pk__in=list(failures))):
+        try:
             judge(run)
+        except Exception as error:
+            failures[run.pk] = error
+        finally:
+            _judging.discard(run.pk)
+    if failures:
+        raise next(iter(failures.values()))
+
+
+def _claim(waiting: QuerySet[Run]) -> Run | None:
+    with _claiming:
+        if run := waiting.exclude(pk__in=list(_judging)).first():
+            _judging.add(run.pk)
+    return run
 
 
 @transaction.atomic

@@ -30,6 +30,9 @@ class Track(models.Model):
     version = models.BigIntegerField(
         default=0, help_text="Raised by whatever makes an analysis in progress obsolete."
     )
+    series_version = models.BigIntegerField(
+        default=0, help_text="Raised by whatever merges, deletes or redirects one of its series."
+    )
 
     class Meta:
         constraints = [
