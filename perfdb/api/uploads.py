@@ -72,6 +72,8 @@ def read_upload(request: Request) -> Upload:
     for document in documents:
         _apply(query, document)
         document.candidate = document.candidate or candidate
+    # The same upload is a retry even if its commit has been tagged since.
+    query.pop("tags", None)
     digest = hashlib.sha256(json.dumps(query, sort_keys=True).encode())
     digest.update(body)
     hold = _boolean(query, "hold_alerts")

@@ -17,12 +17,14 @@ from perfdb.api.views import (
     forges,
     patterns,
     projects,
+    reports,
     repositories,
     role_mappings,
     rules_exclusions_subscriptions,
     runs,
     schedules,
     series,
+    tags,
 )
 
 app_name = "api"
@@ -51,6 +53,7 @@ for prefix, views in {
     "schedules": schedules.Schedules,
     "series": series.SeriesViewSet,
     "subscriptions": rules_exclusions_subscriptions.Subscriptions,
+    "tags": tags.Tags,
     "tokens": projects.Tokens,
     "workers": fleet.Workers,
 }.items():
@@ -65,6 +68,10 @@ project_routes = [
     path("export/", projects.Export.as_view({"get": "export"}), name="export"),
     path("matches/", patterns.Preview.as_view({"get": "matches"}), name="matches"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
+    path("compare/sides/", runs.Compare.as_view({"get": "sides"}), name="compare-sides"),
+    path("report/", reports.Reports.as_view({"get": "report"}), name="report"),
+    path("report.md", reports.Reports.as_view({"get": "markdown"}), name="report-markdown"),
+    path("health/", reports.Reports.as_view({"get": "health"}), name="health"),
     path("series/<int:pk>/chart.png", chart({"get": "png"}), name="chart-png"),
     path("series/<int:pk>/chart.svg", chart({"get": "svg"}), name="chart-svg"),
 ]

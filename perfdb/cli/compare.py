@@ -12,7 +12,7 @@ from perfdb.client.project import Project
 from perfdb.client.run_placement import full_id
 
 SideArgument = Annotated[
-    str, typer.Argument(help="A commit id, a git ref, run:ID or environment:NAME.")
+    str, typer.Argument(help="A git ref, date, commit, run, environment or param=value.")
 ]
 
 
@@ -24,10 +24,13 @@ def compare(
     reports: Reports,
     suite: Annotated[str | None, typer.Option(help="Only this suite.")] = None,
     environment: Annotated[str | None, typer.Option(help="Only this environment.")] = None,
+    across: Annotated[str | None, typer.Option(help="Params to pair across.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare two stored runs or revisions. Exits as `perfdb check` does."""
+    """Compare any two stored sides. Exits as `perfdb check` does."""
     old, new = (side if ":" in side else full_id(Path.cwd(), side) for side in (before, after))
     project = Project(Client.from_environment(), slug)
-    comparison = project.compare(before=old, after=new, suite=suite, environment=environment)
+    comparison = project.compare(
+        before=old, after=new, suite=suite, environment=environment, across=across
+    )
     raise report([comparison], reports, as_json)

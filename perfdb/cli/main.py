@@ -17,7 +17,7 @@ from perfdb.measure.errors import PerfdbError
 # Each is the function of that name in the module of that name, apart from those in RENAMED.
 COMMANDS = [
     *("up", "manage", "serve", "worker", "bench", "sysinfo", "parse", "upload", "run", "import"),
-    *("ci", "check", "compare", "detect", "ab", "bisect", "backfill", "demo"),
+    *("ci", "check", "compare", "tag", "detect", "ab", "bisect", "backfill", "demo"),
 ]
 RENAMED = {"import": "import_history"}
 

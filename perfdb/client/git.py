@@ -79,6 +79,14 @@ def branches(repo: Path) -> list[str]:
     return [name for name in names if name != "HEAD"]
 
 
+def tags(repo: Path) -> dict[str, str]:
+    """By name, the commit of each tag. A name that is past the service's limit is left out."""
+    fields = "%(refname:lstrip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
+    listed = _git_or_none(repo, "for-each-ref", f"--format={fields}", "refs/tags") or ""
+    rows = (line.split() for line in listed.splitlines())
+    return {r[0]: r[-1] for r in rows if r[-2] == "commit" and len(r[0]) <= limits.LABEL_CHARS}
+
+
 def branch_tip(repo: Path, branch: str) -> str | None:
     """The remote's branch comes first: a local one goes stale."""
     return resolve(repo, f"refs/remotes/origin/{branch}") or resolve(repo, f"refs/heads/{branch}")

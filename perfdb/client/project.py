@@ -58,12 +58,14 @@ class Project:
         """Store all the runs or none. Sending the same runs again stores nothing more.
 
         With `hold_alerts`, the email of a new alert waits a little for `claim_experiment`."""
+        runs, tags = (runs, []) if imported else _take_tags(runs)
         body = dump_json(runs[0] if len(runs) == 1 else runs)
         # Equal numbers with no commit or time may be a new measurement, so only retries match.
         dated = all(run.commit or run.started_at for run in runs)
         key = hashlib.sha256(body).hexdigest() if dated or imported else uuid.uuid4().hex
         flags = {"import": imported, "hold_alerts": hold_alerts}
         query = {name: "true" for name, given in flags.items() if given}
+        query |= {"tags": ",".join(tags)} if tags else {}
         answer = self._post("runs/", body, f"import-{key}" if imported else key, query)
         return _parse_answer(answer, UploadResult)
 
@@ -140,3 +142,15 @@ def _parse_answer(answer: Any, kind: type[T]) -> T:
         return msgspec.convert(answer, kind)
     except msgspec.ValidationError as error:
         raise Unreachable(f"the server's answer is not understood: {error}") from None
+
+
+def _take_tags(runs: list[RunDocument]) -> tuple[list[RunDocument], list[str]]:
+    """They go in the query, so that the body stays a retry after its commit has been tagged."""
+    commits = [run.commit for run in runs if run.commit]
+    tags = list(dict.fromkeys(name for commit in commits for name in commit.tags))
+    one_commit = len(commits) == len(runs) and len({commit.id for commit in commits}) == 1
+    if not one_commit or any(re.search(r"[,\s]", name) for name in tags):
+        return runs, []
+    replace = msgspec.structs.replace
+    pairs = zip(runs, commits, strict=True)
+    return [replace(run, commit=replace(commit, tags=[])) for run, commit in pairs], tags

@@ -1,6 +1,7 @@
 """Where runs belong: commit, branch and base. Flags win over the file, and the file over git."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from perfdb.client import git
 from perfdb.client.ci_job import CiJob, merge_sides
 from perfdb.client.target_branches import Branches
+from perfdb.measure import limits
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.times import parse_time, to_utc
@@ -221,6 +223,9 @@ def _complete_commits(runs: list[RunDocument], flags: Placement, repo: Path) -> 
     known = cache(lambda name: _describe(repo, name) if COMMIT_ID.fullmatch(name) else None)
     time = parse_time(flags.commit_time, "--commit-time") if flags.commit_time else None
     parents = [full_id(repo, name) for name in (flags.parents or "").replace(",", " ").split()]
+    tags = defaultdict(list)
+    for name, commit in git.tags(repo).items():
+        tags[commit].append(name)
     for run in runs:
         if given := run.commit:
             found = known(given.id) or given
@@ -230,6 +235,7 @@ def _complete_commits(runs: list[RunDocument], flags: Placement, repo: Path) -> 
                 time=time or given.time or found.time,
                 author=given.author or found.author,
                 message=given.message or found.message,
+                tags=list(dict.fromkeys(given.tags + tags[found.id]))[: limits.TAGS],
             )
         elif time or parents:
             raise InvalidInput("--parents and --commit-time need a commit", "--commit")

@@ -41,6 +41,14 @@ class ComparedCase(Struct, gc=False):
         return [self.title, "", "", "", "", outcome]
 
 
+class Partner(Struct):
+    """The base's series, where it differs from a row's own. `params` holds only what differs."""
+
+    series: int | None
+    environment: str
+    params: dict[str, str]
+
+
 class Row(ComparedCase):
     """A series that the base or an ancestor of it measured, as did the other side.
 
@@ -66,6 +74,7 @@ class Row(ComparedCase):
     """Its verdict is that of an experiment, which measured both sides in turns."""
     acceptance_id: int | None = None
     """Null unless a person accepted it: a mute makes it `accepted` too."""
+    paired_with: Partner | None = None
 
     def cells(self) -> list[str]:
         """One for each of the COLUMNS."""

@@ -1,7 +1,9 @@
 """From judged rows to one verdict and its reason."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from statistics import geometric_mean
+from typing import NamedTuple
 
 from perfdb.measure.comparison import ROW_VERDICTS, Failed, GateVerdict, Geomean, Row, Unpaired
 from perfdb.measure.display import size_ratio
@@ -51,6 +53,30 @@ def decide(
 
 def _listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+
+
+class MetricRatio(NamedTuple):
+    """Above 1 is worse."""
+
+    metric: str
+    series: int
+    ratio: float
+    best: float
+    worst: float
+
+
+def by_metric(rows: list[Row]) -> list[MetricRatio]:
+    """The wall time first, then other times, then the metrics of most series."""
+    groups = defaultdict(list)
+    for row in rows:
+        if mean := geomean([row], 1):
+            groups[row.metric != "wall_time", row.unit != "s", row.metric].append(
+                max(mean.ratio, 1e-300)
+            )
+    return [
+        MetricRatio(key[2], len(ratios), geometric_mean(ratios), min(ratios), max(ratios))
+        for key, ratios in sorted(groups.items(), key=lambda each: (each[0][:2], -len(each[1])))
+    ]
 
 
 def geomean(rows: list[Row], total: int) -> Geomean | None:

@@ -16,6 +16,7 @@ from perfdb.notify.interests import changes_for, narrowed
 from perfdb.notify.models import Delivery
 from perfdb.notify.password_emails import account_email
 from perfdb.notify.subscriptions import link_for
+from perfdb.notify.weekly_reports import weekly_report
 from perfdb.projects.links import commit_url, page_url, range_url
 from perfdb.projects.models import Project
 from perfdb.results.redaction import public_text
@@ -85,6 +86,8 @@ def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
     slug = project.slug
     if delivery.backfill_id:
         return backfill_summary(project, delivery)
+    if delivery.week:
+        return weekly_report(project, delivery)
     if delivery.notice:
         return {
             "kind": delivery.kind,

@@ -27,7 +27,9 @@ def changes_for(delivery: Delivery, alert: Alert) -> list[Change]:
     changes = worst_changes(alert)
     if delivery.reason not in ("", Delivery.Reason.OWNER):
         return changes
-    subscriptions = list(of_address(alert.project_id, delivery.address))
+    subscriptions = list(
+        of_address(alert.project_id, delivery.address).exclude(weekly=True, digest=False)
+    )
     owners = owners_of(alert.project) if delivery.user else []
     return [
         change

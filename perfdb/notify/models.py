@@ -34,6 +34,9 @@ class Subscription(models.Model):
         default=0, validators=[MinValueValidator(0)], help_text="A fraction: 0.05 is 5%."
     )
     digest = models.BooleanField(default=False, help_text="One message a day, not one an alert.")
+    weekly = models.BooleanField(
+        default=False, help_text="Last week's report each Monday, not one message an alert."
+    )
     notices = models.BooleanField(default=True, help_text="Also when scheduled runs are missed.")
     secret = models.CharField(max_length=64, unique=True, default=new_secret)
     created_at = models.DateTimeField(default=timezone.now)
@@ -117,6 +120,7 @@ class Delivery(models.Model):
         NOTICE = "notice"
         NOTICE_CLOSED = "notice_closed"
         BACKFILL = "backfill"
+        REPORT = "report"
         PASSWORD = "password"
         ASSIGNED = "assigned"
         MENTIONED = "mentioned"
@@ -144,6 +148,7 @@ class Delivery(models.Model):
     entry = models.ForeignKey(TrailEntry, models.CASCADE, null=True, related_name="+")
     reason = models.CharField(max_length=16, choices=Reason, blank=True)
     backfill = models.ForeignKey(Backfill, models.CASCADE, null=True, related_name="+")
+    week = models.DateTimeField(null=True, help_text="The start of the week that it reports.")
     digest = models.BooleanField(default=False)
     subject = models.TextField(blank=True, help_text="As it was sent, for the replies to repeat.")
     message_id = models.CharField(max_length=255, default=new_message_id)
@@ -163,6 +168,7 @@ class Delivery(models.Model):
             ),
             models.UniqueConstraint(fields=["notice", "address", "kind"], name="notice_told_once"),
             models.UniqueConstraint(fields=["backfill", "address"], name="backfill_told_once"),
+            models.UniqueConstraint(fields=["project", "address", "week"], name="week_told_once"),
         ]
         # The outbox.
         indexes = [

@@ -19,7 +19,7 @@ from perfdb.jobs.models import Backfill, Notice
 from perfdb.notify.interests import changes_for, wants
 from perfdb.notify.models import Delivery, Subscription
 from perfdb.notify.password_emails import is_account_email_wanted
-from perfdb.notify.subscriptions import stopped_addresses
+from perfdb.notify.subscriptions import of_address, stopped_addresses
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
 
@@ -67,6 +67,8 @@ def is_still_wanted(delivery: Delivery) -> bool:
         return is_account_email_wanted(delivery)
     if not _may_be_emailed(delivery):
         return False
+    if delivery.kind == Kind.REPORT:
+        return of_address(delivery.project_id or 0, delivery.address).filter(weekly=True).exists()
     if delivery.alert_id is None or delivery.entry_id:
         return True
     alert = with_changes(Alert.objects.all()).get(pk=delivery.alert_id)
@@ -143,7 +145,8 @@ def _for_people(alert: Alert, people: Sequence[User]) -> Iterator[Delivery]:
 def _for_subscribers(alert: Alert, subscriptions: Sequence[Subscription]) -> Iterator[Delivery]:
     for each in subscriptions:
         is_new = each.created_at <= alert.created_at
-        if is_new and any(wants(each, change) for change in alert.changes.all()):
+        wants_alerts = each.digest or not each.weekly
+        if is_new and wants_alerts and any(wants(each, change) for change in alert.changes.all()):
             yield _email(each, Kind.ALERT, alert=alert)
 
 

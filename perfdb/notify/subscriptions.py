@@ -10,7 +10,7 @@ from perfdb.projects.models import Member, Project
 
 Person = AbstractBaseUser | AnonymousUser
 
-WISHES = ("pattern", "environment", "min_size", "digest", "notices")
+WISHES = ("pattern", "environment", "min_size", "digest", "weekly", "notices")
 
 
 @transaction.atomic

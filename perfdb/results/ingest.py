@@ -81,6 +81,7 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
         if earlier and not all(fingerprints):
             prefetch_related_objects(earlier, "track")
+            tag_uploaded_commits(project, upload.documents)
             return IngestResult(earlier, created=False)
         known = find_imported(project, parsed_runs, fingerprints)
         warnings = continue_environments(project, upload.documents) if upload.imported else []

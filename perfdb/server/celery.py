@@ -14,7 +14,7 @@ from perfdb.forges import queue as forge_queue
 from perfdb.forges import sender as forge_sender
 from perfdb.jobs import dispatch, schedules
 from perfdb.maintenance import monitoring, retention
-from perfdb.notify import outbox
+from perfdb.notify import outbox, weekly_reports
 from perfdb.queues.celery_app import ANALYZE, DELIVER, JUDGE, POST_TO_FORGES, PROVE, TICK, make_app
 from perfdb.results.growing_runs import close_quiet_runs
 from perfdb.server.middleware import is_outage
@@ -41,6 +41,7 @@ SWEEPS: list[Callable[[], None]] = [
     workflow.sweep,
     next_jobs.sweep,
     backlog.sweep,
+    weekly_reports.sweep,
     outbox.sweep,
     forge_queue.sweep,
     monitoring.record_tick,

@@ -87,16 +87,16 @@ def posted_explanation(run: Run) -> Explanation:
 
 def culprits(alerts: Sequence[Alert]) -> dict[int | None, str]:
     """By alert, the commit that its own page names. One query serves a whole list."""
-    found = _bisections(alerts)
+    found = bisections_of(alerts)
     return {pk: each.commits[0].id for pk, each in found.items() if each.outcome == "commit"}
 
 
 def bisection_of(alert: Alert) -> Bisection | None:
     """Unlike the one in its evidence, it has its authors' addresses, and is not for the public."""
-    return _bisections([alert]).get(alert.pk)
+    return bisections_of([alert]).get(alert.pk)
 
 
-def _bisections(alerts: Sequence[Alert]) -> dict[int | None, Bisection]:
+def bisections_of(alerts: Sequence[Alert]) -> dict[int | None, Bisection]:
     ended = with_jobs(Experiment.objects.filter(alert__in=alerts, settled=True)).reverse()
     newest: dict[int | None, tuple[str, str]] = {}
     bisections: dict[int | None, Bisection] = {}

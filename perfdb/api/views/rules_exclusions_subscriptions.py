@@ -65,7 +65,7 @@ class SubscriptionSerializer(PatternSerializer):
     class Meta:
         model = Subscription
         fields = ["id", "email", "pattern", "environment", "min_size", "digest", "notices"]
-        fields += ["allow_unmatched", "matches"]
+        fields += ["weekly", "allow_unmatched", "matches"]
 
 
 class Subscriptions(Collection):

@@ -34,8 +34,9 @@ from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
 from perfdb.results.public_fields import visible
 from perfdb.results.run_to_document import to_document
+from perfdb.results.suggestions import Suggestions, suggest
 
-SIDE = "give a commit id, run:ID or environment:NAME"
+SIDE = "give a branch, tag, date, commit, run, environment or param=value"
 IDEMPOTENCY_KEY = OpenApiParameter("Idempotency-Key", str, "header", description="Marks retries.")
 
 
@@ -202,13 +203,25 @@ class CompareQuery(serializers.Serializer[Any]):
     after = serializers.CharField(help_text=SIDE, error_messages={"required": SIDE, "blank": SIDE})
     suite = text_filter(help_text="Only this suite.")
     environment = text_filter(help_text="Only this environment.")
+    across = text_filter(help_text="Params to pair across, besides `device`; or `none`.")
+
+
+class SidesQuery(serializers.Serializer[Any]):
+    q = text_filter(help_text="What has been typed so far.")
+    in_time = serializers.BooleanField(required=False, help_text="Only the ends of a report.")
 
 
 class Compare(ProjectViewSet):
-    needs = {"compare": Can.VIEW_RUNS}
-    queries = {"compare": CompareQuery}
+    needs = {"compare": Can.VIEW_RUNS, "sides": Can.VIEW_RUNS}
+    queries = {"compare": CompareQuery, "sides": SidesQuery}
 
     @extend_schema(operation_id="compare", responses=Comparison)
     def compare(self, request: Request, slug: str) -> Response:
-        """Any two runs, revisions or environments."""
+        """Any two branches, tags, dates, commits, runs, environments or values of a param."""
         return Response(compare_chosen(self.project, **self.query))
+
+    @extend_schema(operation_id="compare_sides", responses=Suggestions)
+    def sides(self, request: Request, slug: str) -> Response:
+        """What a side may be, for someone who is typing one."""
+        text, in_time = self.query.get("q", ""), self.query.get("in_time", False)
+        return Response(Suggestions(suggest(self.project, text, in_time=in_time)))

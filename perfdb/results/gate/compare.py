@@ -12,6 +12,7 @@ from perfdb.measure.side_by_side import ComparedCases, SideBySide
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
 from perfdb.results.gate.acceptance import apply_acceptances
+from perfdb.results.gate.across_params import ParamPairing
 from perfdb.results.gate.failures import failed_cases, skipped_cases
 from perfdb.results.gate.judge_suite import SuiteValues, judge_suite
 from perfdb.results.gate.outcomes import merge_outcomes, outcomes_of
@@ -50,18 +51,25 @@ def _of_outcome(run: Run, runs: list[Run], outcome: SideBySide, url: str) -> Com
 
 
 def compare_chosen(
-    project: Project, before: str, after: str, suite: str = "", environment: str = ""
+    project: Project,
+    before: str,
+    after: str,
+    suite: str = "",
+    environment: str = "",
+    across: str = "",
 ) -> Comparison:
     query = {"before": before, "after": after, "suite": suite, "environment": environment}
+    query["across"] = across
     url = page_url("compare", project.slug, **{key: text for key, text in query.items() if text})
-    return _compare(project, chosen_sides(project, before, after, suite, environment), url)
+    return _compare(project, chosen_sides(project, **query), url)
 
 
 def _compare(
     project: Project, sides: Sides, url: str, outcome: SideBySide | None = None
 ) -> Comparison:
     rules = list(project.rules.all())
-    suites = [(data, pair_up(data)) for data in load_suite_data(sides)]
+    loaded, across = load_suite_data(sides), sides.across and ParamPairing(sides.across)
+    suites = [(data, pair_up(data)) for data in (map(across.apply, loaded) if across else loaded)]
     total_rows = sum(len(pairing.rows) for _, pairing in suites)
     cases, notes = ComparedCases(), list(sides.notes)
     in_the_way: list[Row] = []
@@ -92,6 +100,9 @@ def _compare(
             if judgement.blocks_pass and series.better and not policy.muted:
                 in_the_way.append(cases.rows[-1])
 
+    if across:
+        across.label(cases.rows)
+        notes += across.notes()
     before = [run for pair in sides.pairs for run in pair.before]
     after = [run for pair in sides.pairs for run in pair.after]
     if outcome:
@@ -126,8 +137,12 @@ def _compare(
 
 
 def _head(runs: list[Run]) -> Head:
+    runs = list(dict.fromkeys(runs))
     commits = {run.commit for run in runs}
-    return Head(commits.pop() or None if len(commits) == 1 else None, [run.pk for run in runs])
+    return Head(
+        commits.pop() or None if len(commits) == 1 else None,
+        [run.pk for run in runs],
+    )
 
 
 def _suite_values(
@@ -151,7 +166,7 @@ def _suite_values(
         before=before,
         after=after,
         after_history=None if others is None else read_group(data, others, pairing.rows),
-        across_environments=base_track.environment != head_track.environment,
+        across_environments=data.across_params or base_track.environment != head_track.environment,
         total_rows=total_rows,
     )
 

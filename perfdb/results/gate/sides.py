@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from django.db.models import F, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import QuerySet
 
 from perfdb.measure.comparison import Relation
-from perfdb.measure.display import short_commit
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.ancestors import usable_runs
 from perfdb.results.branch_lineage import Lineages
 from perfdb.results.commit_order import earlier_than
-from perfdb.results.gate.find_base import FoundBase, failed_since, find_base, revisions_named
-from perfdb.results.models import NEWEST_FIRST, Run
+from perfdb.results.gate.find_base import FoundBase, failed_since, find_base
+from perfdb.results.gate.side_runs import MAX_PARAMS, Side, read_side, runs_of, side_notes
+from perfdb.results.models import Run
+from perfdb.results.param_values import DEVICE
 
 MAX_POOLED = 50
+NO_PARAM = "none"
 
 
 @dataclass
@@ -30,6 +31,18 @@ class SuiteRuns:
     """Runs that are nearer than `before`, and have no results."""
 
 
+@dataclass(frozen=True)
+class Across:
+    """The params in which the two series of a pair may differ."""
+
+    keys: tuple[str, ...]
+    before: dict[str, str]
+    """The values that the base's series must have."""
+    after: dict[str, str]
+    chosen: bool
+    """Someone asked for them."""
+
+
 @dataclass
 class Sides:
     lineages: Lineages
@@ -39,6 +52,7 @@ class Sides:
     """The base in words or, when there is none, why not."""
     empty_run: bool = False
     notes: list[str] = field(default_factory=list)
+    across: Across | None = None
 
 
 def sides_of_run(run: Run) -> Sides:
@@ -59,35 +73,71 @@ def sides_of_run(run: Run) -> Sides:
     return Sides(lineages, [pair], found.relation, found.description, not run.result_count, notes)
 
 
-def chosen_sides(project: Project, before: str, after: str, suite: str, environment: str) -> Sides:
-    """Each side is `run:ID`, `environment:NAME` (its newest runs) or a commit id."""
-    runs = usable_runs().filter(project=project)
-    if suite:
-        runs = runs.filter(track__suite=suite)
-    named = [side.partition(":")[2] for side in (before, after) if side.startswith("environment:")]
+def chosen_sides(
+    project: Project, before: str, after: str, suite: str, environment: str, across: str = ""
+) -> Sides:
+    """`across` lists params that may differ within a pair, besides `device`; or it is `none`."""
+    first, second = read_side(project, before, "before"), read_side(project, after, "after")
+    # A side that only names params is at the other's commit or date.
+    if first.place is None and second.kind != "environment":
+        first = replace(first, place=second.place)
+    if second.place is None and first.kind != "environment":
+        second = replace(second, place=first.place)
+    named = [s.place.name for s in (first, second) if s.place and s.kind == "environment"]
     # A commit is taken in the environment that the other side names, unless it is given its own.
-    environment = environment or next(iter(named), "")
-    old = _resolve(project, runs, before, environment, "before")
-    new = _resolve(project, runs, after, environment, "after")
+    own = [environment or (named[0] if named and side.place else "") for side in (first, second)]
+    old = runs_of(project, first, suite, own[0], "before")
+    new = runs_of(project, second, suite, own[1], "after")
     lineages = Lineages(project, {run.track.suite for run in old + new})
-    if before.startswith("run:") and after.startswith("run:"):
-        return Sides(lineages, [SuiteRuns(old, new)], "chosen", f"run {old[0].pk}")
+    notes = [*side_notes(first, old), *side_notes(second, new)]
+    if first.kind == second.kind == "run":
+        pairs = [SuiteRuns(old, new)]
+    elif first.params != second.params:
+        pairs = _pairs_across(old, new)
+        notes += [] if pairs else [f"No suite has both {first.label} and {second.label}."]
+    else:
+        pairs = _pairs(old, new, any_environment=bool(named))
+        notes += _environment_notes(pairs)
+        # One run is one suite, so the other side's other suites are beside the point.
+        pairs = [p for p in pairs if p.before or first.kind != "run"]
+        pairs = [p for p in pairs if p.after or second.kind != "run"]
+        # A suite that did not run between two dates would be compared with itself.
+        pairs = [p for p in pairs if p.before[:1] != p.after[:1]] or pairs
+    sides = Sides(lineages, pairs, "chosen", first.label, notes=list(dict.fromkeys(notes)))
+    sides.across = _across(across, first, second)
+    return sides
+
+
+def _across(text: str, first: Side, second: Side) -> Across:
+    given = [] if text == NO_PARAM else text.replace(",", " ").split()
+    if len(given) > MAX_PARAMS:
+        raise InvalidInput(f"name at most {MAX_PARAMS} params", "across")
+    chosen = [*given, *first.params, *second.params]
+    keys = tuple(dict.fromkeys(chosen + [DEVICE] * (text != NO_PARAM)))
+    return Across(keys, first.params, second.params, bool(chosen))
+
+
+def _pairs(old: list[Run], new: list[Run], *, any_environment: bool) -> list[SuiteRuns]:
     pairs: dict[tuple[str, str], SuiteRuns] = defaultdict(lambda: SuiteRuns([], []))
     for side, chosen in (("before", old), ("after", new)):
         for run in chosen:
-            pair = pairs[run.track.suite, "" if named else run.track.environment]
+            pair = pairs[run.track.suite, "" if any_environment else run.track.environment]
             found: list[Run] = getattr(pair, side)
             if not found or (found[0].track_id == run.track_id and len(found) < MAX_POOLED):
                 found.append(run)
-    # One run is one suite, so the other side's other suites are beside the point.
-    kept = [
-        pair
-        for pair in pairs.values()
-        if (pair.before or not before.startswith("run:"))
-        and (pair.after or not after.startswith("run:"))
+    return list(pairs.values())
+
+
+def _pairs_across(old: list[Run], new: list[Run]) -> list[SuiteRuns]:
+    """A suite is compared within an environment that has both sides, else with the newest other."""
+    pairs = _pairs(old, new, any_environment=False)
+    bases = sorted((p.before for p in pairs if p.before), key=lambda runs: runs[0].order)
+    newest = {runs[0].track.suite: runs for runs in bases}
+    return [
+        SuiteRuns(pair.before or newest[pair.after[0].track.suite], pair.after)
+        for pair in pairs
+        if pair.after and pair.after[0].track.suite in newest
     ]
-    description = short_commit(before).replace(":", " ", 1)
-    return Sides(lineages, kept, "chosen", description, notes=_environment_notes(pairs.values()))
 
 
 def _environment_notes(pairs: Collection[SuiteRuns]) -> list[str]:
@@ -127,32 +177,3 @@ def _previous(lineages: Lineages, run: Run) -> FoundBase:
         if base := runs.filter(earlier_than((last or run).order)).first():
             return FoundBase(base, "previous", "the previous run")
     return FoundBase(None, "previous", "no run comes before this one")
-
-
-def _resolve(
-    project: Project, runs: QuerySet[Run], side: str, environment: str, field: str
-) -> list[Run]:
-    kind, _, name = side.partition(":")
-    where = ""
-    if kind == "run":
-        pk = int(name) if name.isdecimal() and len(name) < 18 else 0
-        found = list(project.runs.select_related("track").filter(pk=pk))
-    elif kind == "environment":
-        rank = Window(RowNumber(), partition_by=F("track"), order_by=NEWEST_FIRST)
-        runs = runs.filter(track__environment=name, track__branch=project.main_branch)
-        found = list(runs.filter(exclusion=None).annotate(rank=rank).filter(rank=1))
-    else:
-        revisions = list(revisions_named(project, side)[:2])
-        if len(revisions) > 1:
-            raise InvalidInput(f"{side!r} is the start of several commit ids", field)
-        if environment:
-            runs = runs.filter(track__environment=environment)
-            where = f" in environment {environment[:80]!r}"
-        # A commit that was a candidate before it was merged is judged by its tracked runs.
-        found = sorted(
-            runs.filter(revision__in=revisions),
-            key=lambda run: (not run.track.has_history, run.track.branch != project.main_branch),
-        )
-    if not found:
-        raise InvalidInput(f"no run matches {side[:80]!r}{where}", field)
-    return found

@@ -63,6 +63,8 @@ class SuiteData:
     after_history: list[PackedRun] | None = None
     past_failures: list[Failure] = field(default_factory=list)
     """In the history, of the cases that the `after` side failed or skipped."""
+    across_params: bool = False
+    """The sides' series differ in a param, so they are judged as two environments are."""
 
     @property
     def where(self) -> tuple[str, str]:

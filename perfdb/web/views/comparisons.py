@@ -8,11 +8,13 @@ from django.shortcuts import get_object_or_404
 from perfdb.alerts.proof.prove_candidates import judge_and_prove
 from perfdb.charts.ratios import RatioAxis
 from perfdb.measure.comparison import ROW_VERDICTS, Comparison, Failed, Row, Skipped, Unpaired
-from perfdb.measure.display import format_case, short_commit
+from perfdb.measure.display import format_case
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.overall_verdict import by_metric
 from perfdb.projects.access import Can
 from perfdb.results.gate.acceptance import blocking
 from perfdb.results.gate.compare import compare_chosen
+from perfdb.results.suggestions import presets, suggest
 from perfdb.web import downloads, query_params
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page
 from perfdb.web.views.acceptances import in_batches, ticks_shown
@@ -21,7 +23,8 @@ from perfdb.web.views.experiments import run_proof
 
 TABLES = {"rows": Row, "failed": Failed, "missing": Unpaired, "new": Unpaired, "skipped": Skipped}
 TONES = {"pass": "better", "regression": "worse", "inconclusive": "warning"}
-SUGGESTED_RUNS = 100
+ASKED = ("before", "after", "suite", "environment", "across")
+MAX_METRICS = 8
 
 
 @project_page(Can.VIEW_RUNS)
@@ -43,20 +46,17 @@ def of_run(request: ProjectRequest, pk: int) -> HttpResponseBase:
 @project_page(Can.VIEW_RUNS)
 def chosen(request: ProjectRequest) -> HttpResponseBase:
     project = request.project
-    asked = {n: query_params.text(request, n) for n in ("before", "after", "suite", "environment")}
-    choices = track_choices(project)
-    commits = project.runs.order_by("-pk").values_list("commit", flat=True)[:SUGGESTED_RUNS]
-    suggestions = [
-        *dict.fromkeys(short_commit(commit) for commit in commits if commit),
-        *(f"environment:{name}" for name in choices["environment"]),
-    ]
-    form: dict[str, Any] = {"asked": asked, "choices": choices, "suggestions": suggestions}
+    asked = {name: query_params.text(request, name) for name in ASKED}
+    form: dict[str, Any] = {"asked": asked, "choices": track_choices(project)}
+    form["suggestions"] = suggest(project, "")
     if not (asked["before"] and asked["after"]):
-        return render_page(request, "compare", **form)
+        return render_page(request, "compare", presets=presets(project), **form)
     try:
         comparison = compare_chosen(project, **asked)
     except InvalidInput as error:
         return render_page(request, "compare", status=400, problem=error, **form)
+    form["metrics"] = by_metric(comparison.rows)[:MAX_METRICS]
+    form["paired"] = any(row.paired_with for row in comparison.rows)
     return _render_comparison(request, comparison, "compare", **form)
 
 
@@ -71,7 +71,9 @@ def _render_comparison(
     if downloads.requested_format(request):
         table = query_params.choice(request, "table", TABLES)
         fields = sorted(TABLES[table].__struct_fields__, key=lambda field: field != "series")
-        name, columns = f"comparison-{table}", downloads.named_columns(*fields)
+        name, columns = f"comparison-{table}", dict[str, Any](downloads.named_columns(*fields))
+        if "paired_with" in columns:
+            columns["paired_with"] = lambda row: row.paired_with and row.paired_with.params
         return downloads.download(request, name, tables[table], columns)
     page = query_params.paginate(request, tables.pop("rows"))
     comparison.failed.sort(key=lambda failed: not failed.newly)

@@ -3,7 +3,6 @@
 from urllib.parse import urlencode
 
 from csp.decorators import csp_update
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -11,13 +10,14 @@ from django.urls import reverse
 from perfdb.alerts.merge_and_archive import merge_series, set_archived
 from perfdb.alerts.queries import current_changes
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import Can
 from perfdb.projects.links import absolute
 from perfdb.results.adjusted_values import has_adjustment
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.public_fields import PublicFilter
+from perfdb.results.related_series import related_series
 from perfdb.results.run_windows import TrackWindow, read_track_windows
 from perfdb.web import chart_data, downloads, query_params
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
@@ -55,9 +55,7 @@ def series(request: ProjectRequest, pk: int) -> HttpResponseBase:
     overlays = _overlays(request, found)
     (runs,) = read_track_windows([TrackWindow(found.track_id, RECENT_RUNS)]).values()
     recent = Result.objects.filter(series=found, run__in=runs).select_related("run__revision")
-    relatives = _related_series(request.access, found).exclude(
-        pk__in=[each.pk for each in overlays]
-    )
+    relatives = [each for each in related_series(project, found) if each not in overlays]
     image = absolute(reverse("api:chart-svg", args=[project.slug, pk]))
     log = query_params.choice(request, "scale", ("linear", "log")) == "log"
     own_adjustment = has_adjustment(found)
@@ -135,15 +133,3 @@ def _overlays(request: ProjectRequest, main: Series) -> list[Series]:
     if missing := [pk for pk in ids if pk not in found]:
         raise InvalidInput(f"the project has no series {missing[0]} in the same unit", "overlay")
     return [found[pk] for pk in ids]
-
-
-def _related_series(access: Access, main: Series) -> QuerySet[Series]:
-    """The same case elsewhere, and then the same benchmark with other params."""
-    same = tracked_series(access.project).filter(
-        Q(key=main.key) | Q(track=main.track_id, name=main.name, metric=main.metric),
-        track__suite=main.track.suite,
-        unit=main.unit,
-        archived=False,
-    )
-    elsewhere = same.exclude(pk=main.pk).alias(here=Q(track=main.track_id))
-    return elsewhere.order_by("here", "track__environment", "sort_key")

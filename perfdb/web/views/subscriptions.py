@@ -35,8 +35,8 @@ class SubscriptionForm(PatternForm):
 
     class Meta:
         model = Subscription
-        fields = ["email", "pattern", "environment", "min_size", "digest", "notices"]
-        labels = {"digest": "Daily digest", "notices": "Missed runs"}
+        fields = ["email", "pattern", "environment", "min_size", "digest", "weekly", "notices"]
+        labels = {"digest": "Daily digest", "weekly": "Weekly digest", "notices": "Missed runs"}
 
 
 @project_page(VIEW_PRIVATE, post=VIEW_PRIVATE)
