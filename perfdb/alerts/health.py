@@ -14,7 +14,7 @@ from perfdb.projects.models import Project
 WINDOWS = {"90": "90 days", "30": "30 days", "365": "A year", "all": "All time"}
 LEVELS = {"benchmark": "Benchmarks", "case": "Each set of params"}
 # A benchmark is of concern if it cannot see a change of this size, or fails this often.
-MAX_DETECTABLE = 0.2
+MAX_DETECTABLE = 0.1
 MAX_FAILURE_RATE = 0.05
 
 
@@ -52,7 +52,7 @@ def _largest(field: str) -> Callable[[HealthRow], Any]:
 
 
 ORDERS: dict[str, Callable[[HealthRow], Any]] = {
-    "concern": lambda row: (-len(row.notes), row.regressions > 0, -(row.seconds or 0)),
+    "concern": lambda row: (not row.notes, -(row.seconds or 0)),
     "name": lambda row: 0,
     **{
         field: _largest(field)

@@ -82,9 +82,10 @@ def _measured(tracks: dict[int, Track], runs: QuerySet[Run]) -> tuple[Cases, set
         )
         # Each version of a benchmark has its own series.
         case.runs = sum(counts[row.id] for row in rows if row.metric == main.metric)
-        if main.unit == "s" and (time := level or main.summary__latest) is not None:
-            samples = (main.sample_bytes or 0) // SAMPLE_BYTES
-            case.seconds = time * max(iterations.get(key, 0), samples, 1)
+        value = level or main.summary__latest
+        if value and main.unit in ("s", "1/s"):
+            count = max(iterations.get(key, 0), (main.sample_bytes or 0) // SAMPLE_BYTES, 1)
+            case.seconds = count * (value if main.unit == "s" else 1 / value)
     return cases, {key for key, rows in by_case.items() if not rows}
 
 

@@ -10,6 +10,7 @@ from django.db.models import Prefetch
 from perfdb.alerts import report_changes
 from perfdb.alerts.models import Alert, Change, TrailEntry
 from perfdb.alerts.proof.evidence import bisections_of
+from perfdb.alerts.report_groups import group_by_commit
 from perfdb.alerts.report_periods import BEGINNING, End, Period
 from perfdb.alerts.report_records import Handling, Report, ReportEnd, SeriesMove, Step, Totals
 from perfdb.alerts.size_and_rank import DEFAULT_RATIO, MAX_RATIO
@@ -79,35 +80,30 @@ def _end(end: End) -> ReportEnd:
 
 
 def _steps(project: Project, changes: Sequence[Change]) -> list[Step]:
-    """An alert is one step, and so are the improvements at one commit. Largest first."""
-    ids = {pk for change in changes for pk in (change.run_id, change.last_good_id) if pk}
+    """An alert is one step, and so are the improvements that share a commit. Largest first."""
     alerts = _alerts({c.alert_id for c in changes if c.is_regression and c.alert_id})
-    ids |= {pk for a in alerts.values() for pk in (a.first_bad_id, a.last_good_id) if pk}
+    ranges: list[Change | Alert] = [*changes, *alerts.values()]
+    ids = {pk for each in ranges for pk in (each.first_bad_id, each.last_good_id) if pk}
+    ids |= {change.run_id for change in changes}
     runs = {r.pk: r for r in Run.objects.filter(among("id", ids)).select_related("revision")}
-    groups: dict[tuple[object, ...], list[Change]] = defaultdict(list)
+    by_alert = defaultdict(list)
     for change in changes:
-        run, last = runs[change.run_id], runs.get(change.last_good_id or 0)
-        where = run.commit if run.commit and not (last and last.commit == run.commit) else run.pk
-        alert = alerts.get(change.alert_id or 0) if change.is_regression else None
-        groups[(alert,) if alert else (None, change.worse, where)].append(change)
+        by_alert[change.alert_id if change.is_regression else None].append(change)
+    others, steps = by_alert.pop(None, []), []
 
-    fixed = report_changes.alerts_fixed_by([change for change in changes if not change.worse])
+    fixed = report_changes.alerts_fixed_by([change for change in others if not change.worse])
+    for group in group_by_commit(others, runs):
+        steps.append(step := _step(group.changes, group.first_bad, group.last_good))
+        step.fixes = sorted({fixed[change.pk] for change in group.changes if change.pk in fixed})
     bisections = bisections_of(list(alerts.values()))
-    steps = []
-    for (owner, *_), own in groups.items():
-        if isinstance(owner, Alert):
-            step = _step(own, runs[owner.first_bad_id], runs.get(owner.last_good_id or 0))
-            step.alert = _handling(project, owner)
-            if (found := bisections.get(owner.pk)) and len(found.commits) == 1:
-                (culprit,) = found.commits
-                step.commit, step.last_good, step.time = culprit.id, None, culprit.time or step.time
-                step.message = (culprit.message or "").partition("\n")[0]
-                step.author = culprit.author or ""
-        else:
-            earlier = [runs[change.last_good_id] for change in own if change.last_good_id]
-            last = max(earlier, key=lambda run: run.order, default=None)
-            step = _step(own, runs[own[0].run_id], last)
-            step.fixes = sorted({fixed[change.pk] for change in own if change.pk in fixed})
+    for pk, alert in alerts.items():
+        step = _step(by_alert[pk], runs[alert.first_bad_id], runs.get(alert.last_good_id or 0))
+        step.alert = _handling(project, alert)
+        if (found := bisections.get(pk)) and len(found.commits) == 1:
+            (culprit,) = found.commits
+            step.commit, step.last_good, step.time = culprit.id, None, culprit.time or step.time
+            step.message = (culprit.message or "").partition("\n")[0]
+            step.author = culprit.author or ""
         steps.append(step)
     return sorted(steps, key=_rank, reverse=True)
 

@@ -10,6 +10,7 @@ from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.commit_order import EPOCH, microseconds
 from perfdb.results.date_spans import LENGTHS, TICK, Span, format_day, span_around
+from perfdb.results.gate.side_runs import newest_runs
 from perfdb.results.models import Run
 from perfdb.results.places import Place, find_place, unknown_place
 from perfdb.results.releases import previous_release, releases
@@ -46,6 +47,8 @@ class Period:
     title: str
     since: End
     until: End
+    name: str = ""
+    """Its key in PERIODS, if it has one."""
 
 
 BEGINNING = End("the beginning", -1, "date:1970-01-01", "", is_date=True)
@@ -54,7 +57,7 @@ BEGINNING = End("the beginning", -1, "date:1970-01-01", "", is_date=True)
 def read_period(project: Project, period: str = "", since: str = "", until: str = "") -> Period:
     """Without `since`, a release is reported from the release before it."""
     if not (since or until):
-        return _named(project, period or next(iter(PERIODS)))
+        return replace(_named(project, period), name=period) if period else _default(project)
     if period:
         raise InvalidInput("give either a period, or since and until", "period")
     first = _place(project, since, "since") if since else None
@@ -85,8 +88,22 @@ def _named(project: Project, name: str) -> Period:
         return _between(project, previous_release(listed, listed[-1]), listed[-1])
     which, unit = name.split("-")
     span = span_around(timezone.now() - LENGTHS[unit] * (which == "last"), unit)
-    quarter = f"Q{(span.start.month + 2) // 3} {span.start.year}"
-    return period_of(span, quarter if unit == "quarter" else week_title(span))
+    return period_of(span, _quarter_title(span) if unit == "quarter" else week_title(span))
+
+
+def _default(project: Project) -> Period:
+    """The quarter of the newest run, as one that has only just begun has nothing to report."""
+    runs, now = newest_runs(project.tracks.filter(branch=project.main_branch)), timezone.now()
+    times = [EPOCH + run.position * TICK for run in runs]
+    times += [run.started_at for run in runs if not run.imported]
+    span = span_around(max(times, default=now), "quarter")
+    names = {"this-quarter": now, "last-quarter": now - LENGTHS["quarter"]}
+    name = next((name for name, at in names.items() if span.start <= at <= span.end), "")
+    return replace(period_of(span, _quarter_title(span)), name=name)
+
+
+def _quarter_title(quarter: Span) -> str:
+    return f"Q{(quarter.start.month + 2) // 3} {quarter.start.year}"
 
 
 def _between(project: Project, first: Place | None, last: Place | None) -> Period:

@@ -125,7 +125,7 @@ class Report(Struct):
         if not totals.series:
             return "Nothing that can get better or worse was measured in this period."
         if not (totals.better or totals.worse):
-            return f"None of {totals.series:,} series ended at another level than it began."
+            return f"No lasting change was detected in {totals.series:,} series."
         return (
             f"Of {totals.series:,} series, {totals.better:,} got better and {totals.worse:,} got "
             f"worse. Their geometric mean is {totals.size_text}."

@@ -59,6 +59,7 @@ class MetricRatio(NamedTuple):
     """Above 1 is worse."""
 
     metric: str
+    is_time: bool
     series: int
     ratio: float
     best: float
@@ -69,14 +70,13 @@ def by_metric(rows: list[Row]) -> list[MetricRatio]:
     """The wall time first, then other times, then the metrics of most series."""
     groups = defaultdict(list)
     for row in rows:
-        if mean := geomean([row], 1):
-            groups[row.metric != "wall_time", row.unit != "s", row.metric].append(
-                max(mean.ratio, 1e-300)
-            )
-    return [
-        MetricRatio(key[2], len(ratios), geometric_mean(ratios), min(ratios), max(ratios))
-        for key, ratios in sorted(groups.items(), key=lambda each: (each[0][:2], -len(each[1])))
+        if (mean := geomean([row], 1)) and mean.ratio:
+            groups[row.metric, row.unit == "s"].append(mean.ratio)
+    found = [
+        MetricRatio(*key, len(ratios), geometric_mean(ratios), min(ratios), max(ratios))
+        for key, ratios in groups.items()
     ]
+    return sorted(found, key=lambda m: (m.metric != "wall_time", not m.is_time, -m.series))
 
 
 def geomean(rows: list[Row], total: int) -> Geomean | None:

@@ -58,10 +58,11 @@ def weekly_report(project: Project, delivery: Delivery) -> dict[str, Any]:
 
     week = span_around(delivery.week, "week")
     report = build_report(project, period_of(week, week_title(week)), wanted=wanted)
+    totals = report.totals
     lists = {"Improvements": report.improvements, "Regressions": report.regressions}
     return {
         "kind": delivery.kind,
-        "subject": f"{report.title}: {report.totals.better:,} better, {report.totals.worse:,} worse",
+        "subject": f"{report.title}: {totals.better:,} series better, {totals.worse:,} worse",
         "report": report,
         "sections": [
             {"title": title, "steps": steps[:MAX_STEPS], "more": max(len(steps) - MAX_STEPS, 0)}

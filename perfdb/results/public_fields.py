@@ -22,7 +22,7 @@ from perfdb.results.system_info import Difference
 LABELS = re.compile(
     "name|case|params|metric|unit|version|better|suites?|environment|branch|pull_request"
     "|id|commit|tags?|parents|base|base_ancestors|last_good|first_bad|suspects|old|new"
-    "|before|after|kind|state|verdict|proof|goal|outcome|relation|purpose|label|size|present_size|title"
+    "|kind|state|verdict|proof|goal|outcome|relation|purpose|label|size|present_size|title"
     r"|\w*size_text|get_\w+_display|\w+_at|time|url|next|cron|time_zone|device|calls"
 )
 # Free text, shown without host names and addresses. Only the first line, as a log may follow.

@@ -41,8 +41,8 @@ class Suggestions(Struct):
 
 class Preset(NamedTuple):
     title: str
-    before: str
-    after: str
+    old: str
+    new: str
 
 
 def suggest(project: Project, text: str, *, in_time: bool = False) -> list[Suggestion]:

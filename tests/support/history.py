@@ -13,7 +13,7 @@ from tests.support.side_by_side import measured, post_in_turns
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
 LISTS += ("experiments", "rules", "exclusions", "subscriptions")
-LISTS += ("acceptances", "repositories", "backfills", "tokens")
+LISTS += ("acceptances", "repositories", "backfills", "tokens", "tags")
 IDS = re.compile(
     r"(.*_)?(ids?|url|runs?|series|alert|job|slot|backfill|schedule|worker|into|revoked_at)"
 )
@@ -35,6 +35,7 @@ def fill(api):
     ]
     system = {"hostname": "gpu-7", "software": {"torch": "2.13.0"}, "memory": {"total": 2**70}}
     api.post_history(cases, system=system, log="measured")
+    api.send("tags/", {"name": "v1.0", "commit": "c10"})
     old, new = api.series("old name"), api.series("new name")
     api.send(f"series/{old['id']}/merge/", {"into": new["id"]})
     api.send("exclusions/", {"run_ids": [api.history("cast")[2]["run"]], "reason": "Hot day"})

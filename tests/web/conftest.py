@@ -124,6 +124,8 @@ def _pages(project, alert, series, candidate):
         f"runs/{candidate}/": ("results", "failures"),
         f"runs/{candidate}/comparison/": ("rows", "failed", "missing", "new"),
         "compare/?before=c19&after=c30": ("rows",),
+        "report/?period=all-time": ("moves", "improvements", "regressions"),
+        "health/": ("",),
         "fleet/": ("jobs", "workers", "schedules"),
     }
     root = f"/p/{project.slug}/"

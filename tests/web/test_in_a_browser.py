@@ -223,3 +223,13 @@ def test_signing_in_through_openid_connect(open_page, oidc, api, settings):
     page.get_by_role("link", name="Account").click()
     expect(page.get_by_text("Groups: perf")).to_be_visible()
     check_accessibility(page)
+
+
+def test_the_sides_of_a_comparison_are_suggested_while_they_are_typed(open_page, api, admin):
+    api.post_history([{"cast": {"params": {"dtype": "half"}, "wall_time": 1}}])
+    page = open_page(admin)
+    page.goto("/p/demo/compare/")
+    option = page.locator("#sides option[value='main dtype=half']")
+    expect(option).to_have_count(0)
+    page.get_by_label("After", exact=True).fill("main dty")
+    expect(option).to_have_count(1)

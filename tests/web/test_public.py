@@ -26,6 +26,7 @@ NAMES = "on LEAK-run.corp.lan, leak-worker_2 and 10.1.2.3 by <ann@leak.example>"
 TEXT = f"seen {NAMES}\nleak-log"
 LEAK = re.compile(r"leak|corp\.lan|10\.1\.2\.3", re.IGNORECASE)
 
+NOT_JSON = ("chart", "runs-test", "report-markdown")
 TABLES = {
     "overview": ("trends", "movers"),
     "alerts": ("",),
@@ -36,6 +37,8 @@ TABLES = {
     "run": ("results", "failures"),
     "comparison": ("rows", "failed", "missing", "new", "skipped"),
     "compare": ("rows", "failed", "skipped"),
+    "report": ("moves", "improvements", "regressions"),
+    "health": ("",),
     "fleet": ("jobs", "workers", "schedules"),
 }
 # Every route that gives a signed-out visitor a 200. A new one fails the walk until it is added.
@@ -45,6 +48,7 @@ OPEN_ROUTES = {
     *(f"api:runs-{name}" for name in ("list", "detail", "comparison", "document", "test-results")),
     *(f"api:series-{name}" for name in ("list", "detail", "changes", "history")),
     *("api:chart-png", "api:chart-svg", "api:compare", "api:projects-list", "api:projects-detail"),
+    *("api:compare-sides", "api:report", "api:report-markdown", "api:health", "api:tags-list"),
     *("web:projects", "web:sign-in", "web:reset-password", "web:set-password"),
     *("account_login", "account_reset_password_from_key"),
     *("api:schema", "api:docs", "healthz", "readyz", "metrics"),
@@ -102,6 +106,7 @@ def ids(api, project):
     api.send(f"runs/{candidate}/accept/", {"reason": NAMES})
     api.send("exclusions/", {"run_ids": [runs[0]["id"]], "reason": "leak-unknown"})
     api.send("rules/", {"pattern": "half*", "mute": True, "reason": NAMES})
+    api.send("tags/", {"name": "v1", "commit": "c10"})
     api.send("subscriptions/", {"email": "ann@leak.example"})
     analyze()
     alert = Alert.objects.get(kind="regression", withdrawn=False)
@@ -148,6 +153,7 @@ def addresses(name, arguments, ids):
         values = {"slug": "demo", "pk": pk}
         path = reverse(name, kwargs={each: values.get(each, "x") for each in arguments})
         path += "?before=c10&after=c20&" if page == "compare" else "?"
+        path += "period=all-time&" if page.startswith("report") else ""
         yield path
         for table in TABLES.get(page, ()) if name.startswith("web:") else ():
             yield from (f"{path}format={kind}&table={table}" for kind in ("csv", "json"))
@@ -181,7 +187,7 @@ def test_the_api_hides_nothing_else_from_the_public(api, ids):
     for name, arguments in routes():
         if name.startswith("api:") and name in OPEN_ROUTES and "slug" in arguments:
             for path in addresses(name, arguments, ids):
-                if resolve(path.partition("?")[0]).url_name.startswith(("chart", "runs-test")):
+                if resolve(path.partition("?")[0]).url_name.startswith(NOT_JSON):
                     continue
                 hidden |= hidden_fields(api.get(path), Client().get(path).json())
     # The assignee, the trail's text that names them, and the actors are nothing but addresses here.

@@ -32,7 +32,9 @@ class TracksQuery(serializers.Serializer[Any]):
 
 
 class ReportQuery(TracksQuery):
-    period = _choice(PERIODS, "In place of `since` and `until`. By default, this quarter.")
+    period = _choice(
+        PERIODS, "In place of `since` and `until`. By default, the newest run's quarter."
+    )
     since = text_filter(help_text="A tag, a date or a commit. By default, the release before.")
     until = text_filter(help_text="A tag, a date or a commit. By default, today.")
 

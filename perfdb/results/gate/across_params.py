@@ -79,11 +79,11 @@ class ParamPairing:
                 else:
                     groups[key][side].append(each)
         different = []
-        for key, (old, new) in groups.items():
+        for group, (old, new) in groups.items():
             # With equal params they are two versions of a benchmark, which do not compare.
             if len(old) == len(new) == 1 and old[0].params != new[0].params:
                 different.append((old[0], new[0]))
-            elif (old and new) or key in common:
+            elif (old and new) or group in common:
                 self.left_over.update(filter(None, (self._values(s.params) for s in old + new)))
         return same, different
 

@@ -129,7 +129,8 @@ def _of_revision(project: Project, tracks: QuerySet[Track], place: Place) -> lis
         key=lambda run: (not run.track.has_history, run.track.branch != project.main_branch),
     )
     branch = found[0].track.branch if found else project.main_branch
-    if place.kind != "tag" or not branch or not place.revision.anchored:
+    is_tag = place.kind == "tag" or (not found and place.revision.tags.exists())
+    if not is_tag or not branch or not place.revision.anchored:
         return found
     # A nightly suite seldom runs at the very commit of a release.
     measured = {(run.track.suite, run.track.environment) for run in found}

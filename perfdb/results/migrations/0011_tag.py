@@ -1,8 +1,10 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
 
 
-def tag_earlier_runs(apps, schema_editor):
+def tag_earlier_runs(apps: Any, schema_editor: Any) -> None:
     """The run of a tag's CI job has always been filed under the branch `tags/NAME`."""
     runs = apps.get_model("results", "Run").objects.filter(branch__startswith="tags/")
     runs = runs.filter(pull_request="").exclude(revision=None).order_by("id")

@@ -12,8 +12,9 @@ LONG_TIMES = [(3_600, "h"), (60, "min")]
 
 
 @register.filter
-def times(ratio: float) -> str:
-    return describe_ratio(ratio).replace("unchanged", "the same")
+def times(ratio: float, is_time: bool) -> str:
+    words = describe_ratio(ratio).replace("unchanged", "the same")
+    return words.replace("better", "faster").replace("worse", "slower") if is_time else words
 
 
 @register.filter

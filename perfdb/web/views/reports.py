@@ -1,5 +1,6 @@
 """The report of a period or a release."""
 
+from typing import Any
 from urllib.parse import urlencode
 
 from django.http import HttpResponseBase
@@ -15,6 +16,8 @@ from perfdb.web import downloads, query_params
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page
 from perfdb.web.views.benchmarks import track_choices
 
+# With fewer runs of a suite than this, the detector seldom finds a change.
+MIN_RUNS = 5
 STEPS_PER_PAGE = 10
 MOVES_PER_PAGE = 20
 MOVE_COLUMNS = downloads.named_columns(
@@ -41,9 +44,7 @@ def report(request: ProjectRequest) -> HttpResponseBase:
     if ends["since"] or ends["until"]:
         # The form keeps the period while only its filters change, and what is typed wins.
         ends["period"] = ""
-    elif not ends["period"]:
-        ends["period"] = next(iter(PERIODS))
-    form = {
+    form: dict[str, Any] = {
         "asked": ends | where,
         "periods": PERIODS,
         "choices": track_choices(project),
@@ -56,6 +57,7 @@ def report(request: ProjectRequest) -> HttpResponseBase:
         # A project that has no release yet is not a wrong request.
         status = 200 if ends["period"] in PERIODS and error.field == "period" else 400
         return render_page(request, "report", status=status, problem=error, **form)
+    form["asked"]["period"] = period.name
     if downloads.requested_format(request):
         table = query_params.choice(request, "table", TABLES)
         return downloads.download(request, f"report-{table}", getattr(found, table), TABLES[table])
@@ -63,7 +65,10 @@ def report(request: ProjectRequest) -> HttpResponseBase:
     moves = [m for m in found.moves if moved in ("", "worse" if m.ratio > 1 else "better")]
     sides = {"before": period.since.side, "after": period.until.side}
     sides |= {name: where[name] for name in ("suite", "environment") if where[name]}
-    comparable = period.since.side and found.runs and found.branch == project.main_branch
+    # A date names runs of the default branch only.
+    on_branch = found.branch == project.main_branch or not period.until.is_date
+    earlier = project.runs.filter(position__lte=period.since.position).exclude(track__branch="")
+    comparable = on_branch and earlier.exists()
     return render_page(
         request,
         "report",
@@ -73,6 +78,7 @@ def report(request: ProjectRequest) -> HttpResponseBase:
         regressions=query_params.paginate(request, found.regressions, STEPS_PER_PAGE, "worse"),
         page=query_params.paginate(request, moves, MOVES_PER_PAGE),
         moved=moved,
+        few_runs=found.runs < MIN_RUNS * len(found.suites),
         sides=urlencode(sides) if comparable else "",
         **form,
     )
