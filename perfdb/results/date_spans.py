@@ -1,7 +1,6 @@
 """Dates as people type them. Each is a span of time in UTC: a day, a month, or one moment."""
 
 import re
-import warnings
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -40,7 +39,7 @@ def read_span(text: str, now: datetime, field: str) -> Span | None:
     words = SYNONYMS.get(words, words)
     try:
         span = len(words) <= MAX_CHARS and (_relative(words, now) or _absolute(words, now, field))
-    except (ValueError, OverflowError, Warning):
+    except (ValueError, OverflowError):
         return None
     return span if span and 1970 <= span.start.year < 2200 else None
 
@@ -96,8 +95,15 @@ def _absolute(words: str, now: datetime, field: str) -> Span | None:
 def _parse(words: str, year: int, day_first: bool = False) -> Span:
     """What the text leaves out is filled in twice: with its least and with its greatest value."""
     defaults = span_around(datetime(year, 1, 1, tzinfo=UTC), "year")
-    with warnings.catch_warnings():
-        # A time zone that dateutil does not know would be taken for UTC.
-        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
-        start, end = (parser.parse(words.upper(), default=d, dayfirst=day_first) for d in defaults)
+    start, end = (
+        parser.parse(words.upper(), default=each, dayfirst=day_first, tzinfos=_offset)
+        for each in defaults
+    )
     return Span(to_utc(start), to_utc(end))
+
+
+def _offset(zone: str | None, seconds: int | None) -> int:
+    """dateutil would take a zone that it does not know for UTC."""
+    if zone and seconds is None:
+        raise ValueError(zone)
+    return seconds or 0

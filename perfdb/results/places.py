@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.measure.display import short_commit
@@ -101,12 +102,11 @@ def _tags(project: Project, name: str) -> list[Place]:
 
 def _branches(project: Project, name: str) -> list[Place]:
     name = name.removeprefix("refs/heads/")
-    known = project.tracks.filter(branch=name).exists() or project.runs.filter(branch=name).exists()
+    known = project.runs.filter(Q(branch=name) | Q(track__branch=name)).exists()
     return [Place("branch", name)] if name and known else []
 
 
 def _environments(project: Project, name: str) -> list[Place]:
-    name = Merges(project).resolve(name)
     return [Place("environment", name)] if project.tracks.filter(environment=name).exists() else []
 
 
@@ -122,7 +122,8 @@ def _date(text: str, field: str) -> Place | None:
 
 
 def _near_misses(project: Project, text: str) -> list[Place]:
-    """In another case, as a remote's branch, or with or without a version's `v`."""
+    """In another case, as a remote's branch, by an old name, or with or without a version's `v`."""
+    merged_into = Merges(project).resolve(text)
     other = text[1:] if re.match(r"[vV]\d", text) else f"v{text}"
     tags = project.tags.filter(name__iexact=text) | project.tags.filter(name__iexact=other)
     found = [Place("tag", tag.name, tag.revision) for tag in tags.select_related("revision")]
@@ -131,7 +132,7 @@ def _near_misses(project: Project, text: str) -> list[Place]:
     for branch, environment in project.tracks.values_list("branch", "environment").distinct():
         if branch and branch.lower() == text.lower().removeprefix("origin/"):
             found.append(Place("branch", branch))
-        if environment.lower() == text.lower():
+        if environment.lower() == merged_into.lower():
             found.append(Place("environment", environment))
     return found
 
