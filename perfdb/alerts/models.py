@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
@@ -75,6 +77,10 @@ class Alert(models.Model):
     @property
     def is_unresolved(self) -> bool:
         return not self.withdrawn and self.state in self.UNRESOLVED
+
+    @property
+    def commit_time(self) -> datetime | None:
+        return self.first_bad.commit_time
 
     @property
     def same_revision(self) -> bool:

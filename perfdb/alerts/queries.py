@@ -1,15 +1,14 @@
 """Queries that read alerts for the API, the pages and email."""
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.db.models import Case, Exists, F, OuterRef, Prefetch, Q, QuerySet, When
 
 from perfdb.alerts.models import Alert, Change, Experiment, TrailEntry
 from perfdb.alerts.size_and_rank import as_fraction, change_ratio
-from perfdb.charts.history import HistoryChart, Mark
+from perfdb.charts.history import Mark
 from perfdb.jobs.models import Backfill
 from perfdb.projects.models import Project
-from perfdb.results.adjusted_values import adjust_points, history_effects
 from perfdb.results.gate.sides import pooled_with
-from perfdb.results.history import read_points, read_systems
+from perfdb.results.history import read_systems
 from perfdb.results.models import Revision, Run, Series
 from perfdb.results.system_info import Difference, differences
 
@@ -20,11 +19,14 @@ HANDLED_BY_A_PERSON = Exists(
         kind__in=(TrailEntry.Kind.WITHDRAWN, TrailEntry.Kind.RESTORED)
     )
 )
+# The rank, raised for an unresolved alert by more than any rank. One number, as a cursor needs.
+PRIORITY = F("rank") + Case(When(state__in=Alert.UNRESOLVED, then=1000.0), default=0.0)
 
 
 def all_alerts(project: Project) -> QuerySet[Alert]:
     worst = ("worst__series__track", "worst__series__summary")
-    return project.alerts.select_related("assignee", "last_good", "first_bad__track", *worst)
+    runs = ("last_good", "first_bad__track", "first_bad__revision")
+    return project.alerts.select_related("assignee", *runs, *worst)
 
 
 def listed_alerts(project: Project) -> QuerySet[Alert]:
@@ -37,7 +39,9 @@ def backfill_alerts(backfill: Backfill) -> QuerySet[Alert]:
     """The regressions that begin or end at one of its runs, worst first."""
     runs = Run.objects.filter(jobs__backfill=backfill)
     alerts = listed_alerts(backfill.project).filter(kind=Alert.Kind.REGRESSION)
-    return alerts.filter(Q(first_bad__in=runs) | Q(last_good__in=runs)).order_by("-size", "id")
+    return alerts.filter(Q(first_bad__in=runs) | Q(last_good__in=runs)).order_by(
+        Case(When(state__in=Alert.UNRESOLVED, then=0), default=1), "-size", "id"
+    )
 
 
 def with_changes(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
@@ -123,21 +127,3 @@ def shift_marks(series: Series, places: dict[int, int]) -> list[Mark]:
         for change in current_changes(series).filter(kind__in=Change.SHIFTS)
         if change.run_id in places and change.own_before is not None and change.after is not None
     ]
-
-
-def history_chart(series: Series, *, adjusted: bool) -> HistoryChart:
-    """The series' history with its shifts marked, ready to be drawn."""
-    points, caption, track = read_points(series), "", series.track
-    if adjusted:
-        points, caption = adjust_points(points, *history_effects([series]))
-    return HistoryChart(
-        title=str(series),
-        subtitle=f"{track.suite} · {track.environment} · {track.branch}",
-        unit=series.unit,
-        better=series.better,
-        values=[point.value for point in points],
-        spreads=[point.spread for point in points],
-        labels=[point.label for point in points],
-        marks=shift_marks(series, {point.run: place for place, point in enumerate(points)}),
-        caption=caption,
-    )

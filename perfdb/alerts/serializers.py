@@ -1,13 +1,16 @@
 """An alert as JSON, the same in the API and in webhooks."""
 
+from functools import cached_property
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from perfdb.alerts import queries
+from perfdb.alerts.coinciding import coinciding
 from perfdb.alerts.models import Alert, Change
 from perfdb.projects.links import page_url
+from perfdb.results.annotations import Marker
 
 
 class ChangeSerializer(serializers.ModelSerializer[Change]):
@@ -38,6 +41,11 @@ class ChangeSerializer(serializers.ModelSerializer[Change]):
         ]
 
 
+class MarkerSerializer(serializers.Serializer[Marker]):
+    kind = serializers.ChoiceField(["note", "tag"])
+    text = serializers.CharField()
+
+
 class AlertSerializer(serializers.ModelSerializer[Alert]):
     url = serializers.SerializerMethodField()
     title = serializers.SerializerMethodField()
@@ -50,13 +58,15 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
         help_text="As `size`, from the worst series' level now. Below 0 it is better than before."
     )
     assignee = serializers.CharField(allow_null=True)
+    commit_time = serializers.DateTimeField(allow_null=True, help_text="Of `first_bad`.")
+    annotations = serializers.SerializerMethodField(help_text="The notes and tags in its range.")
     changes = serializers.SerializerMethodField()
 
     class Meta:
         model = Alert
         fields = [
             *("id", "url", "title", "kind", "state", "proof", "proof_reason"),
-            *("last_good", "first_bad"),
+            *("last_good", "first_bad", "commit_time", "annotations"),
             *("last_good_run", "first_bad_run", "same_revision"),
             *("size", "present_size", "breadth", "recovered"),
             *("assignee", "link", "withdrawn", "merged_into", "created_at", "changes"),
@@ -76,6 +86,17 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
 
     def get_first_bad(self, alert: Alert) -> str | None:
         return alert.first_bad.commit or None
+
+    @extend_schema_field(MarkerSerializer(many=True))
+    def get_annotations(self, alert: Alert) -> Any:
+        return MarkerSerializer(self._markers[alert.pk], many=True).data  # type: ignore[arg-type]
+
+    @cached_property
+    def _markers(self) -> dict[int, list[Marker]]:
+        """For a whole page of alerts at once."""
+        given: Any = self.root.instance
+        alerts = [given] if isinstance(given, Alert) else list(given)
+        return coinciding(alerts[0].project, alerts)
 
     @extend_schema_field(ChangeSerializer(many=True))
     def get_changes(self, alert: Alert) -> Any:

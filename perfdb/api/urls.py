@@ -19,6 +19,7 @@ from perfdb.api.views import (
     patterns,
     projects,
     repositories,
+    results_table,
     role_mappings,
     rules_exclusions_subscriptions,
     runs,
@@ -65,6 +66,7 @@ chart = series.SeriesViewSet.as_view
 project_routes = [
     *router.urls,
     path("export/", projects.Export.as_view({"get": "export"}), name="export"),
+    path("results.csv", results_table.Results.as_view({"get": "table"}), name="results"),
     path("matches/", patterns.Preview.as_view({"get": "matches"}), name="matches"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
     path("series/<int:pk>/chart.png", chart({"get": "png"}), name="chart-png"),
@@ -72,7 +74,9 @@ project_routes = [
 ]
 
 negotiated = {"content_negotiation_class": DefaultContentNegotiation}
-swagger_ui = SpectacularSwaggerSplitView.as_view(url_name="api:schema")
+swagger_ui = SpectacularSwaggerSplitView.as_view(
+    url_name="api:schema", template_name="web/api_reference.html"
+)
 inline_styles = csp_update({"style-src": ["'unsafe-inline'"]})
 
 urlpatterns = [

@@ -15,6 +15,7 @@ from perfdb.measure import limits
 from perfdb.measure.codec import check_text
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.times import parse_end, parse_time
+from perfdb.results.run_dates import Period
 
 # By kind of field: the types that it takes, and their name. DRF alone would take `true` for 1.0.
 EXPECTED: list[tuple[Any, tuple[type, ...], str]] = [
@@ -52,6 +53,17 @@ class TimeField(serializers.DateTimeField):
 
     def to_internal_value(self, value: Any) -> datetime:
         return self.parse(value, self.field_name or "")
+
+
+class PeriodFilter(serializers.Serializer[Any]):
+    """By the time of the commit or, where that is not known, of the measurement."""
+
+    since = TimeField(required=False, help_text="A date or a time of commit, in UTC by default.")
+    until = TimeField(end=True, required=False, help_text="Likewise. A date includes its day.")
+
+
+def pop_period(query: dict[str, Any]) -> Period:
+    return Period(query.pop("since", None), query.pop("until", None))
 
 
 def check_types(field: Field[Any, Any, Any, Any], value: Any, place: str = "") -> None:

@@ -7,6 +7,8 @@ from django.core.mail import EmailMultiAlternatives
 from django.template.loader import render_to_string
 
 from perfdb.alerts import queries
+from perfdb.alerts.coinciding import coinciding
+from perfdb.alerts.history_chart import history_chart
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.evidence import evidence_of_alert
 from perfdb.charts.history import draw
@@ -130,6 +132,7 @@ def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
             for revision in suspects[-MAX_SUSPECTS:]
         ],
         "more_suspects": max(len(suspects) - MAX_SUSPECTS, 0),
+        "annotations": coinciding(project, [alert])[alert.pk][:MAX_CHANGES],
         "differences": queries.system_differences(alert)[:MAX_CHANGES],
     }
 
@@ -147,7 +150,7 @@ def _attach_chart(item: dict[str, Any]) -> MIMEImage:
     assert alert.worst is not None
     item["chart"] = name = f"alert-{alert.pk}.png"
     # On varying hosts, the measured values would hide the step that the alert is about.
-    chart = queries.history_chart(alert.worst.series, adjusted=True)
+    chart = history_chart(alert.worst.series, adjusted=True)
     image = MIMEImage(draw(chart, "png"), "png")
     image.add_header("Content-ID", f"<{name}>")
     image.add_header("Content-Disposition", "inline", filename=name)

@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
+from django.db.models import Min
 from django.db.models.functions import Left
 from msgspec import Struct
 
@@ -27,6 +28,8 @@ MAX_FACTS = 6
 FACT_CHARS = 90
 SHORT_ID = re.compile(rf"[0-9a-fA-F]{{{MIN_PREFIX},39}}")
 
+TrackName = tuple[str, str, str]
+
 
 class ChartRun(NamedTuple):
     """These sort in history order."""
@@ -45,6 +48,10 @@ class ChartRun(NamedTuple):
     @property
     def date(self) -> datetime:
         return self.committed_at or self.started_at
+
+    @property
+    def track(self) -> TrackName:
+        return self.environment, self.suite, self.branch
 
 
 CHART_RUN_FIELDS = (
@@ -103,12 +110,17 @@ class ProjectNotes:
             merges = Merges(project)
             for note in narrowed:
                 note.environment = merges.resolve(note.environment)
+        timed = any(note.time for note in self.notes)
+        self.first_measured = _first_measured(project) if timed else {}
         named = {note.commit for note in self.notes if note.commit}
         self.commits = _read_commits(project, named | {commit for _, commit in self.tags})
 
+    def __bool__(self) -> bool:
+        return bool(self.notes or self.tags)
+
     def among(self, runs: Sequence[ChartRun]) -> list[Marker]:
         """`runs` are in history order. What came before the first of them is left out."""
-        if not runs or not (self.notes or self.tags):
+        if not runs or not self:
             return []
         timeline, markers = _Timeline(runs), []
         for name, commit in self.tags:
@@ -119,7 +131,7 @@ class ProjectNotes:
             if (scope := (note.environment, note.suite)) not in scoped:
                 scoped[scope] = _Timeline([run for run in runs if _concerns(note, run)])
             if note.time:
-                at = scoped[scope].at_time(note.time)
+                at = scoped[scope].at_time(note.time, self.first_measured)
             else:
                 at = scoped[scope].at_commit(note.commit, self.commits.get(note.commit))
             if at:
@@ -128,10 +140,9 @@ class ProjectNotes:
         return markers
 
     def between(self, good: ChartRun | None, bad: ChartRun) -> list[Marker]:
-        """Those that came after one run and no later than another, in the latter's track."""
+        """Those that came after one run of a track, and no later than another."""
         if good is None:
             return [marker for marker in self.among([bad]) if marker.run]
-        good = good._replace(environment=bad.environment, suite=bad.suite)
         return [marker for marker in self.among([good, bad]) if marker.run == bad.id]
 
 
@@ -155,6 +166,7 @@ class _Timeline:
 
     def __init__(self, runs: Sequence[ChartRun]) -> None:
         self.runs = runs
+        self.tracks = {run.track for run in runs}
         self.branches = {run.branch for run in runs}
         self.first_runs = {run.commit: run.id for run in reversed(runs)}
         self.positions = [run.position for run in runs]
@@ -170,15 +182,24 @@ class _Timeline:
         place = bisect_left(self.positions, known.position)
         return (self.runs[place].id, False) if 0 < place < len(self.runs) else None
 
-    def at_time(self, time: datetime) -> tuple[int | None, bool] | None:
+    def at_time(
+        self, time: datetime, first_measured: dict[TrackName, datetime]
+    ) -> tuple[int | None, bool] | None:
         """After the last run that was measured before it, as a new driver affects what is measured
         later. A history that was all measured later is taken by the dates of its commits."""
         if not self.runs:
             return None
-        place = bisect_left(self.measured, time) or bisect_left(self.dates, time)
+        is_live = any(first_measured.get(track, time) < time for track in self.tracks)
+        times = self.measured if is_live else self.dates
+        place = bisect_left(times, time)
         if place == len(self.runs):
             return None, False
-        return (self.runs[place].id, False) if place or self.dates[0] == time else None
+        return (self.runs[place].id, False) if place or times[0] == time else None
+
+
+def _first_measured(project: Project) -> dict[TrackName, datetime]:
+    tracks = project.tracks.exclude(branch="").annotate(first=Min("runs__started_at"))
+    return {(t.environment, t.suite, t.branch): t.first for t in tracks if t.first}
 
 
 def _read_commits(project: Project, commits: set[str]) -> dict[str, _Commit]:
@@ -231,7 +252,7 @@ def _system_steps(runs: Sequence[ChartRun]) -> list[tuple[int, int]]:
     """Neighbours in one track whose systems differ, or where merged environments meet."""
     tracks = defaultdict(list)
     for run in runs:
-        tracks[run.environment, run.suite, run.branch].append(run)
+        tracks[run.track].append(run)
     steps, joins = [], []
     for own in tracks.values():
         described = [run for run in own if run.software]

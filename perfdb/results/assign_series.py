@@ -29,6 +29,8 @@ class StoredSeries(Struct, gc=False):
     unit: str
     better: str | None
     ended: bool = False
+    alias: int | None = None
+    """The id of the merged series that has the name."""
 
 
 def assign_series(
@@ -64,7 +66,9 @@ def _assign(parsed: ParsedRun, found: list[StoredSeries]) -> bool:
         else:
             parsed.keep(measurement, series.id)
             agrees = agrees and measurement.better in (series.better, None)
-    return agrees and len(parsed.values) == len(found)
+            if series.alias:
+                parsed.merged_names.append(series.alias)
+    return agrees and not parsed.merged_names and len(parsed.values) == len(found)
 
 
 def _find_series(project: Project, runs: list[TrackRun]) -> list[list[StoredSeries]]:
@@ -129,7 +133,7 @@ def _stored(tracks: Sequence[Track], keys: list[int]) -> dict[SeriesKey, StoredS
     history = {track.pk: track.has_history for track in tracks}
     return {
         (track, key, _variant(unit, better, history[track])): StoredSeries(
-            merged_into or pk, unit, better, ended
+            merged_into or pk, unit, better, ended, merged_into and pk
         )
         for track, key, pk, merged_into, unit, better, ended in fetch_rows(rows)
     }

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from perfdb.measure.display import short_commit
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.models import HISTORY_ORDER, Result, RunDetail, Series, Track
@@ -21,10 +20,6 @@ class Point(NamedTuple):
     started_at: datetime
     software: int
     samples: Floats
-
-    @property
-    def label(self) -> str:
-        return short_commit(self.commit) or f"{self.started_at:%Y-%m-%d}"
 
     @property
     def spread(self) -> tuple[float, float]:

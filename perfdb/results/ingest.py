@@ -30,6 +30,7 @@ from perfdb.results.earlier_imports import find_imported
 from perfdb.results.ended_series import archive_ended
 from perfdb.results.environments import Merges, continue_environments
 from perfdb.results.exclusions import exclude_late_arrivals
+from perfdb.results.merge_series import note_merged_results
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
 from perfdb.results.packing import pack_notes, pack_values
 from perfdb.results.parsed_run import ParsedRun
@@ -183,6 +184,7 @@ def _store_contents(pairs: list[tuple[Run, ParsedRun]]) -> None:
         for run, parsed in pairs
     )
     insert_rows(Result, rows)
+    note_merged_results([(run.pk, parsed.merged_names) for run, parsed in pairs])
     RunValues.objects.bulk_create(RunValues(pk=run.pk, **pack_values(d.values)) for run, d in pairs)
     details = [
         RunDetail(

@@ -33,6 +33,8 @@ class ParsedRun:
     """By series id."""
     samples: list[bytes | None] = field(default_factory=list)
     """Packed, and in the order of `values`."""
+    merged_names: list[int] = field(default_factory=list)
+    """The ids of the merged series whose names it used."""
     series_warnings: list[str] = field(default_factory=list)
     """Warnings about where its measurements were stored."""
 

@@ -23,7 +23,7 @@ LABELS = re.compile(
     "name|case|params|metric|unit|version|better|suites?|environment|branch|pull_request"
     "|id|commit|tags?|parents|base|base_ancestors|last_good|first_bad|suspects|old|new"
     "|kind|state|verdict|proof|goal|outcome|relation|purpose|label|size|present_size|title"
-    r"|\w*size_text|get_\w+_display|\w+_at|time|url|next|cron|time_zone|device|calls"
+    r"|\w*size_text|get_\w+_display|\w+_at|(commit_)?time|url|next|cron|time_zone|device|calls"
 )
 # Free text, shown without host names and addresses. Only the first line, as a log may follow.
 FIRST_LINES = re.compile(

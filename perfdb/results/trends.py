@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from django.core.cache import cache
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q, Sum
 from django.utils import timezone
 
 from perfdb.measure.errors import InvalidInput
@@ -30,9 +30,8 @@ SINCE_RUNS = 16
 # A series that none of this many last runs measured has left the suite.
 LATEST_RUNS = 5
 CACHE_SECONDS = 600
-ARCHIVED = Q(series_count__gt=0) & ~Exists(
-    Series.objects.filter(track=OuterRef("pk"), merged_into=None, archived=False)
-)
+LIVE_SERIES = Series.objects.filter(merged_into=None, archived=False)
+ARCHIVED = Q(~Exists(LIVE_SERIES.filter(track=OuterRef("pk"))), series_count__gt=0)
 
 
 class Mover(NamedTuple):
@@ -54,8 +53,16 @@ class Trend(Figures):
     track: Track
     runs: list[Run]
     """The last few, oldest first."""
+    series_count: int = 0
+    """Of those that are neither archived nor merged, as in the list of benchmarks."""
     archived: bool = False
     """All its series are."""
+    untracked: bool = False
+    """Its branch is no longer tracked."""
+
+    @property
+    def retired(self) -> bool:
+        return self.archived or self.untracked
 
     @property
     def latest(self) -> Run | None:
@@ -71,7 +78,7 @@ class Trend(Figures):
     def overdue(self) -> bool:
         """Silent for over a day, and for twice as long as between any of its recent runs."""
         times = sorted(run.started_at for run in self.runs)
-        if len(times) < 5 or self.archived or not (latest := self.latest):
+        if len(times) < 5 or self.retired or not (latest := self.latest):
             return False
         longest = max(later - earlier for earlier, later in pairwise(times))
         due = times[-1] + max(2 * longest, timedelta(hours=26))
@@ -89,11 +96,11 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
     runs = Run.objects.filter(among("id", {run for last in shown for run in last}))
     fields = ("commit", "started_at", "received_at", "imported", "failure_count", "result_count")
     by_id = {run.pk: run for run in runs.only(*fields)}
-    archived = Track.objects.filter(among("id", [track.pk for track in tracks]), ARCHIVED)
-    archived_ids = set(archived.values_list("id", flat=True))
-    # A run's values change only in a merge, which raises its track's version.
+    live = LIVE_SERIES.filter(among("track", [track.pk for track in tracks])).values_list("track")
+    counts = {pk: rest for pk, *rest in live.annotate(Count("id"), Sum("id"))}
+    # A run's values change only in a merge, which raises its track's version. Archiving does not.
     keys = [
-        f"trend:{hash_key(str(project.created_at), track.version, *plan)}"
+        f"trend:{hash_key(str(project.created_at), track.version, counts.get(track.pk), *plan)}"
         for track, plan in zip(tracks, plans, strict=True)
     ]
     figures: dict[str, Figures] = cache.get_many(keys)
@@ -105,7 +112,9 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
         Trend(
             track=track,
             runs=[by_id[pk] for pk in last if pk in by_id],
-            archived=track.pk in archived_ids,
+            series_count=counts.get(track.pk, [0])[0],
+            archived=track.series_count > 0 and track.pk not in counts,
+            untracked=not project.tracks_branch(track.branch),
             **vars(figures[key]),
         )
         for track, last, key in zip(tracks, shown, keys, strict=True)
@@ -115,7 +124,7 @@ def read_trends(project: Project, tracks: Sequence[Track], since: str = "") -> l
 def biggest_movers(trends: Sequence[Trend], count: int) -> list[Mover]:
     """Series whose level has changed, the largest ratio first."""
     moves = sorted((move for trend in trends for move in trend.moves), reverse=True)[:MAX_MOVES]
-    listed = Series.objects.filter(among("id", [m.series_id for m in moves]), archived=False)
+    listed = LIVE_SERIES.filter(among("id", [m.series_id for m in moves]))
     found = {series.pk: series for series in listed.select_related("track")}
     return [
         Mover(found[move.series_id], move.before, move.after, move.recent)
@@ -157,10 +166,10 @@ def _read_figures(plans: list[_Plan]) -> list[Figures]:
     suites = [measured_ids(runs[-LATEST_RUNS:]).tolist() for runs in columns]
     series = Series.objects.filter(among("id", [pk for ids in suites for pk in ids]))
     described, directions = {}, {}
-    facts = fetch_rows(series.values_list("id", "unit", "better", "case_key", "archived"))
-    for pk, unit, better, case, archived in facts:
+    facts = series.values_list("id", "unit", "better", "case_key", "archived", "merged_into")
+    for pk, unit, better, case, archived, merged in fetch_rows(facts):
         described[pk] = (unit, better, case)
-        directions[pk] = np.nan if archived else DIRECTIONS.get(better, np.nan)
+        directions[pk] = np.nan if archived or merged else DIRECTIONS.get(better, np.nan)
     figures = []
     for plan, runs, suite in zip(plans, columns, suites, strict=True):
         if not (ids := [pk for pk in suite if pk in described]):

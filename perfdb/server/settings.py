@@ -137,6 +137,8 @@ else:
     _options = {"connect_timeout": 3, "tcp_user_timeout": 20_000}
     _options |= {"keepalives_idle": 10, "keepalives_interval": 5}
 _database["OPTIONS"] = _options | _database.get("OPTIONS", {})
+# Outside a transaction, such a cursor would not survive PgBouncer's transaction mode.
+_database["DISABLE_SERVER_SIDE_CURSORS"] = True
 DATABASES = {"default": _database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

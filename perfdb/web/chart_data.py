@@ -1,160 +1,123 @@
-"""What the interactive chart draws: series on one axis of revisions, and what happened along it."""
+"""What the interactive chart draws: of a long history, as much as a screen can show."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import datetime
-from itertools import pairwise
-from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from perfdb.alerts.queries import shift_marks
+from perfdb.alerts.history_chart import History, Zoom, read_history
+from perfdb.charts.thinning import thin
 from perfdb.measure.display import readable_unit, short_commit
-from perfdb.results.adjusted_values import (
-    adjust_points,
-    describe_host,
-    has_adjustment,
-    history_effects,
-)
-from perfdb.results.history import Point, included_results, read_systems
-from perfdb.results.models import HISTORY_ORDER, Failure, Series
-from perfdb.results.packing import unpack_floats
+from perfdb.results.adjusted_values import describe_host, has_adjustment
+from perfdb.results.bulk import among
+from perfdb.results.history import Point
+from perfdb.results.models import Run, Series
 from perfdb.results.public_fields import PublicFilter
-from perfdb.results.system_info import differences
 
-MAX_SYSTEM_CHANGES = 40
 NOTE_CHARS = 90
-
-
-class AxisRun(NamedTuple):
-    """A run on the axis. These sort in history order."""
-
-    position: int
-    started_at: datetime
-    run: int
-    commit: str
-    message: str | None
-    host_factor: float | None
-    committed_at: datetime | None
-
-
-AXIS_RUN_FIELDS = [
-    f"run__{field}"
-    for field in (*HISTORY_ORDER, "commit", "revision__message", "host_factor", "revision__time")
-]
+# About three pixels each on a desktop. A line with up to twice as many points is sent whole.
+COLUMNS = 400
+# On either side of a zoom, so that dragging the axis has something to show.
+OUTER_COLUMNS = 40
 
 
 def encode(
-    main: Series, overlays: Sequence[Series], *, public: PublicFilter, adjusted: bool
+    main: Series, overlays: Sequence[Series], *, public: PublicFilter, adjusted: bool, zoom: Zoom
 ) -> bytes:
-    drawn = [main, *overlays]
-    lines = [_read_line(series) for series in drawn]
-    captions = []
-    for place, effects in enumerate(history_effects(drawn) if adjusted else ()):
-        adjusted_points, caption = adjust_points(list(lines[place].values()), effects)
-        lines[place] = dict(zip(lines[place], adjusted_points, strict=True))
-        captions.append(caption)
-    failures = _read_failures(main, public)
-    own_runs = {*lines[0], *failures}
-    axis, places = _build_axis([own_runs, *map(set, lines[1:])])
-    points = list(lines[0].values())
-    typical = float(np.median([abs(point.value) for point in points] or [1.0]))
+    """Each `x` is a place on the whole axis. `commits`, `times` and `messages` describe `places`,
+    which is all of them unless the history is `thinned`."""
+    history = read_history(main, overlays, adjusted=adjusted, public=public)
+    places, window = history.places, history.window(zoom) or range(len(history.axis))
+    flagged = _flagged_places(history) | set(window[:1]) | set(window[-1:])
+    lines = [_thin_line(line, places, window, flagged) for line in history.lines]
+    failures = _thin_failures(history, window)
+    runs = {point.run for line in lines for point in line} | set(failures)
+    shown = sorted(flagged | {places[run] for run in runs})
+    axis = [history.axis[place] for place in shown]
+    facts = Run.objects.filter(among("id", runs | {run.id for run in axis}))
+    messages, hosts = {}, {}
+    for run, message, factor in facts.values_list("id", "revision__message", "host_factor"):
+        messages[run], hosts[run] = message or "", describe_host(factor)
+    typical = float(np.median([abs(point.value) for point in history.lines[0]] or [1.0]))
     divisor, unit = readable_unit(typical, main.unit)
-    own_places = {item.run: places[item.run] for item in own_runs}
     return msgspec.json.encode(
         {
             "unit": unit,
-            "caption": max(captions, key=len, default=""),
-            "commits": [short_commit(item.commit) for item in axis],
-            "times": [
-                f"{item.committed_at or item.started_at:%Y-%m-%d %H:%M} UTC" for item in axis
-            ],
-            "messages": [_note(public.apply(item.message or "", "message")) for item in axis],
+            "caption": history.caption,
+            "thinned": max(len(line) for line in (*history.lines, history.failures)) > 2 * COLUMNS,
+            "length": len(history.axis),
+            "places": shown,
+            "commits": [short_commit(run.commit) for run in axis],
+            "times": [f"{run.date:%Y-%m-%d %H:%M} UTC" for run in axis],
+            "messages": [_note(public.apply(messages[run.id], "message")) for run in axis],
             "lines": [
                 {
-                    "x": [places[item.run] for item in line],
-                    "y": [point.value / divisor for point in line.values()],
-                    "runs": [item.run for item in line],
-                    "hosts": _host_notes(series, line),
+                    "x": [places[point.run] for point in line],
+                    "y": [point.value / divisor for point in line],
+                    "runs": [point.run for point in line],
+                    "hosts": _host_notes(series, line, hosts),
                 }
-                for series, line in zip(drawn, lines, strict=True)
+                for series, line in zip([main, *overlays], lines, strict=True)
             ],
-            "spread": [[end / divisor for end in point.spread] for point in points],
+            "spread": [[end / divisor for end in point.spread] for point in lines[0]],
             "changes": [
                 {"x": x, "before": a / divisor, "after": b / divisor, "worse": worse, "text": text}
-                for x, a, b, worse, text in shift_marks(main, own_places)
+                for x, a, b, worse, text in history.changes
             ],
             "failures": [
-                {"x": places[item.run], "run": item.run, "text": _note(reason)}
-                for item, reason in failures.items()
+                {"x": places[run], "run": run, "text": _note(public.apply(reason, "reason"))}
+                for run, reason in failures.items()
             ],
-            "systems": _system_changes(main, points, places, public),
+            "systems": [
+                {"x": places[each.run], "run": each.run, "lines": each.text.split("\n")}
+                for each in history.markers
+                if each.kind == "system" and each.run
+            ],
+            "notes": [
+                {"x": history.place_of(each), "run": each.run, "kind": each.kind, "text": each.text}
+                for each in history.markers
+                if each.kind != "system"
+            ],
         }
     )
 
 
-def _read_line(series: Series) -> dict[AxisRun, Point]:
-    columns = (*AXIS_RUN_FIELDS, "value", "run__software", "samples")
-    line = {}
-    for *fields, value, software, samples in included_results(series).values_list(*columns):
-        at = AxisRun(*fields)
-        line[at] = Point(at.run, at.commit, value, at.started_at, software, unpack_floats(samples))
-    return line
+def _flagged_places(history: History) -> set[int]:
+    marked = {history.places[each.run] for each in history.markers if each.run}
+    return marked | {change.place for change in history.changes}
 
 
-def _host_notes(series: Series, line: dict[AxisRun, Point]) -> dict[int, str]:
+def _thin_line(
+    line: list[Point], places: dict[int, int], window: range, flagged: set[int]
+) -> list[Point]:
+    """The points on both sides of each flagged place stay."""
+    if len(line) <= 2 * COLUMNS:
+        return line
+    xs, values = [places[point.run] for point in line], [point.value for point in line]
+    start, end = bisect_left(xs, window.start), bisect_left(xs, window.stop)
+    parts = [(0, start, OUTER_COLUMNS), (start, end, COLUMNS), (end, len(line), OUTER_COLUMNS)]
+    kept = {a + index for a, b, columns in parts for index in thin(values[a:b], columns).tolist()}
+    kept |= {bisect_left(xs, place) - back for place in flagged for back in (0, 1)}
+    return [line[index] for index in sorted(kept) if 0 <= index < len(line)]
+
+
+def _thin_failures(history: History, window: range) -> dict[int, str]:
+    """Of many, one for each column of the screen that has any."""
+    if len(history.failures) <= 2 * COLUMNS:
+        return history.failures
+    columns = {}
+    for run in history.failures:
+        if (place := history.places[run]) in window:
+            columns[(place - window.start) * 2 * COLUMNS // len(window)] = run
+    return {run: history.failures[run] for run in columns.values()}
+
+
+def _host_notes(series: Series, line: list[Point], hosts: dict[int, str]) -> dict[int, str]:
     """By run id, where the host was unusual in a way that bears on the series."""
-    notes = {item.run: note for item in line if (note := describe_host(item.host_factor))}
+    notes = {point.run: hosts[point.run] for point in line if hosts[point.run]}
     return notes if notes and has_adjustment(series) else {}
-
-
-def _read_failures(series: Series, public: PublicFilter) -> dict[AxisRun, str]:
-    failures = Failure.objects.filter(
-        run__track=series.track_id,
-        run__exclusion=None,
-        run__failure_count__gt=0,
-        kind=Failure.Kind.ERROR,
-        case_key=series.case_key,
-        metric__in=("", series.metric),
-    )
-    rows = failures.values_list(*AXIS_RUN_FIELDS, "reason")
-    return {AxisRun(*fields): public.apply(reason, "reason") for *fields, reason in rows}
 
 
 def _note(text: str) -> str:
     return text.partition("\n")[0][:NOTE_CHARS]
-
-
-def _build_axis(lines: list[set[AxisRun]]) -> tuple[list[AxisRun], dict[int, int]]:
-    """The axis, and each run's place on it. Lines share a place where they share a revision."""
-    slots: dict[tuple[str | int, int], list[AxisRun]] = {}
-    for line in lines:
-        repeats: Counter[str | int] = Counter()
-        for item in sorted(line):
-            name = item.commit or item.run
-            repeats[name] += 1
-            slots.setdefault((name, repeats[name]), []).append(item)
-    ordered = sorted(slots.values())
-    places = {item.run: place for place, items in enumerate(ordered) for item in items}
-    return [items[0] for items in ordered], places
-
-
-def _system_changes(
-    series: Series, points: list[Point], places: dict[int, int], public: PublicFilter
-) -> list[dict[str, Any]]:
-    described = [point for point in points if point.software]
-    steps = [(a.run, b.run) for a, b in pairwise(described) if a.software != b.software]
-    merged = series.track.runs.exclude(uploaded_environment__in=("", series.track.environment))
-    names = dict(merged.values_list("id", "uploaded_environment"))
-    joins = [(a.run, b.run) for a, b in pairwise(points) if names.get(a.run) != names.get(b.run)]
-    steps = list(dict.fromkeys(steps[-MAX_SYSTEM_CHANGES:] + joins[-MAX_SYSTEM_CHANGES:]))
-    stored = read_systems({run for step in steps for run in step})
-    systems = {run: public.apply(system, "system") for run, system in stored.items()}
-    marks = []
-    for before, after in steps:
-        if found := differences(systems.get(before, {}), systems.get(after, {})):
-            lines = [f"{d.key}: {d.before or 'none'} → {d.after or 'none'}" for d in found[:6]]
-            lines = [line[:NOTE_CHARS] for line in lines]
-            marks.append({"x": places[after], "run": after, "lines": lines})
-    return marks

@@ -13,6 +13,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from perfdb.measure.csv_text import as_text
+from perfdb.results.paging import by_key
 from perfdb.results.public_fields import PublicFilter
 from perfdb.web import query_params
 from perfdb.web.project_pages import ProjectRequest
@@ -22,7 +24,6 @@ Columns = Mapping[str, str | Callable[[Any], object]]
 
 TYPES = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
 BATCH_ROWS = 1_000
-FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def named_columns(*names: str) -> dict[str, str]:
@@ -41,7 +42,7 @@ def download(
     kind = requested_format(request)
     getters = [attrgetter(get) if isinstance(get, str) else get for get in columns.values()]
     if isinstance(rows, QuerySet):
-        rows = rows.iterator(BATCH_ROWS)
+        rows = by_key(rows, BATCH_ROWS)
     cells = ([get(row) for get in getters] for row in map(PublicFilter(request.access).apply, rows))
     batches = iter(lambda: list(islice(cells, BATCH_ROWS)), [])
     write = _csv if kind == "csv" else _json
@@ -67,10 +68,7 @@ def _cell(value: object) -> object:
         value = ", ".join(f"{key}={item}" for key, item in value.items())
     elif isinstance(value, list):
         value = ", ".join(map(str, value))
-    # A spreadsheet would run it. Numbers are not strings here, so negative ones stay numbers.
-    if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    return as_text(value) if isinstance(value, str) else value
 
 
 def _json(headings: list[str], batches: Iterable[list[list[object]]]) -> Iterator[bytes]:

@@ -9,6 +9,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
 from perfdb.measure.errors import InvalidInput
+from perfdb.measure.times import parse_end, parse_time
+from perfdb.results.run_dates import Period
 
 PAGE_SIZE = 50
 MAX_PAGE = 1_000_000
@@ -39,6 +41,13 @@ def numbers(data: QueryDict, name: str) -> list[int]:
         if not re.fullmatch(r"[0-9]{1,18}", value):
             raise InvalidInput(f"{value[:40]!r} is not a whole number", name)
     return [int(value) for value in given[:MAX_REPEATS]]
+
+
+def period(request: HttpRequest) -> Period:
+    since, until = text(request, "since"), text(request, "until")
+    return Period(
+        parse_time(since, "since") if since else None, parse_end(until, "until") if until else None
+    )
 
 
 def filter_by(request: HttpRequest, rows: QuerySet[Any], **fields: str) -> QuerySet[Any]:

@@ -4,6 +4,7 @@ from perfdb.web.account_urls import account_routes
 from perfdb.web.views import (
     acceptances,
     alerts,
+    annotations,
     backfills,
     badge,
     benchmarks,
@@ -12,6 +13,7 @@ from perfdb.web.views import (
     credentials,
     environments,
     experiments,
+    flame_graphs,
     fleet,
     forges,
     members_and_tokens,
@@ -26,6 +28,7 @@ from perfdb.web.views import (
     settings,
     shared_workers,
     subscriptions,
+    trends,
 )
 
 app_name = "web"
@@ -43,6 +46,16 @@ project_routes = [
     path("series/<int:pk>/chart.json", series.chart_json, name="chart-data"),
     path("series/<int:pk>/archive/", series.archive, name="archive"),
     path("series/<int:pk>/merge/", series.merge, name="merge"),
+    path("series/<int:pk>/undo-merge/", series.undo_merge, name="undo-merge"),
+    path("annotations/", annotations.annotations, name="annotations"),
+    path("annotations/<int:pk>/", annotations.edit, name="annotation"),
+    path("annotations/<int:pk>/remove/", annotations.remove, name="remove-annotation"),
+    path("trends/<int:pk>/chart.png", trends.image, {"kind": "png"}, name="trend-png"),
+    path("trends/<int:pk>/chart.svg", trends.image, {"kind": "svg"}, name="trend-svg"),
+    path("trends/<int:pk>/points/", trends.points, name="trend-points"),
+    path("trends/<int:pk>/archive/", trends.archive, name="archive-suite"),
+    path("alerts/<int:pk>/flame-graph/", flame_graphs.of_alert, name="alert-flame-graph"),
+    path("runs/<int:pk>/flame-graph/", flame_graphs.of_run, name="run-flame-graph"),
     path("runs/", runs.runs, name="runs"),
     path("runs/<int:pk>/", runs.run, name="run"),
     path("runs/<int:pk>/comparison/", comparisons.of_run, name="comparison"),

@@ -125,6 +125,8 @@ ROUTES = {
     "GET series-changes": (READERS, PUBLIC),
     "GET series-history": (READERS, PUBLIC),
     "POST series-merge": MAINTAINERS,
+    "DELETE series-merge": MAINTAINERS,
+    "GET results": (READERS, PUBLIC),
     "GET chart-png": (READERS, PUBLIC),
     "GET chart-svg": (READERS, PUBLIC),
     "GET subscriptions-list": ADMINS,

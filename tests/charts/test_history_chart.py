@@ -8,7 +8,7 @@ from perfdb.charts.history import HistoryChart, Mark, draw
 
 def chart(values, text="name", marks=()):
     return HistoryChart(
-        text, text, text, "lower", values, [(v, v) for v in values], [text] * len(values), marks
+        text, text, text, "lower", values, [(v, v) for v in values], [[text]] * len(values), marks
     )
 
 

@@ -86,6 +86,8 @@ def furnish(api, project):
             _add_fleet(project, f"{name[:20]}-{size}-{suite}")
         alert = project.alerts.filter(kind="regression", withdrawn=False).latest("rank")
         api.send(f"alerts/{alert.pk}/", {"comment": "ask committer@example.com"}, "PATCH")
+        for place in ({"commit": "c21"}, {"time": "2025-01-01T09:30Z", "environment": "default"}):
+            api.send("annotations/", {"text": f"{name[:400]} left secret-host"} | place)
         api.send("mappings/", {"kind": "domain", "name": f"d{size}.example.com", "role": "viewer"})
         api.send("rules/", {"pattern": name, "relative_floor": 0.01})
         api.send("subscriptions/", {"email": f"reader{size}@example.com"})
@@ -118,6 +120,7 @@ def _pages(project, alert, series, candidate):
         "": ("trends", "movers"),
         "alerts/": ("",),
         f"alerts/{alert}/": ("",),
+        "annotations/": ("",),
         "benchmarks/": ("",),
         f"series/{series}/": ("history", "changes"),
         "runs/": ("",),
@@ -147,6 +150,7 @@ def _pages(project, alert, series, candidate):
         "settings/forge/",
         f"fleet/schedules/{project.schedules.first().pk}/backfill/",
         f"series/{series}/merge/",
+        f"annotations/{project.annotations.first().pk}/",
     ]
     channel = project.receivers.first().pk
     ends = ("", "new/chat/", "new/webhook/", f"{channel}/", f"{channel}/edit/")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.contrib.staticfiles.handlers import StaticFilesHandler
@@ -87,8 +89,13 @@ def test_the_sheriffs_morning(open_page, api, member, regression):
     page.get_by_role("link", name="Alert #").click()
     page.get_by_role("button", name="Assign to me").click()
     expect(page.get_by_text("assigned to sheriff").first).to_be_visible()
+    page.get_by_label("Issue or pull request").fill("https://example.com/1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Linked https://example.com/1")).to_be_visible()
+    page.get_by_label("Comment").fill("It is the new allocator")
     page.get_by_role("button", name="Acknowledge").click()
     expect(page.get_by_text("State: Acknowledged")).to_be_visible()
+    expect(page.locator(".events")).to_contain_text("It is the new allocator")
     assert [(each["state"], each["assignee"]) for each in api.alerts()] == [
         ("acknowledged", "sheriff")
     ]
@@ -154,6 +161,29 @@ def test_a_lone_zero_draws_and_its_hover_stays_text(open_page, api, admin):
     expect(page.locator("#chart-reading")).to_contain_text("0 s at <i>c</i>")
 
 
+def test_a_note_is_added_from_a_long_chart_which_loads_detail_on_zoom(open_page, api, admin):
+    api.post_history(noisy(1.0, each=1200))
+    page, text = open_page(admin, bypass_csp=True), "<b>driver</b> 580"
+    page.goto(api.series()["url"])
+    page.get_by_role("link", name="Annotate").click()
+    page.get_by_label("Note", exact=True).fill(text)
+    page.get_by_label("At a commit").fill("c600")
+    page.keyboard.press("Enter")
+    expect(page.locator(".annotation")).to_have_text(text)
+
+    has_all = """() => { const xs = new Set(chart.data[0].x);
+        return [...Array(40).keys()].every((offset) => xs.has(580 + offset)); }"""
+    assert not page.evaluate(has_all)
+    x, y = middle(page.locator("#chart"))
+    page.mouse.move(x - 100, y)
+    page.mouse.down()
+    page.mouse.move(x + 100, y, steps=4)
+    with page.expect_response("**/chart.json?from=*"):
+        page.mouse.up()
+    expect(page.get_by_role("link", name="PNG")).to_have_attribute("href", re.compile("from=.*to="))
+    page.wait_for_function(has_all)
+
+
 def test_results_appear_as_jobs_finish(open_page, project, api, admin):
     run_now(save_schedule(Schedule(project=project, name="nightly", suites=["cast"])))
     page = open_page(admin)
@@ -177,6 +207,8 @@ def test_the_api_reference_works_under_the_security_policy(open_page):
     page = open_page()
     page.goto("/api/docs/")
     expect(page.get_by_text("/api/v1/token/")).to_be_visible()
+    page.get_by_role("link", name="Back to perfdb").click()
+    expect(page.locator(".brand")).to_be_visible()
 
 
 def test_ticks_outlive_a_filter_and_a_page(open_page, api, admin):

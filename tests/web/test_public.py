@@ -30,6 +30,8 @@ TABLES = {
     "overview": ("trends", "movers"),
     "alerts": ("",),
     "alert": ("",),
+    "annotations": ("",),
+    "alert-flame-graph": ("",),
     "benchmarks": ("",),
     "series": ("history", "changes"),
     "runs": ("",),
@@ -40,7 +42,8 @@ TABLES = {
 }
 # Every route that gives a signed-out visitor a 200. A new one fails the walk until it is added.
 OPEN_ROUTES = {
-    *(f"web:{name}" for name in (*TABLES, "badge", "chart-data")),
+    *(f"web:{name}" for name in (*TABLES, "badge", "chart-data", "trend-png", "trend-svg")),
+    *("api:annotations-list", "api:annotations-detail", "api:results"),
     *(f"api:{kind}-{name}" for kind in ("alerts", "experiments") for name in ("list", "detail")),
     *(f"api:runs-{name}" for name in ("list", "detail", "comparison", "document", "test-results")),
     *(f"api:series-{name}" for name in ("list", "detail", "changes", "history")),
@@ -103,6 +106,8 @@ def ids(api, project):
     api.send("exclusions/", {"run_ids": [runs[0]["id"]], "reason": "leak-unknown"})
     api.send("rules/", {"pattern": "half*", "mute": True, "reason": NAMES})
     api.send("subscriptions/", {"email": "ann@leak.example"})
+    note = api.send("annotations/", {"text": NAMES, "commit": "c13"})["id"]
+    project.annotations.update(actor="ann@leak.example")
     analyze()
     alert = Alert.objects.get(kind="regression", withdrawn=False)
     User.objects.create_superuser("ann@leak.example")
@@ -137,6 +142,8 @@ def ids(api, project):
         "series": series,
         "chart": series[:2],
         "experiment": [experiment.pk],
+        "annotation": [note],
+        "trend": [alert.first_bad.track_id],
         "job": [experiment.job_id],
     }
 
@@ -162,7 +169,7 @@ def test_no_route_or_download_gives_the_public_a_marker(api, ids):
             assert not (leak := LEAK.search(body)), (path, body[leak.start() - 80 :][:160])
             if response.status_code == 200:
                 answered.add(name)
-            else:
+            elif "flame-graph" not in name:  # Only some alerts have one.
                 assert name not in OPEN_ROUTES, path
     assert answered == OPEN_ROUTES
 
@@ -181,7 +188,9 @@ def test_the_api_hides_nothing_else_from_the_public(api, ids):
     for name, arguments in routes():
         if name.startswith("api:") and name in OPEN_ROUTES and "slug" in arguments:
             for path in addresses(name, arguments, ids):
-                if resolve(path.partition("?")[0]).url_name.startswith(("chart", "runs-test")):
+                if resolve(path.partition("?")[0]).url_name.startswith(
+                    ("chart", "runs-test", "results")
+                ):
                     continue
                 hidden |= hidden_fields(api.get(path), Client().get(path).json())
     # The assignee, the trail's text that names them, and the actors are nothing but addresses here.

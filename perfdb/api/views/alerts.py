@@ -12,8 +12,10 @@ from rest_framework.response import Response
 from perfdb.alerts import queries
 from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.alerts.proof.evidence import evidence_of_alert
+from perfdb.alerts.search import search_alerts
 from perfdb.alerts.serializers import AlertSerializer
 from perfdb.alerts.triage import triage
+from perfdb.api.validation import PeriodFilter, pop_period, text_filter
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.projects.access import Can
 from perfdb.results.system_info import Difference
@@ -61,7 +63,8 @@ class TriageSerializer(serializers.Serializer[Any]):
     comment = serializers.CharField(required=False, max_length=10_000)
 
 
-class AlertFilter(serializers.Serializer[Any]):
+class AlertFilter(PeriodFilter):
+    q = text_filter(help_text="Words: a benchmark, suite, environment, suspect commit, tag or #ID.")
     state = serializers.ChoiceField(Alert.State.choices, required=False)
     kind = serializers.ChoiceField(
         Alert.Kind.choices,
@@ -71,10 +74,10 @@ class AlertFilter(serializers.Serializer[Any]):
 
 
 class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
-    """Ranked by size and breadth."""
+    """The unresolved first, and then by size and breadth."""
 
     queryset = Alert.objects.none()
-    ordering = ("-rank", "-id")
+    ordering = ("-priority", "-id")
     queries = {"list": AlertFilter}
     needs = {"list": Can.VIEW, "retrieve": Can.VIEW, "partial_update": Can.MAINTAIN}
 
@@ -86,6 +89,12 @@ class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
         if self.action == "list":
             of_kind = alerts.filter(withdrawn=False)
             alerts = of_kind if "kind" in self.query else queries.listed_alerts(self.project)
+            alerts = search_alerts(self.project, alerts, self.query.pop("q", ""))
+            alerts = (
+                pop_period(self.query)
+                .narrow(alerts, "first_bad__")
+                .annotate(priority=queries.PRIORITY)
+            )
         return queries.with_changes(alerts)
 
     @extend_schema(request=TriageSerializer)

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
@@ -22,17 +23,19 @@ from perfdb.api.uploads import (
     read_upload,
     unknown_parameters,
 )
-from perfdb.api.validation import text_filter
+from perfdb.api.validation import PeriodFilter, pop_period, text_filter
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.measure.comparison import Comparison, Row
 from perfdb.measure.document import RunDocument
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
+from perfdb.results.commit_search import revisions_starting
 from perfdb.results.gate.acceptance import accept, blocking
 from perfdb.results.gate.compare import compare_chosen, compare_run
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
 from perfdb.results.public_fields import visible
+from perfdb.results.run_dates import DATED_BY
 from perfdb.results.run_to_document import to_document
 
 SIDE = "give a commit id, run:ID or environment:NAME"
@@ -61,12 +64,23 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     kind = serializers.ChoiceField(["history", "candidate"])
     excluded = serializers.SerializerMethodField()
     verdict = serializers.SerializerMethodField(help_text="A candidate's, once it is judged.")
+    commit_time = serializers.DateTimeField(allow_null=True)
     hostname = serializers.CharField(allow_null=True, help_text="Null for the public.")
 
     class Meta:
         model = Run
         fields = [
-            *("id", "url", "kind", "suite", "environment", "branch", "commit", "base"),
+            *(
+                "id",
+                "url",
+                "kind",
+                "suite",
+                "environment",
+                "branch",
+                "commit",
+                "commit_time",
+                "base",
+            ),
             *("pull_request", "hostname", "hardware", "host_factor", "started_at", "received_at"),
             *("result_count", "failure_count", "imported", "excluded", "analyzed", "verdict"),
         ]
@@ -112,21 +126,32 @@ class AcceptSerializer(serializers.Serializer[Any]):
     )
 
 
-class RunFilter(serializers.Serializer[Any]):
+class RunFilter(PeriodFilter):
     suite = text_filter("track__suite")
     environment = text_filter("track__environment")
     branch = text_filter()
-    commit = text_filter("revision__commit", "A whole id.")
+    commit = text_filter(help_text="An id, or its start.")
+    by = serializers.ChoiceField(
+        DATED_BY, default="commit", help_text="The date that `since` and `until` apply to."
+    )
 
 
 class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
-    queryset = Run.objects.select_related("track", "project", "verdict")
+    queryset = Run.objects.select_related("track", "project", "verdict", "revision")
     needs = dict.fromkeys(
         ("list", "retrieve", "comparison", "document", "test_results"), Can.VIEW_RUNS
     )
     needs |= {"create": Can.UPLOAD, "side_by_side": Can.UPLOAD, "accept": Can.MAINTAIN}
     takes_runs = {"create", "side_by_side"}
     queries = {"list": RunFilter}
+
+    def get_queryset(self) -> QuerySet[Run]:
+        runs = super().get_queryset()
+        if self.action != "list":
+            return runs
+        if commit := self.query.pop("commit", ""):
+            runs = runs.filter(revision__in=revisions_starting(self.project, commit))
+        return pop_period(self.query).narrow(runs, by=self.query.pop("by"))
 
     @extend_schema(
         request={"application/json": RunDocument, "application/octet-stream": OpenApiTypes.BINARY},

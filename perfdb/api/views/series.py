@@ -1,14 +1,11 @@
 """Series, their histories and their charts."""
 
-import hashlib
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-import msgspec
-from django.core.cache import cache
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.utils.cache import get_conditional_response
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from msgspec import Struct
@@ -17,29 +14,30 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from perfdb.alerts.merge_and_archive import merge_series, set_archived
-from perfdb.alerts.queries import current_changes, history_chart
+from perfdb.alerts.history_chart import Zoom, find_overlays, history_chart
+from perfdb.alerts.merge_and_archive import merge_series, set_archived, undo_series_merge
+from perfdb.alerts.queries import current_changes
 from perfdb.alerts.serializers import ChangeSerializer
 from perfdb.api.validation import text_filter
 from perfdb.api.views.base import ProjectViewSet
-from perfdb.charts.history import draw
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
 from perfdb.results.bulk import fetch_rows
+from perfdb.results.chart_images import image_response
 from perfdb.results.history import included_results, search, tracked_series
 from perfdb.results.models import Rule, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.patterns import SeriesName
+from perfdb.results.public_fields import PublicFilter
 from perfdb.results.rules import policy_of
-
-IMAGE_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 
 
 class HistoryPoint(Struct, gc=False):
     commit: str | None
     run: int
     value: float
+    commit_time: datetime | None
 
 
 class History(Struct):
@@ -105,6 +103,17 @@ class SeriesFilter(serializers.Serializer[Any]):
 class ChartQuery(serializers.Serializer[Any]):
     scale = serializers.ChoiceField(["linear", "log"], default="linear")
     values = serializers.ChoiceField(["measured", "adjusted"], default="measured")
+    overlay = serializers.ListField(
+        child=serializers.IntegerField(min_value=0, max_value=2**31 - 1),
+        required=False,
+        help_text="Other series in the same unit.",
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        """`from` cannot be the name of an attribute."""
+        ends = {"from": "The first run to show, with `to`.", "to": "The last run to show."}
+        zoom = {k: serializers.IntegerField(required=False, help_text=v) for k, v in ends.items()}
+        return super().get_fields() | zoom
 
 
 class SeriesViewSet(
@@ -115,7 +124,7 @@ class SeriesViewSet(
     ordering = ("id",)
     queries = {"list": SeriesFilter, "png": ChartQuery, "svg": ChartQuery}
     needs = dict.fromkeys(("list", "retrieve", "history", "changes", "png", "svg"), Can.VIEW)
-    needs |= dict.fromkeys(("partial_update", "merge"), Can.MAINTAIN)
+    needs |= dict.fromkeys(("partial_update", "merge", "undo_merge"), Can.MAINTAIN)
 
     def get_queryset(self) -> QuerySet[Series]:
         if self.action != "list":
@@ -125,8 +134,10 @@ class SeriesViewSet(
     @extend_schema(responses=History)
     @action(detail=True)
     def history(self, request: Request, slug: str, pk: str) -> Response:
-        rows = included_results(self._current()).values_list("run__commit", "run", "value")
-        points = [HistoryPoint(c or None, run, value) for c, run, value in fetch_rows(rows)]
+        rows = included_results(self._current()).values_list(
+            "run__commit", "run", "value", "run__revision__time"
+        )
+        points = [HistoryPoint(c or None, run, value, at) for c, run, value, at in fetch_rows(rows)]
         return Response(History(points))
 
     @extend_schema(responses=ChangeSerializer(many=True))
@@ -148,6 +159,13 @@ class SeriesViewSet(
         merge_series(old, new)
         return Response(self.get_serializer(new).data)
 
+    @extend_schema(responses={204: None})
+    @merge.mapping.delete
+    def undo_merge(self, request: Request, slug: str, pk: str) -> Response:
+        """Give this merged series its own history, alerts and triage back."""
+        undo_series_merge(self.get_object())
+        return Response(status=204)
+
     @extend_schema(responses={(200, "image/png"): OpenApiTypes.BINARY})
     def png(self, request: Request, slug: str, pk: int) -> HttpResponse:
         return self._chart("png")
@@ -162,13 +180,12 @@ class SeriesViewSet(
         return series.merged_into or series
 
     def _chart(self, kind: Literal["png", "svg"]) -> HttpResponse:
-        chart = history_chart(self._current(), adjusted=self.query["values"] == "adjusted")
-        log = self.query["scale"] == "log"
-        # From the data, as two drawings of one chart differ in their bytes.
-        etag = f'"{hashlib.sha256(msgspec.json.encode([chart, kind, log])).hexdigest()[:32]}"'
-        response = get_conditional_response(self.request._request, etag) or HttpResponse(
-            cache.get_or_set(etag, lambda: draw(chart, kind, log=log)), IMAGE_TYPES[kind]
+        series, query = self._current(), self.query
+        chart = history_chart(
+            series,
+            find_overlays(series, query.get("overlay", ())),
+            adjusted=query["values"] == "adjusted",
+            zoom=Zoom(query.get("from"), query.get("to")),
+            public=PublicFilter(self.access),
         )
-        response["ETag"], response["Cache-Control"] = etag, "private, no-cache"
-        response["Content-Security-Policy"] = "default-src 'none'; style-src 'unsafe-inline'"
-        return response
+        return image_response(self.request._request, chart, kind, log=query["scale"] == "log")

@@ -16,7 +16,15 @@ from perfdb.results.models.runs import (
     Tag,
     Track,
 )
-from perfdb.results.models.series import BY_NAME, Result, Series, SeriesIdCache, Summary
+from perfdb.results.models.series import (
+    BY_NAME,
+    MergedResult,
+    Result,
+    Series,
+    SeriesIdCache,
+    SeriesMerge,
+    Summary,
+)
 
 __all__ = [
     "BY_NAME",
@@ -30,6 +38,7 @@ __all__ = [
     "Exclusion",
     "ExperimentOutcome",
     "Failure",
+    "MergedResult",
     "Result",
     "Revision",
     "Rule",
@@ -38,6 +47,7 @@ __all__ = [
     "RunValues",
     "Series",
     "SeriesIdCache",
+    "SeriesMerge",
     "Summary",
     "Tag",
     "Track",

@@ -194,6 +194,10 @@ class Run(models.Model):
         return "history" if self.track.has_history else "candidate"
 
     @property
+    def commit_time(self) -> datetime | None:
+        return self.revision.time if self.revision else None
+
+    @property
     def order(self) -> tuple[int, datetime, int]:
         return self.position, self.started_at, self.pk
 

@@ -49,6 +49,21 @@ class Series(models.Model):
         return format_case(self.name, self.params)
 
 
+class SeriesMerge(models.Model):
+    """What undoing a person's merge of two series needs."""
+
+    series = models.OneToOneField(Series, models.CASCADE, related_name="merge")
+    into = models.ForeignKey(Series, models.CASCADE, related_name="+")
+    better = models.CharField(max_length=6, null=True, help_text="The merged series' own.")
+
+
+class MergedResult(models.Model):
+    """This run's result was measured under the merged series' name, before or after the merge."""
+
+    merge = models.ForeignKey(SeriesMerge, models.CASCADE, related_name="results")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+
+
 class SeriesIdCache(models.Model):
     """The series of a track's last upload, in its order. Deleting one loses nothing."""
 

@@ -1,10 +1,9 @@
 """The inbox, an alert's page, and triage."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlencode
 
-from django import forms
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Case, Count, Q, When
@@ -13,31 +12,35 @@ from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 
 from perfdb.alerts import queries
+from perfdb.alerts.coinciding import coinciding
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.evidence import culprits
+from perfdb.alerts.search import NUMBER, search_alerts
 from perfdb.alerts.size_and_rank import log_ratio_in_sql
-from perfdb.alerts.triage import Triage, assignable, triage
+from perfdb.alerts.triage import assignable, triage
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.projects.links import range_url
 from perfdb.results.adjusted_values import NearbyValues, values_around
 from perfdb.web import downloads, query_params
-from perfdb.web.forms import EditForm, UrlField, require_valid
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
+from perfdb.web.triage_form import NOBODY, typed_steps
 from perfdb.web.views.experiments import alert_proof
 from perfdb.web.views.forges import issue_context
 
 ALERTS_PER_PAGE = 25
 CHANGES_PER_PAGE = 12
 NEARBY_RUNS = 20
-NOBODY = "(nobody)"
 
 VIEWS: dict[str, tuple[str, Q]] = {
     "unresolved": ("Unresolved", Q(state__in=Alert.UNRESOLVED)),
     **{str(state): (str(label), Q(state=state)) for state, label in Alert.State.choices},
     "all": ("All", Q()),
 }
-ORDERS = {"rank": ("-rank", "-pk"), "newest": ("-first_bad__position", "-pk")}
+ORDERS: dict[str, tuple[Any, ...]] = {
+    "rank": (queries.PRIORITY.desc(), "-pk"),
+    "newest": ("-first_bad__position", "-pk"),
+}
 
 ALERT_COLUMNS: downloads.Columns = {
     "id": "pk",
@@ -48,28 +51,13 @@ ALERT_COLUMNS: downloads.Columns = {
     "assignee": lambda alert: alert.assignee and alert.assignee.username,
     **downloads.named_columns("link", "created_at"),
     "present_size": queries.present_size,
+    "commit_time": "commit_time",
 }
 CHANGE_COLUMNS = downloads.named_columns(
     *("series_id", "series.track.suite", "series.track.environment", "series.name"),
     *("series.params", "series.metric", "series.unit", "kind", "before", "after", "worse"),
     *("run_id", "recovered", "reason", "present"),
 )
-
-
-class TriageForm(EditForm, forms.Form):
-    state = forms.ChoiceField(choices=Alert.State.choices, required=False)
-    assignee = forms.CharField(max_length=150, required=False)
-    link = UrlField(max_length=500, required=False)
-    comment = forms.CharField(max_length=10_000, required=False)
-
-    def steps(self) -> Triage:
-        """Only what was changed. An empty link clears it, and an empty assignee is no choice."""
-        given = {name: self.cleaned_data[name] for name in self.changed_data}
-        if self.data.get("link") == "" and "initial-link" not in self.data:
-            given["link"] = ""
-        if given.get("assignee") == NOBODY:
-            given["assignee"] = None
-        return cast(Triage, given)
 
 
 def inbox_rows(access: Access, alerts: Iterable[Alert]) -> dict[str, Any]:
@@ -92,17 +80,12 @@ def inbox(request: ProjectRequest) -> HttpResponseBase:
     alerts = queries.listed_alerts(project).order_by(*ORDERS[order])
     if assignee := query_params.text(request, "assignee"):
         alerts = alerts.filter(assignee__username=None if assignee == NOBODY else assignee)
-    for word in query_params.text(request, "q").lower().split()[:20]:
-        held = Change.objects.filter(alert__project=project, series__label__contains=word)
-        bisected = project.experiments.filter(
-            job__output__finding__bisection__commits__0__id__istartswith=word
-        )
-        alerts = alerts.filter(
-            Q(pk__in=held.values("alert"))
-            | Q(pk__in=bisected.values("alert"))
-            | Q(first_bad__commit__istartswith=word)
-            | Q(first_bad__track__suite__icontains=word)
-        )
+    text = query_params.text(request, "q")
+    alerts = query_params.period(request).narrow(
+        search_alerts(project, alerts, text), "first_bad__"
+    )
+    # Someone who knows an alert's number wants it whatever its state.
+    view = "all" if NUMBER.fullmatch(text) else view
     chosen = alerts.filter(VIEWS[view][1])
     if downloads.requested_format(request):
         return downloads.download(request, "alerts", chosen, ALERT_COLUMNS)
@@ -110,7 +93,8 @@ def inbox(request: ProjectRequest) -> HttpResponseBase:
     page = query_params.paginate(request, chosen, ALERTS_PER_PAGE)
     views = [(name, label, counts[name]) for name, (label, _) in VIEWS.items()]
     rows = inbox_rows(request.access, page)
-    return render_page(request, "alerts", page=page, views=views, view=view, order=order, **rows)
+    context = {"views": views, "view": view, "order": order, "matches": counts["all"]}
+    return render_page(request, "alerts", page=page, **context, **rows)
 
 
 @project_page(Can.VIEW)
@@ -148,6 +132,7 @@ def alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
         sides=urlencode({"before": sides[0], "after": sides[1]}),
         range_url=range_url(project, good.commit, bad.commit) if good and spans else None,
         differences=queries.system_differences(found),
+        annotations=coinciding(project, [found])[found.pk],
         events=found.trail.all(),
         **alert_proof(request.access, found),
         **issue_context(request.access, found),
@@ -158,7 +143,7 @@ def alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
 @project_page(post=Can.MAINTAIN)
 def apply_triage(request: ProjectRequest) -> HttpResponseBase:
     """Applies the same steps to every `alert` that is posted."""
-    steps = require_valid(TriageForm(request.POST)).steps()
+    steps = typed_steps(request)
     alerts = list(request.project.alerts.filter(pk__in=query_params.numbers(request.POST, "alert")))
     if not alerts or not steps:
         raise InvalidInput("choose what to change" if alerts else "select at least one alert")

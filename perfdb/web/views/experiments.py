@@ -18,6 +18,7 @@ from perfdb.projects.access import Access, Can
 from perfdb.results.models import Run
 from perfdb.web.forms import require_valid
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done
+from perfdb.web.triage_form import saving_typed
 
 
 class StartForm(forms.Form):
@@ -46,9 +47,9 @@ def _proof_context(evidence: Evidence, goals: list[Goal], action: str) -> dict[s
 @project_page(post=Can.MAINTAIN)
 def start_on_alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
     alert = get_object_or_404(request.project.alerts, pk=pk)
-    start_for_alert(
-        request.access, alert, require_valid(StartForm(request.POST)).cleaned_data["goal"]
-    )
+    goal = require_valid(StartForm(request.POST)).cleaned_data["goal"]
+    with saving_typed(request, alert):
+        start_for_alert(request.access, alert, goal)
     return redirect_done(request, "The experiment is queued.", "alert", pk)
 
 

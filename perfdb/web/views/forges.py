@@ -15,6 +15,7 @@ from perfdb.forges.queue import ask_for_issue
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.web.forms import EditForm, NameListField, post_data, require_valid, save_form
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
+from perfdb.web.triage_form import saving_typed
 from perfdb.web.views.credentials import SecretText
 
 MAX_TASKS = 20
@@ -91,7 +92,9 @@ def disconnect(request: ProjectRequest, pk: int) -> HttpResponseBase:
 
 @project_page(post=Can.MAINTAIN)
 def open_issue(request: ProjectRequest, pk: int) -> HttpResponseBase:
-    ask_for_issue(get_object_or_404(request.project.alerts, pk=pk))
+    alert = get_object_or_404(request.project.alerts, pk=pk)
+    with saving_typed(request, alert):
+        ask_for_issue(alert)
     return redirect_done(request, "The issue is being opened.", "alert", pk)
 
 

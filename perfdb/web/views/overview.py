@@ -13,7 +13,7 @@ from perfdb.notify.outbox import failing_deliveries
 from perfdb.notify.receivers import failing_receivers
 from perfdb.projects.access import Can, visible_projects
 from perfdb.results.models import Track
-from perfdb.results.trends import biggest_movers, read_trends
+from perfdb.results.trends import ARCHIVED, biggest_movers, read_trends
 from perfdb.web import downloads, query_params
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page, visitor
 from perfdb.web.views.alerts import ORDERS, inbox_rows
@@ -24,7 +24,7 @@ TRACKS_PER_PAGE = 24
 
 TREND_COLUMNS: downloads.Columns = {
     **downloads.named_columns("track.suite", "track.environment", "track.branch"),
-    "series": "track.series_count",
+    "series": "series_count",
     "latest_at": lambda trend: trend.latest and trend.latest.started_at,
     "overdue": "overdue",
     **downloads.named_columns("index", "verdict", "change", "adjusted"),
@@ -46,7 +46,8 @@ def projects(request: HttpRequest) -> HttpResponse:
 @project_page(Can.VIEW)
 def overview(request: ProjectRequest) -> HttpResponseBase:
     project = request.project
-    tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
+    tracked = project.tracks.exclude(branch="").alias(archived=ARCHIVED)
+    tracked = tracked.order_by("archived", "suite", "environment", "branch")
     if downloads.requested_format(request):
         return _download(request, list(tracked))
     tracks = query_params.paginate(request, tracked, TRACKS_PER_PAGE)
@@ -86,8 +87,8 @@ def overview(request: ProjectRequest) -> HttpResponseBase:
         tracks=tracks,
         trends=trends,
         overdue=sum(trend.overdue for trend in trends),
-        reporting=sum(not (trend.overdue or trend.archived) for trend in trends),
-        active=sum(not trend.archived for trend in trends),
+        reporting=sum(not (trend.overdue or trend.retired) for trend in trends),
+        active=sum(not trend.retired for trend in trends),
         movers=movers,
         adjusted_tracks={trend.track.pk for trend in trends if trend.adjusted},
         problem=problem,

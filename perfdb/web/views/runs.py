@@ -20,6 +20,7 @@ from perfdb.results.history import search
 from perfdb.results.models import Result, Run, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
 from perfdb.results.public_fields import visible
+from perfdb.results.run_dates import DATED_BY
 from perfdb.results.system_info import flatten
 from perfdb.web import downloads, query_params
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page
@@ -36,7 +37,7 @@ OPEN_SECTIONS = ("", "cpu", "gpus", "software", "platform")
 RUN_COLUMNS = downloads.named_columns(
     *("id", "kind", "track.suite", "track.environment", "branch", "commit", "base"),
     *("pull_request", "started_at", "hardware", "result_count", "failure_count"),
-    *("host_factor", "hostname"),
+    *("host_factor", "hostname", "commit_time"),
 )
 RESULT_COLUMNS = downloads.named_columns(
     *("series_id", "series.name", "series.params", "series.metric", "series.unit", "value")
@@ -70,10 +71,12 @@ def runs(request: ProjectRequest) -> HttpResponseBase:
         revisions = list(revisions_named(project, name))
         work = Q(branch=name) | Q(pull_request=name.removeprefix("#") or name)
         found = found.filter(Q(revision__in=revisions) if revisions else work)
+    by = query_params.choice(request, "by", DATED_BY)
+    found = query_params.period(request).narrow(found, by=by)
     if downloads.requested_format(request):
         return downloads.download(request, "runs", found.order_by("-pk"), RUN_COLUMNS)
     page = query_params.newest(request, found)
-    return render_page(request, "runs", page=page, kind=kind, choices=track_choices(project))
+    return render_page(request, "runs", page=page, kind=kind, by=by, choices=track_choices(project))
 
 
 @project_page(Can.VIEW_RUNS)

@@ -1,31 +1,39 @@
-// The interactive history chart. perfdb/web/plot.py makes its data.
+// The interactive history chart. perfdb/web/chart_data.py makes its data.
 "use strict";
 (async () => {
   const chart = document.getElementById("chart");
   const unzoom = document.getElementById("unzoom");
   const family = getComputedStyle(chart).fontFamily;
   const DASHES = ["solid", "dash", "dot"];
-  const MOST_DOTS = 400;
-  const MOST_LABELS = 12;
+  const MAX_DOTS = 400;
+  const MAX_LABELS = 12;
+  const MAX_NOTE_LINES = 6;
   // In pixels.
-  const [LEAST_WIDTH, MARGINS, TICK_WIDTH, LABEL_WIDTH] = [280, 90, 120, 105];
-  const width = () => Math.max(chart.clientWidth, LEAST_WIDTH);
+  const [MIN_WIDTH, MARGINS, TICK_WIDTH, LABEL_WIDTH, LETTER_WIDTH] = [280, 90, 120, 105, 6.5];
+  const width = () => Math.max(chart.clientWidth, MIN_WIDTH);
 
-  const answer = await fetch(chart.dataset.source).catch(() => null);
-  if (!answer?.ok || answer.redirected) {
+  // A long history comes thinned, and in more detail between the address's `from` and `to`.
+  async function load() {
+    const source = new URL(chart.dataset.source, location.href);
+    const asked = new URLSearchParams(location.search);
+    for (const end of ["from", "to"]) if (asked.has(end)) source.searchParams.set(end, asked.get(end));
+    const answer = await fetch(source).catch(() => null);
+    return answer?.ok && !answer.redirected ? answer.json().catch(() => null) : null;
+  }
+
+  let data = await load();
+  if (!data) {
     chart.innerHTML = '<p class="empty">The history could not be loaded. Reload the page.</p>';
     return;
   }
-  const data = await answer.json();
-  const [own] = data.lines;
-  const last = data.commits.length - 1;
-  if (last < 0) {
+  let own, last, rowOf, texts, focused;
+  if (!data.length) {
     chart.innerHTML = '<p class="empty">Every run of this series is excluded.</p>';
     return;
   }
   const wantsLog = chart.dataset.scale === "log";
   const log = wantsLog && data.lines.every((line) => line.y.every((y) => y > 0));
-  const spread = own.x.length > 1 && data.spread.some(([low, high]) => low !== high);
+  const spread = data.length > 1 && data.spread.some(([low, high]) => low !== high);
   const names = ["", ...[...document.querySelectorAll("[data-overlay] span")].map((each) => each.textContent.trim())];
 
   // Plotly reads its text as a kind of HTML.
@@ -33,7 +41,7 @@
   const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
   const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
   const amount = (y) => `${digits.format(y)} ${data.unit}`.trim();
-  const where = (x) => [cut(data.commits[x], 40), data.times[x]].filter(Boolean).join(" · ");
+  const where = (x) => [cut(data.commits[rowOf.get(x)], 40), data.times[rowOf.get(x)]].filter(Boolean).join(" · ");
   // Not the chart's own width: reading that for each of 50,000 points would lay the page out as often.
   const phone = matchMedia("(max-width: 600px)");
   const narrow = () => phone.matches;
@@ -68,8 +76,17 @@
 
   const hostNote = (line, i) => (line.hosts[line.runs[i]] ? `The host was ${line.hosts[line.runs[i]]}.` : "");
   const hoverTexts = () => data.lines.map((line, index) =>
-    line.x.map((x, i) => note(amount(line.y[i]), [names[index], where(x), data.messages[x], hostNote(line, i)])));
-  let texts = hoverTexts();
+    line.x.map((x, i) => note(amount(line.y[i]), [names[index], where(x), data.messages[rowOf.get(x)], hostNote(line, i)])));
+
+  function use(loaded) {
+    data = loaded;
+    [own] = data.lines;
+    last = data.length - 1;
+    rowOf = new Map(data.places.map((x, row) => [x, row]));
+    texts = hoverTexts();
+    focused = own.x.length;
+  }
+  use(data);
   phone.addEventListener("change", () => (texts = hoverTexts()));
 
   function values(line, index, shown) {
@@ -79,7 +96,7 @@
       customdata: line.runs,
       hovertext: texts[index],
       hoverinfo: "text",
-      mode: (shown <= MOST_DOTS / (narrow() ? 8 : 1) && line.x.length < 5000) || line.x.length === 1 ? "lines+markers" : "lines",
+      mode: (shown <= MAX_DOTS / (narrow() ? 8 : 1) && line.x.length < 5000) || line.x.length === 1 ? "lines+markers" : "lines",
       line: { color: colour(`line-${index}`), width: 1.4, dash: DASHES[index % DASHES.length] },
       marker: { size: shown > 100 ? 3.5 : 5.5 },
     };
@@ -100,13 +117,15 @@
 
   const toneOf = (change) => colour({ true: "worse", false: "better", null: "faint" }[change.worse]);
 
+  const upright = (x, color, dash) => ({ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line: { color, width: 1, dash } });
+
   function labels([from, to]) {
     const inView = data.changes.filter((change) => change.x >= from && change.x <= to);
     const room = ((to - from) * LABEL_WIDTH) / (width() - MARGINS);
     const size = (change) => Math.abs(Math.log(Math.abs(change.after / change.before))) || 0;
     const rows = [[], []];
     // The largest first, each in the first row that has room for it.
-    return inView.sort((a, b) => size(b) - size(a)).slice(0, MOST_LABELS).flatMap((change) => {
+    return inView.sort((a, b) => size(b) - size(a)).slice(0, MAX_LABELS).flatMap((change) => {
       const x = Math.min(Math.max(change.x - 0.5, from + room / 2.2), to - room / 2.2);
       const row = rows.findIndex((taken) => taken.every((other) => Math.abs(other - x) > room));
       if (row < 0) return [];
@@ -125,6 +144,53 @@
     });
   }
 
+  // Notes of one kind at one place share a symbol and a label.
+  function notesOf(kind) {
+    const found = new Map();
+    for (const { x, run, text } of data.notes.filter((each) => each.kind === kind)) {
+      found.set(x, { x, run, texts: [...(found.get(x)?.texts ?? []), text] });
+    }
+    return [...found.values()];
+  }
+
+  function describeNotes(title, { run, texts }) {
+    const pieces = new RegExp(`\\S.{0,${narrow() ? 38 : 78}}(?=\\s|$)|\\S{1,${narrow() ? 39 : 79}}`, "gu");
+    const lines = texts.slice(-MAX_NOTE_LINES).flatMap((text) => text.match(pieces) ?? []);
+    const more = texts.length > MAX_NOTE_LINES && `and ${texts.length - MAX_NOTE_LINES} more`;
+    return note(run ? title : `${title}, after the last run`, [...lines, more]);
+  }
+
+  // People's notes before tags, and the newest first, each in the first row that has room for it.
+  function noteLabels([from, to]) {
+    const perPixel = (to - from) / (width() - MARGINS);
+    const rows = [[], []];
+    const inView = ["note", "tag"].flatMap((kind) =>
+      notesOf(kind).filter(({ x }) => x >= from && x <= to).sort((a, b) => b.x - a.x).map((each) => ({ ...each, kind })));
+    return inView.flatMap(({ x, texts, kind }) => {
+      const text = cut(texts.at(-1), narrow() ? 18 : 32) + (texts.length > 1 ? ` +${texts.length - 1}` : "");
+      const room = (text.length + 2) * LETTER_WIDTH * perPixel;
+      const late = x + room > to;
+      const start = late ? x - room : x;
+      const row = rows.findIndex((taken) => taken.every(([a, b]) => b < start || a > start + room));
+      if (row < 0) return [];
+      rows[row].push([start, start + room]);
+      return {
+        x,
+        y: 0.07,
+        yref: "paper",
+        xanchor: late ? "right" : "left",
+        yanchor: "bottom",
+        xshift: late ? -2 : 2,
+        yshift: row * 16,
+        showarrow: false,
+        text: plain(text),
+        bgcolor: colour("card", 0.75),
+        borderpad: 0,
+        font: { color: colour(kind === "note" ? "ink" : "faint"), size: 11.5 },
+      };
+    });
+  }
+
   function heightRange([from, to]) {
     let [low, high] = [Infinity, -Infinity];
     for (const line of data.lines) {
@@ -135,7 +201,8 @@
     if (low > high) return undefined;
     if (log) [low, high] = [Math.log10(low), Math.log10(high)];
     const margin = Math.max((high - low) * 0.12, log ? 0.005 : Math.abs(high) * 0.01) || 1;
-    return [low - margin, high + margin];
+    // The labels of notes go below the lowest point.
+    return [low - margin * (data.notes.length ? 1.8 : 1), high + margin];
   }
 
   // Plotly's own choice labels every digit, and leaves most of them without their unit.
@@ -153,7 +220,7 @@
     return ends[0] <= ends[1] ? [ends[0] - 0.5, ends[1] + 0.5] : null;
   }
 
-  function zoomTo(range) {
+  async function zoomTo(range) {
     const runs = range ? own.runs.filter((_, i) => own.x[i] >= range[0] && own.x[i] <= range[1]) : [];
     const zoomed = (address) => {
       const url = new URL(address);
@@ -164,7 +231,14 @@
     };
     history.replaceState(null, "", zoomed(location.href));
     for (const link of document.querySelectorAll("[data-keeps-zoom]")) link.href = zoomed(link.href);
-    return draw();
+    await draw();
+    if (!data.thinned) return;
+    const asked = location.search;
+    const detail = await load();
+    // A later zoom may have overtaken this one.
+    if (!detail?.length || asked !== location.search) return;
+    use(detail);
+    await draw();
   }
 
   function draw() {
@@ -173,8 +247,10 @@
     const range = zoom ?? [-pad, last + pad];
     const [first, end] = [Math.max(Math.ceil(range[0]), 0), Math.min(Math.floor(range[1]), last)];
     const count = Math.min(end - first + 1, Math.max(Math.floor((width() - MARGINS) / TICK_WIDTH), 2));
-    const ticks = [...new Set(Array.from({ length: count }, (_, i) => Math.floor(first + ((i + 0.5) * (end - first + 1)) / count)))];
-    const marked = data.failures.length + data.systems.length > 0;
+    const even = Array.from({ length: count }, (_, i) => Math.floor(first + ((i + 0.5) * (end - first + 1)) / count));
+    const ticks = [...new Set(even.map((x) => data.places.findLast((place) => place <= x)))];
+    const marked = data.failures.length + data.systems.length + data.notes.length > 0;
+    const named = noteLabels(range);
     const heights = heightRange(range);
     unzoom.hidden = !zoom;
     const traces = [
@@ -183,6 +259,8 @@
       ...(data.changes.length ? [levels()] : []),
       events(data.failures, "x", "worse", 0.3, (each) => note("Failed", [where(each.x), each.text])),
       events(data.systems, "diamond", "warning", 0.7, (each) => note("System changed", [where(each.x), ...each.lines])),
+      events(notesOf("tag"), "square", "faint", 0.25, (each) => describeNotes("Tag", each)),
+      events(notesOf("note"), "triangle-up", "ink", 0.7, (each) => describeNotes("Note", each)),
     ];
     const layout = {
       width: width(),
@@ -199,7 +277,7 @@
         range,
         anchor: marked ? "y2" : "y",
         tickvals: ticks,
-        ticktext: ticks.map((x) => `${data.times[x].slice(0, 10)}<br>${plain(cut(data.commits[x], 14) || data.times[x].slice(11))}`),
+        ticktext: ticks.map((x) => rowOf.get(x)).map((row) => `${data.times[row].slice(0, 10)}<br>${plain(cut(data.commits[row], 14) || data.times[row].slice(11))}`),
         tickangle: 0,
         showgrid: false,
         zeroline: false,
@@ -221,17 +299,16 @@
         automargin: true,
       },
       yaxis2: { domain: [0, 0.07], range: [0, 1], visible: false, fixedrange: true },
-      shapes: data.changes.slice(-200).map((change) => ({
-        type: "line", x0: change.x - 0.5, x1: change.x - 0.5, y0: 0, y1: 1, yref: "paper",
-        line: { color: toneOf(change), width: 1, dash: "3px,3px" },
-      })),
-      annotations: labels(range),
+      shapes: [
+        ...data.changes.filter(({ x }) => x >= range[0] && x <= range[1]).slice(-200).map((change) => upright(change.x - 0.5, toneOf(change), "3px,3px")),
+        ...named.map(({ x }) => upright(x, colour("faint", 0.7), "1px,3px")),
+      ],
+      annotations: [...labels(range), ...named],
     };
     return Plotly.react(chart, traces, layout, { displayModeBar: false, doubleClick: false, showTips: false });
   }
 
   const openRun = (run) => run && location.assign(`${chart.dataset.runs}${run}/`);
-  let focused = own.x.length;
   chart.addEventListener("keydown", (event) => {
     if (event.key === "Enter") openRun(own.runs[focused]);
     const next = { ArrowLeft: focused - 1, ArrowRight: focused + 1, Home: 0, End: Infinity }[event.key];
@@ -243,7 +320,8 @@
     document.getElementById("chart-reading").textContent = [reading, hostNote(own, focused)].filter(Boolean).join(". ");
   });
 
-  const keys = { spread, changes: data.changes.length, failures: data.failures.length, systems: data.systems.length, unlogged: wantsLog && !log };
+  const keys = { spread, changes: data.changes.length, failures: data.failures.length, systems: data.systems.length,
+    notes: notesOf("note").length, tags: notesOf("tag").length, unlogged: wantsLog && !log };
   for (const key of document.querySelectorAll("[data-key]")) key.hidden = !keys[key.dataset.key];
 
   if (data.caption) document.getElementById("chart-caption")?.append(data.caption);
