@@ -138,6 +138,8 @@ class PublicRecord:
         value, kind = getattr(self._record, name), type(self._record).__name__
         if isinstance(self._record, Model) and not PUBLIC_MODELS.fullmatch(kind):
             name = name if OTHER_MODELS_FIELDS.fullmatch(name) else ""
+        # A schedule's tags name workers, unlike a commit's.
+        name = "" if (kind, name) == ("Schedule", "tags") else name
         if isinstance(value, MethodType | partial):
             return lambda: self._public.apply(value(), name)
         return self._public.apply(value, name)
