@@ -8,6 +8,7 @@ from perfdb.api.errors import no_such_route
 from perfdb.api.views import (
     acceptances,
     alerts,
+    annotations,
     backfills,
     channels,
     credentials,
@@ -19,6 +20,7 @@ from perfdb.api.views import (
     projects,
     reports,
     repositories,
+    results_table,
     role_mappings,
     rules_exclusions_subscriptions,
     runs,
@@ -33,6 +35,7 @@ router = SimpleRouter()
 for prefix, views in {
     "acceptances": acceptances.Acceptances,
     "alerts": alerts.Alerts,
+    "annotations": annotations.Annotations,
     "backfills": backfills.Backfills,
     "channels": channels.Channels,
     "credentials": credentials.Credentials,
@@ -66,6 +69,7 @@ chart = series.SeriesViewSet.as_view
 project_routes = [
     *router.urls,
     path("export/", projects.Export.as_view({"get": "export"}), name="export"),
+    path("results.csv", results_table.Results.as_view({"get": "table"}), name="results"),
     path("matches/", patterns.Preview.as_view({"get": "matches"}), name="matches"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
     path("compare/sides/", runs.Compare.as_view({"get": "sides"}), name="compare-sides"),
@@ -77,7 +81,9 @@ project_routes = [
 ]
 
 negotiated = {"content_negotiation_class": DefaultContentNegotiation}
-swagger_ui = SpectacularSwaggerSplitView.as_view(url_name="api:schema")
+swagger_ui = SpectacularSwaggerSplitView.as_view(
+    url_name="api:schema", template_name="web/api_reference.html"
+)
 inline_styles = csp_update({"style-src": ["'unsafe-inline'"]})
 
 urlpatterns = [

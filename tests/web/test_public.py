@@ -26,11 +26,13 @@ NAMES = "on LEAK-run.corp.lan, leak-worker_2 and 10.1.2.3 by <ann@leak.example>"
 TEXT = f"seen {NAMES}\nleak-log"
 LEAK = re.compile(r"leak|corp\.lan|10\.1\.2\.3", re.IGNORECASE)
 
-NOT_JSON = ("chart", "runs-test", "report-markdown")
+NOT_JSON = ("chart", "runs-test", "results", "report-markdown")
 TABLES = {
     "overview": ("trends", "movers"),
     "alerts": ("",),
     "alert": ("",),
+    "annotations": ("",),
+    "alert-flame-graph": ("",),
     "benchmarks": ("",),
     "series": ("history", "changes"),
     "runs": ("",),
@@ -43,7 +45,8 @@ TABLES = {
 }
 # Every route that gives a signed-out visitor a 200. A new one fails the walk until it is added.
 OPEN_ROUTES = {
-    *(f"web:{name}" for name in (*TABLES, "badge", "chart-data")),
+    *(f"web:{name}" for name in (*TABLES, "badge", "chart-data", "trend-png", "trend-svg")),
+    *("api:annotations-list", "api:annotations-detail", "api:results"),
     *(f"api:{kind}-{name}" for kind in ("alerts", "experiments") for name in ("list", "detail")),
     *(f"api:runs-{name}" for name in ("list", "detail", "comparison", "document", "test-results")),
     *(f"api:series-{name}" for name in ("list", "detail", "changes", "history")),
@@ -108,6 +111,8 @@ def ids(api, project):
     api.send("rules/", {"pattern": "half*", "mute": True, "reason": NAMES})
     api.send("tags/", {"name": "v1", "commit": "c10"})
     api.send("subscriptions/", {"email": "ann@leak.example"})
+    note = api.send("annotations/", {"text": NAMES, "commit": "c13"})["id"]
+    project.annotations.update(actor="ann@leak.example")
     analyze()
     alert = Alert.objects.get(kind="regression", withdrawn=False)
     User.objects.create_superuser("ann@leak.example")
@@ -142,6 +147,8 @@ def ids(api, project):
         "series": series,
         "chart": series[:2],
         "experiment": [experiment.pk],
+        "annotation": [note],
+        "trend": [alert.first_bad.track_id],
         "job": [experiment.job_id],
     }
 
@@ -168,7 +175,7 @@ def test_no_route_or_download_gives_the_public_a_marker(api, ids):
             assert not (leak := LEAK.search(body)), (path, body[leak.start() - 80 :][:160])
             if response.status_code == 200:
                 answered.add(name)
-            else:
+            elif "flame-graph" not in name:  # Only some alerts have one.
                 assert name not in OPEN_ROUTES, path
     assert answered == OPEN_ROUTES
 

@@ -1,5 +1,6 @@
 """The tables of runs, of series and of the gate."""
 
+from perfdb.results.models.annotations import Annotation
 from perfdb.results.models.gate import Acceptance, CandidateVerdict, ExperimentOutcome, Rule
 from perfdb.results.models.runs import (
     HISTORY_ORDER,
@@ -15,7 +16,15 @@ from perfdb.results.models.runs import (
     Tag,
     Track,
 )
-from perfdb.results.models.series import BY_NAME, Result, Series, SeriesIdCache, Summary
+from perfdb.results.models.series import (
+    BY_NAME,
+    MergedResult,
+    Result,
+    Series,
+    SeriesIdCache,
+    SeriesMerge,
+    Summary,
+)
 
 __all__ = [
     "BY_NAME",
@@ -23,11 +32,13 @@ __all__ = [
     "NEWEST_FIRST",
     "Acceptance",
     "Ancestry",
+    "Annotation",
     "CandidateVerdict",
     "EnvironmentMerge",
     "Exclusion",
     "ExperimentOutcome",
     "Failure",
+    "MergedResult",
     "Result",
     "Revision",
     "Rule",
@@ -36,6 +47,7 @@ __all__ = [
     "RunValues",
     "Series",
     "SeriesIdCache",
+    "SeriesMerge",
     "Summary",
     "Tag",
     "Track",
