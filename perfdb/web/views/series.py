@@ -5,6 +5,7 @@ from itertools import chain
 from urllib.parse import urlencode
 
 from csp.decorators import csp_update
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
