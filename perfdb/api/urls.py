@@ -18,12 +18,15 @@ from perfdb.api.views import (
     forges,
     patterns,
     projects,
+    reports,
     repositories,
+    results_table,
     role_mappings,
     rules_exclusions_subscriptions,
     runs,
     schedules,
     series,
+    tags,
 )
 
 app_name = "api"
@@ -53,6 +56,7 @@ for prefix, views in {
     "schedules": schedules.Schedules,
     "series": series.SeriesViewSet,
     "subscriptions": rules_exclusions_subscriptions.Subscriptions,
+    "tags": tags.Tags,
     "tokens": projects.Tokens,
     "workers": fleet.Workers,
 }.items():
@@ -65,14 +69,21 @@ chart = series.SeriesViewSet.as_view
 project_routes = [
     *router.urls,
     path("export/", projects.Export.as_view({"get": "export"}), name="export"),
+    path("results.csv", results_table.Results.as_view({"get": "table"}), name="results"),
     path("matches/", patterns.Preview.as_view({"get": "matches"}), name="matches"),
     path("compare/", runs.Compare.as_view({"get": "compare"}), name="compare"),
+    path("compare/sides/", runs.Compare.as_view({"get": "sides"}), name="compare-sides"),
+    path("report/", reports.Reports.as_view({"get": "report"}), name="report"),
+    path("report.md", reports.Reports.as_view({"get": "markdown"}), name="report-markdown"),
+    path("health/", reports.Reports.as_view({"get": "health"}), name="health"),
     path("series/<int:pk>/chart.png", chart({"get": "png"}), name="chart-png"),
     path("series/<int:pk>/chart.svg", chart({"get": "svg"}), name="chart-svg"),
 ]
 
 negotiated = {"content_negotiation_class": DefaultContentNegotiation}
-swagger_ui = SpectacularSwaggerSplitView.as_view(url_name="api:schema")
+swagger_ui = SpectacularSwaggerSplitView.as_view(
+    url_name="api:schema", template_name="web/api_reference.html"
+)
 inline_styles = csp_update({"style-src": ["'unsafe-inline'"]})
 
 urlpatterns = [

@@ -7,6 +7,8 @@ from django.core.mail import EmailMultiAlternatives
 from django.template.loader import render_to_string
 
 from perfdb.alerts import queries
+from perfdb.alerts.coinciding import coinciding
+from perfdb.alerts.history_chart import history_chart
 from perfdb.alerts.models import Alert, Change
 from perfdb.alerts.proof.evidence import evidence_of_alert
 from perfdb.charts.history import draw
@@ -16,6 +18,7 @@ from perfdb.notify.interests import changes_for, narrowed
 from perfdb.notify.models import Delivery
 from perfdb.notify.password_emails import account_email
 from perfdb.notify.subscriptions import link_for
+from perfdb.notify.weekly_reports import weekly_report
 from perfdb.projects.links import commit_url, page_url, range_url
 from perfdb.projects.models import Project
 from perfdb.results.redaction import public_text
@@ -85,6 +88,8 @@ def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
     slug = project.slug
     if delivery.backfill_id:
         return backfill_summary(project, delivery)
+    if delivery.week:
+        return weekly_report(project, delivery)
     if delivery.notice:
         return {
             "kind": delivery.kind,
@@ -130,6 +135,7 @@ def _email_context(project: Project, delivery: Delivery) -> dict[str, Any]:
             for revision in suspects[-MAX_SUSPECTS:]
         ],
         "more_suspects": max(len(suspects) - MAX_SUSPECTS, 0),
+        "annotations": coinciding(project, [alert])[alert.pk][:MAX_CHANGES],
         "differences": queries.system_differences(alert)[:MAX_CHANGES],
     }
 
@@ -147,7 +153,7 @@ def _attach_chart(item: dict[str, Any]) -> MIMEImage:
     assert alert.worst is not None
     item["chart"] = name = f"alert-{alert.pk}.png"
     # On varying hosts, the measured values would hide the step that the alert is about.
-    chart = queries.history_chart(alert.worst.series, adjusted=True)
+    chart = history_chart(alert.worst.series, adjusted=True)
     image = MIMEImage(draw(chart, "png"), "png")
     image.add_header("Content-ID", f"<{name}>")
     image.add_header("Content-Disposition", "inline", filename=name)

@@ -33,6 +33,7 @@ from perfdb.results.early_results import claim_early, discard_early, write_early
 from perfdb.results.ended_series import archive_ended
 from perfdb.results.environments import Merges, continue_environments
 from perfdb.results.exclusions import exclude_late_arrivals
+from perfdb.results.merge_series import note_merged_results
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
 from perfdb.results.packing import pack_notes, pack_values
 from perfdb.results.parsed_run import ParsedRun
@@ -89,6 +90,7 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
         if earlier and not all(fingerprints):
             discard_early(parsed_runs)
             prefetch_related_objects(earlier, "track")
+            tag_uploaded_commits(project, upload.documents)
             return IngestResult(earlier, created=False)
         known = find_imported(project, parsed_runs, fingerprints)
         warnings = continue_environments(project, upload.documents) if upload.imported else []
@@ -191,6 +193,7 @@ def _describe(run: Run, parsed: ParsedRun) -> None:
 def _store_contents(pairs: list[tuple[Run, ParsedRun]]) -> None:
     if late := [parsed.result_rows(run.pk) for run, parsed in pairs if not parsed.early]:
         insert_rows(Result, chain.from_iterable(late))
+    note_merged_results([(run.pk, parsed.merged_names) for run, parsed in pairs])
     RunValues.objects.bulk_create(RunValues(pk=run.pk, **pack_values(d.values)) for run, d in pairs)
     details = [
         RunDetail(

@@ -23,7 +23,7 @@ LABELS = re.compile(
     "name|case|params|metric|unit|version|better|suites?|environment|branch|pull_request"
     "|id|commit|tags?|parents|base|base_ancestors|last_good|first_bad|suspects|old|new"
     "|kind|state|verdict|proof|goal|outcome|relation|purpose|label|size|present_size|title"
-    r"|\w*size_text|get_\w+_display|\w+_at|time|url|next|cron|time_zone|device|calls"
+    r"|\w*size_text|get_\w+_display|\w+_at|(commit_)?time|url|next|cron|time_zone|device|calls"
 )
 # Free text, shown without host names and addresses. Only the first line, as a log may follow.
 FIRST_LINES = re.compile(
@@ -138,6 +138,8 @@ class PublicRecord:
         value, kind = getattr(self._record, name), type(self._record).__name__
         if isinstance(self._record, Model) and not PUBLIC_MODELS.fullmatch(kind):
             name = name if OTHER_MODELS_FIELDS.fullmatch(name) else ""
+        # A schedule's tags name workers, unlike a commit's.
+        name = "" if (kind, name) == ("Schedule", "tags") else name
         if isinstance(value, MethodType | partial):
             return lambda: self._public.apply(value(), name)
         return self._public.apply(value, name)

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
@@ -22,21 +23,24 @@ from perfdb.api.uploads import (
     receive_upload,
     unknown_parameters,
 )
-from perfdb.api.validation import text_filter
+from perfdb.api.validation import PeriodFilter, pop_period, text_filter
 from perfdb.api.views.base import ProjectViewSet
 from perfdb.measure.comparison import Comparison, Row
 from perfdb.measure.document import RunDocument
 from perfdb.projects.access import Can
 from perfdb.projects.links import page_url
 from perfdb.projects.priority import urgent
+from perfdb.results.commit_search import revisions_starting
 from perfdb.results.gate.acceptance import accept, blocking
 from perfdb.results.gate.compare import compare_chosen, compare_run
 from perfdb.results.ingest import ingest
 from perfdb.results.models import Failure, Run
 from perfdb.results.public_fields import visible
+from perfdb.results.run_dates import DATED_BY
 from perfdb.results.run_to_document import to_document
+from perfdb.results.suggestions import Suggestions, suggest
 
-SIDE = "give a commit id, run:ID or environment:NAME"
+SIDE = "give a branch, tag, date, commit, run, environment or param=value"
 IDEMPOTENCY_KEY = OpenApiParameter("Idempotency-Key", str, "header", description="Marks retries.")
 
 
@@ -62,12 +66,23 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     kind = serializers.ChoiceField(["history", "candidate"])
     excluded = serializers.SerializerMethodField()
     verdict = serializers.SerializerMethodField(help_text="A candidate's, once it is judged.")
+    commit_time = serializers.DateTimeField(allow_null=True)
     hostname = serializers.CharField(allow_null=True, help_text="Null for the public.")
 
     class Meta:
         model = Run
         fields = [
-            *("id", "url", "kind", "suite", "environment", "branch", "commit", "base"),
+            *(
+                "id",
+                "url",
+                "kind",
+                "suite",
+                "environment",
+                "branch",
+                "commit",
+                "commit_time",
+                "base",
+            ),
             *("pull_request", "hostname", "hardware", "host_factor", "started_at", "received_at"),
             *("result_count", "failure_count", "imported", "excluded", "analyzed", "verdict"),
         ]
@@ -113,21 +128,32 @@ class AcceptSerializer(serializers.Serializer[Any]):
     )
 
 
-class RunFilter(serializers.Serializer[Any]):
+class RunFilter(PeriodFilter):
     suite = text_filter("track__suite")
     environment = text_filter("track__environment")
     branch = text_filter()
-    commit = text_filter("revision__commit", "A whole id.")
+    commit = text_filter(help_text="An id, or its start.")
+    by = serializers.ChoiceField(
+        DATED_BY, default="commit", help_text="The date that `since` and `until` apply to."
+    )
 
 
 class Runs(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
-    queryset = Run.objects.select_related("track", "project", "verdict")
+    queryset = Run.objects.select_related("track", "project", "verdict", "revision")
     needs = dict.fromkeys(
         ("list", "retrieve", "comparison", "document", "test_results"), Can.VIEW_RUNS
     )
     needs |= {"create": Can.UPLOAD, "side_by_side": Can.UPLOAD, "accept": Can.MAINTAIN}
     takes_runs = {"create", "side_by_side"}
     queries = {"list": RunFilter}
+
+    def get_queryset(self) -> QuerySet[Run]:
+        runs = super().get_queryset()
+        if self.action != "list":
+            return runs
+        if commit := self.query.pop("commit", ""):
+            runs = runs.filter(revision__in=revisions_starting(self.project, commit))
+        return pop_period(self.query).narrow(runs, by=self.query.pop("by"))
 
     @extend_schema(
         request={"application/json": RunDocument, "application/octet-stream": OpenApiTypes.BINARY},
@@ -206,13 +232,25 @@ class CompareQuery(serializers.Serializer[Any]):
     after = serializers.CharField(help_text=SIDE, error_messages={"required": SIDE, "blank": SIDE})
     suite = text_filter(help_text="Only this suite.")
     environment = text_filter(help_text="Only this environment.")
+    across = text_filter(help_text="Params to pair across, besides `device`; or `none`.")
+
+
+class SidesQuery(serializers.Serializer[Any]):
+    q = text_filter(help_text="What has been typed so far.")
+    in_time = serializers.BooleanField(required=False, help_text="Only the ends of a report.")
 
 
 class Compare(ProjectViewSet):
-    needs = {"compare": Can.VIEW_RUNS}
-    queries = {"compare": CompareQuery}
+    needs = {"compare": Can.VIEW_RUNS, "sides": Can.VIEW_RUNS}
+    queries = {"compare": CompareQuery, "sides": SidesQuery}
 
     @extend_schema(operation_id="compare", responses=Comparison)
     def compare(self, request: Request, slug: str) -> Response:
-        """Any two runs, revisions or environments."""
+        """Any two branches, tags, dates, commits, runs, environments or values of a param."""
         return Response(compare_chosen(self.project, **self.query))
+
+    @extend_schema(operation_id="compare_sides", responses=Suggestions)
+    def sides(self, request: Request, slug: str) -> Response:
+        """What a side may be, for someone who is typing one."""
+        text, in_time = self.query.get("q", ""), self.query.get("in_time", False)
+        return Response(Suggestions(suggest(self.project, text, in_time=in_time)))

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("results", "0012_annotation"),
+        ("results", "0014_sort_unusual_numbers"),
     ]
 
     operations = [
