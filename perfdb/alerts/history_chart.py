@@ -14,6 +14,7 @@ from perfdb.results.annotations import ChartRun, Marker, chart_markers, read_cha
 from perfdb.results.history import Point, read_points
 from perfdb.results.models import Failure, Series
 from perfdb.results.public_fields import PublicFilter
+from perfdb.results.series_names import apart_from
 
 MAX_OVERLAYS = 5
 
@@ -114,7 +115,7 @@ def history_chart(
     )
     return HistoryChart(
         title=str(main),
-        subtitle=_where(main),
+        subtitle=f"{main.track.suite} · {main.track.environment} · {main.track.branch}",
         unit=main.unit,
         better=main.better,
         values=[point.value for point in own],
@@ -126,7 +127,7 @@ def history_chart(
         window=(window[0], window[-1]) if window else None,
         overlays=[
             Overlay(
-                _where(series) if series.key == main.key else f"{series} · {_where(series)}",
+                apart_from(series, main),
                 [history.places[point.run] for point in line],
                 [point.value for point in line],
             )
@@ -138,10 +139,6 @@ def history_chart(
 
 def axis_label(run: ChartRun) -> tuple[str, str]:
     return f"{run.date:%Y-%m-%d}", short_commit(run.commit) or f"{run.date:%H:%M} UTC"
-
-
-def _where(series: Series) -> str:
-    return f"{series.track.suite} · {series.track.environment} · {series.track.branch}"
 
 
 def _read_failures(series: Series) -> dict[int, str]:

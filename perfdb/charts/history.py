@@ -133,10 +133,10 @@ def _plot(axes: "Axes", chart: HistoryChart, log: bool) -> None:
 def _add_legend(axes: "Axes", names: Sequence[str]) -> None:
     # Named afterwards, as matplotlib leaves out a name that begins with an underscore.
     legend = axes.figure.legend(
-        axes.lines, ["name"] * len(names), loc="outside lower left", ncols=2, frameon=False
+        axes.lines, ["name"] * len(names), loc="outside lower left", ncols=3, frameon=False
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=_cut(name, 58), size=8, color=FAINT, parse_math=False)
+        text.set(text=_cut(name, 38), size=8, color=FAINT, parse_math=False)
 
 
 def _draw_levels(axes: "Axes", marks: Sequence[Mark], places: list[int], divisor: float) -> None:
@@ -149,7 +149,8 @@ def _draw_levels(axes: "Axes", marks: Sequence[Mark], places: list[int], divisor
 def _mark_notes(axes: "Axes", notes: Sequence[Note], first: int, last: int) -> None:
     """Each has a symbol on the axis. Those that there is room for, people's first, are named."""
     bottom, span = axes.get_xaxis_transform(), last - first + 1
-    for kind, (symbol, colour) in NOTE_STYLES.items():
+    for kind in sorted({note.kind for note in notes}, reverse=True):
+        symbol, colour = NOTE_STYLES[kind]
         xs = [note.place for note in notes if note.kind == kind]
         axes.plot(xs, [0] * len(xs), symbol, color=colour, ms=4, transform=bottom, clip_on=False)
     rows: list[list[tuple[float, float]]] = [[], []]

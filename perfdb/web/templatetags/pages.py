@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -26,10 +25,12 @@ from perfdb.results.adjusted_values import describe_host
 from perfdb.results.gate.acceptance import blocks, tick_of
 from perfdb.results.models import Series
 from perfdb.results.packing import unpack_recent
+from perfdb.results.series_names import apart_from
 
 register = template.Library()
 register.filter("short", display.short_commit)
 register.filter("describe_host", describe_host)
+register.filter("apart_from", apart_from)
 register.filter("blocks", blocks)
 register.filter("tick_of", tick_of)
 
@@ -66,21 +67,6 @@ def of_level(amount: float | None, series: Series) -> str:
 def where(track: Any) -> str:
     """The suite and environment of a track, or of a comparison's row."""
     return " · ".join(Truncator(name).chars(40) for name in (track.suite, track.environment))
-
-
-@register.filter
-def apart_from(other: Series, main: Series) -> str:
-    """What tells a series from the one on whose chart it is drawn."""
-    place = attrgetter("track.suite", "track.environment", "track.branch")
-    words = [its for its, ours in zip(place(other), place(main), strict=True) if its != ours]
-    if (other.name, other.metric) != (main.name, main.metric):
-        words.append(str(other))
-    else:
-        words += [param(*pair) for pair in pairs(other.params) if pair not in main.params.items()]
-        words += [f"no {key}" for key in sorted(main.params.keys() - other.params.keys())]
-    if other.version != main.version:
-        words.append(f"version {other.version or NO_VALUE}")
-    return " · ".join(Truncator(word).chars(80) for word in words)
 
 
 @register.filter

@@ -176,7 +176,7 @@
       rows[row].push([start, start + room]);
       return {
         x,
-        y: 0.07,
+        y: 0.11,
         yref: "paper",
         xanchor: late ? "right" : "left",
         yanchor: "bottom",
@@ -257,10 +257,10 @@
       ...data.lines.map((line, index) => values(line, index, end - first + 1)),
       ...(spread ? band() : []),
       ...(data.changes.length ? [levels()] : []),
-      events(data.failures, "x", "worse", 0.3, (each) => note("Failed", [where(each.x), each.text])),
-      events(data.systems, "diamond", "warning", 0.7, (each) => note("System changed", [where(each.x), ...each.lines])),
-      events(notesOf("tag"), "square", "faint", 0.25, (each) => describeNotes("Tag", each)),
-      events(notesOf("note"), "triangle-up", "ink", 0.7, (each) => describeNotes("Note", each)),
+      events(data.failures, "x", "worse", 0.2, (each) => note("Failed", [where(each.x), each.text])),
+      events(data.systems, "diamond", "warning", 0.5, (each) => note("System changed", [where(each.x), ...each.lines])),
+      events(notesOf("tag"), "square", "faint", 0.2, (each) => describeNotes("Tag", each)),
+      events(notesOf("note"), "triangle-up", "ink", 0.8, (each) => describeNotes("Note", each)),
     ];
     const layout = {
       width: width(),
@@ -288,7 +288,7 @@
         type: log ? "log" : "linear",
         range: heights,
         ...(log ? logTicks(heights) : {}),
-        domain: [marked ? 0.08 : 0, 1],
+        domain: [marked ? 0.12 : 0, 1],
         fixedrange: true,
         ticksuffix: data.unit.length <= 8 ? ` ${plain(data.unit)} ` : " ",
         title: { text: data.unit.length > 8 ? plain(cut(data.unit, 40)) : "" },
@@ -298,7 +298,7 @@
         zeroline: false,
         automargin: true,
       },
-      yaxis2: { domain: [0, 0.07], range: [0, 1], visible: false, fixedrange: true },
+      yaxis2: { domain: [0, 0.11], range: [0, 1], visible: false, fixedrange: true },
       shapes: [
         ...data.changes.filter(({ x }) => x >= range[0] && x <= range[1]).slice(-200).map((change) => upright(change.x - 0.5, toneOf(change), "3px,3px")),
         ...named.map(({ x }) => upright(x, colour("faint", 0.7), "1px,3px")),
