@@ -80,7 +80,7 @@ def test_results_runs_and_alerts_are_listed_by_the_date_of_their_commit(api, adm
     api.post_run([run(n, value, commit=day(n)) for n, value in enumerate(values, 1)])
     api.post_run(run(1, 1.0, suite="undated", commit=None, started_at="2025-01-22T23:59:59Z"))
     period = "since=2025-01-22&until=2025-01-23"
-    assert [row["commit"] for row in table(api, period)] == ["c21", "c22", ""]
+    assert [row["commit"] for row in table(api, period)] == ["c21", "", "c22"]
     assert [each["commit"] for each in api.list(f"runs/?{period}")] == ["", "c22", "c21"]
     assert len(api.list(f"runs/?{period}&by=measurement")) == 1
     assert len(admin_client.get(f"/p/demo/runs/?{period}").context["page"].rows) == 3

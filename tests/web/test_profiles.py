@@ -63,6 +63,9 @@ def test_a_comparison_shows_the_profile_that_came_with_its_run(api, admin, regre
     outcomes = Run.objects.get(pk=posted["id"]).outcomes
     outcomes.create(side_by_side=msgspec.to_builtins(outcome), uploaded=True)
     assert red_frames(graph_in(admin.get(f"{posted['url']}comparison/").text)) == ["intern"]
+    graph = re.search(r'href="([^"]+)">SVG', admin.get(f"{posted['url']}comparison/").text)[1]
+    assert red_frames(admin.get(graph).text) == ["intern"]
+    assert b"intern," in admin.get(f"{graph}?format=csv").getvalue()
     detail = api.get(f"/api/v1/projects/demo/runs/{posted['id']}/")
     assert detail["explanation"]["profile"]["functions"][0]["function"] == "intern"
 

@@ -111,6 +111,7 @@
       hovertext: found.map(describe),
       hoverinfo: "text",
       mode: "markers",
+      cliponaxis: false,
       marker: { symbol, size: 8, color: colour(tone) },
     };
   }
