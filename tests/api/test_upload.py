@@ -23,7 +23,8 @@ def test_a_run_is_stored_and_read_back(api):
     answer = response.json()
     assert answer["url"] == f"http://127.0.0.1:8000/p/demo/runs/{answer['id']}/"
     assert (answer["kind"], answer["results"]) == ("history", 2)
-    assert api.history("wall") == [{"commit": "c1", "run": answer["id"], "value": 2}]
+    point = {"commit": "c1", "commit_time": "2025-01-01T01:00:00Z", "run": answer["id"], "value": 2}
+    assert api.history("wall") == [point]
     assert api.get(f"runs/{answer['id']}/")["analyzed"] is False
     assert api.get(f"runs/{answer['id']}/document/")["entries"] == [
         {
