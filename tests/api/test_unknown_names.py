@@ -19,8 +19,8 @@ def test_running_a_schedule_takes_no_ref(api, project):
 
 
 def test_an_unknown_filter_is_named_with_those_that_exist(api):
-    response = api.request("GET", "alerts/?since=2026-01-01")
-    assert refused(response) == "since"
+    response = api.request("GET", "alerts/?newer_than=2026-01-01")
+    assert refused(response) == "newer_than"
     assert "state, kind, cursor, limit" in response.json()["detail"]
     assert api.get("alerts/?state=open&kind=&limit=5")["results"] == []
 
