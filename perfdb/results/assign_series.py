@@ -62,7 +62,9 @@ def look_up_series(runs: Sequence[TrackRun]) -> list[list[int] | None]:
         ids = [
             series.id
             for series, measurement in zip(found, parsed.measurements, strict=True)
-            if series and not series.ended and measurement.better in (series.better, None)
+            if series
+            and not (series.ended or series.alias)
+            and measurement.better in (series.better, None)
         ]
         answers.append(ids if len(set(ids)) == len(parsed.measurements) else None)
     return answers
