@@ -20,7 +20,7 @@ MAX_DOTS = 200
 MAX_LABELS = 8
 
 # matplotlib's layout and text code is not thread-safe, even without pyplot.
-_drawing = threading.Lock()
+drawing_lock = threading.Lock()
 
 
 class Mark(NamedTuple):
@@ -49,15 +49,15 @@ def draw(chart: HistoryChart, kind: Literal["png", "svg"], *, log: bool = False)
     # Imported here, as it adds half a second and 40 MB to every process that loads it.
     from matplotlib.figure import Figure
 
-    with _drawing, warnings.catch_warnings():
+    with drawing_lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(8, 3.4), dpi=130, layout="constrained")
         axes = figure.subplots()
         _plot(axes, chart, log)
         note = f"{chart.subtitle} · {chart.better} is better" if chart.better else chart.subtitle
-        axes.set_title(_cut(note, 110), loc="left", size=8.5, color=FAINT, parse_math=False)
+        axes.set_title(cut(note, 110), loc="left", size=8.5, color=FAINT, parse_math=False)
         figure.suptitle(
-            _cut(chart.title, 85), x=0.008, ha="left", size=10.5, color=INK, parse_math=False
+            cut(chart.title, 85), x=0.008, ha="left", size=10.5, color=INK, parse_math=False
         )
         axes.set_xlabel(chart.caption, loc="left", size=8, color=FAINT, parse_math=False)
         image = io.BytesIO()
@@ -84,8 +84,8 @@ def _plot(axes: "Axes", chart: HistoryChart, log: bool) -> None:
     _mark_changes(axes, chart.marks, count, divisor)
 
     ticks = np.unique(np.linspace(0, count - 1, min(count, 6)).round().astype(int))
-    axes.set_xticks(ticks, [_cut(chart.labels[tick], 16) for tick in ticks], parse_math=False)
-    axes.set_ylabel(_cut(unit, 30), color=FAINT, size=9, parse_math=False)
+    axes.set_xticks(ticks, [cut(chart.labels[tick], 16) for tick in ticks], parse_math=False)
+    axes.set_ylabel(cut(unit, 30), color=FAINT, size=9, parse_math=False)
     axes.tick_params(colors=FAINT, labelsize=8, length=0, which="both")
     axes.grid(axis="y", color="#e6e9f0", lw=0.8)
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -105,7 +105,7 @@ def _mark_changes(axes: "Axes", marks: Sequence[Mark], count: int, divisor: floa
         late = mark.place > 0.8 * count
         words = {True: " worse", False: " better", None: ""}[mark.worse]
         axes.annotate(
-            f"{_cut(mark.text, 20)}{words}",
+            f"{cut(mark.text, 20)}{words}",
             (mark.place - 0.5, 0.98 - 0.07 * (row % 2)),
             xycoords=top,
             xytext=(-4 if late else 4, 0),
@@ -119,7 +119,7 @@ def _mark_changes(axes: "Axes", marks: Sequence[Mark], count: int, divisor: floa
         )
 
 
-def _cut(text: str, length: int) -> str:
+def cut(text: str, length: int) -> str:
     # Control characters are not allowed in XML, and a newline would upset the layout.
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
     return printable if len(printable) <= length else printable[: length - 1] + "…"

@@ -3,8 +3,13 @@
 import math
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 WHOLE_NUMBER = re.compile(r"([0-9]+)(\.[0-9]+)?")
+PARAM_NUMBER = re.compile(
+    r"(?P<number>[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?)"
+    r" ?((?P<prefix>[kKMGT])(?P<binary>i)?)?B?"
+)
 SIZES = [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")]
 STEPS = {
     "s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"), (1e-12, "ps")],
@@ -66,6 +71,23 @@ def format_case(name: str, params: Mapping[str, object]) -> str:
 def natural_key(text: str) -> str:
     """Text that sorts `size=256` before `size=1024`: each whole number gets its length in front."""
     return WHOLE_NUMBER.sub(lambda found: f"{len(found[1]):02}{found[0]}", text.lower())
+
+
+@lru_cache(maxsize=4096)
+def param_number(text: str) -> float | None:
+    """The number that a param's value is, such as `1024`, `1e-05`, `4k` or `16MiB`."""
+    if not (found := PARAM_NUMBER.fullmatch(text.strip())):
+        return None
+    base = 1024 if found["binary"] else 1000
+    number = float(found["number"]) * base ** " kmgt".index((found["prefix"] or " ").lower())
+    return float(number) if not number or 1e-100 < abs(number) < 1e100 else None
+
+
+@lru_cache(maxsize=4096)
+def param_order(text: str) -> tuple[bool, float, str]:
+    """A key that sorts numbers by size, and any other text after them."""
+    number = param_number(text)
+    return number is None, number or 0, natural_key(text)
 
 
 def short_commit(commit: str) -> str:

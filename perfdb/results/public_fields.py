@@ -24,11 +24,12 @@ LABELS = re.compile(
     "|id|commit|tags?|parents|base|base_ancestors|last_good|first_bad|suspects|old|new"
     "|kind|state|verdict|proof|goal|outcome|relation|purpose|label|size|present_size|title"
     r"|\w*size_text|get_\w+_display|\w+_at|time|url|next|cron|time_zone|device|calls"
+    "|scale|[xy]|[xy]_param"
 )
 # Free text, shown without host names and addresses. Only the first line, as a log may follow.
 FIRST_LINES = re.compile(
     "(proof_)?reason|error|skipped|warnings|notes?|description|ignored|message|author|hardware"
-    "|actor|assignee|username|link|op|function|source"
+    "|actor|assignee|username|link|op|function|source|q|baseline"
 )
 ALL_LINES = re.compile("text|command")
 

@@ -69,7 +69,7 @@ def _levels(analysis: Analysis, start: int) -> tuple[float, float] | None:
 
 def _index(values: Floats, directions: Floats, start: int) -> Floats:
     """Chained from run to run, so that a series that comes or goes does not move it."""
-    logs = _fill_gaps(np.log(np.where(values > 0, values, np.nan)) * directions[:, None])
+    logs = fill_gaps(np.log(np.where(values > 0, values, np.nan)) * directions[:, None])
     if np.isnan(logs).all():
         return np.empty(0)
     steps = np.diff(logs, axis=1)
@@ -78,7 +78,7 @@ def _index(values: Floats, directions: Floats, start: int) -> Floats:
     return np.asarray(np.exp((totals - totals[start]).clip(-300, 300)))
 
 
-def _fill_gaps(matrix: Floats) -> Floats:
+def fill_gaps(matrix: Floats) -> Floats:
     """Each with the last value before it."""
     seen = np.where(np.isnan(matrix), 0, np.arange(matrix.shape[1]))
     return np.take_along_axis(matrix, np.maximum.accumulate(seen, axis=1), axis=1)
@@ -105,7 +105,7 @@ def _moves(ids: list[int], adjusted: Adjusted, signs: Ints, start: int) -> list[
 def _candidates(values: Floats, start: int) -> list[int]:
     if start < 0:
         return []
-    filled = _fill_gaps(values).clip(-rows.MAX_VALUE, rows.MAX_VALUE)
+    filled = fill_gaps(values).clip(-rows.MAX_VALUE, rows.MAX_VALUE)
     old = rows.median(filled[:, : start + 1][:, -RANKING_POINTS:])
     new = rows.median(filled[:, -RANKING_POINTS:])
     with np.errstate(all="ignore"):

@@ -11,6 +11,8 @@ from django.db import OperationalError, connection, transaction
 from django.utils.crypto import get_random_string
 from filelock import FileLock
 
+from perfdb.dashboards import torch_suites
+from perfdb.dashboards.editing import create_dashboard
 from perfdb.jobs.models import Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
 from perfdb.measure.errors import InvalidInput, PerfdbError
@@ -48,6 +50,8 @@ def set_up(size: str) -> str | None:
         User.objects.create_superuser(user, email, password)
     project, _ = Project.objects.get_or_create(slug=PROJECT, defaults={"public": True})
     subscribe_admin(project)
+    if not project.dashboards.exists():
+        create_dashboard(project, torch_suites.PANELS, title=torch_suites.TITLE)
     if not project.schedules.exists():
         suites, device = list(BUILT_IN_SUITES), Schedule.Devices.ALL
         nightly = Schedule(project=project, name="nightly", suites=suites, size=size, device=device)

@@ -63,6 +63,7 @@ INSTALLED_APPS = [
     "perfdb.projects",
     "perfdb.results",
     "perfdb.jobs",
+    "perfdb.dashboards",
     "perfdb.alerts",
     "perfdb.forges",
     "perfdb.notify",

@@ -1,7 +1,7 @@
 """Reading a view's state from its address, and cutting long tables into pages."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from django.core.paginator import Page, Paginator
@@ -59,14 +59,14 @@ def paginate(
     return page
 
 
-def uncounted_page(request: HttpRequest, rows: QuerySet[Any, Any]) -> Page[Any]:
-    """For a table so long that counting it would cost more than the rest of the page."""
-    start = (min(max([1, *numbers(request.GET, "page")]), MAX_PAGE) - 1) * PAGE_SIZE
-    found = list(rows[start : start + PAGE_SIZE + 1])
-    if start and not found:
-        return paginate(request, rows)
-    page = paginate(request, range(start + len(found)))
-    page.object_list, page.uncounted = found[:PAGE_SIZE], True  # type: ignore[attr-defined]
+def open_ended_page(request: HttpRequest, first: Callable[[int], list[Any]]) -> Page[Any]:
+    """For a table so long that counting it would cost more than the rest of the page.
+
+    `first` gives the table's first rows, as many as are asked for.
+    """
+    end = min(max([1, *numbers(request.GET, "page")]), MAX_PAGE) * PAGE_SIZE
+    page = paginate(request, first(end + 1))
+    page.uncounted = page.has_next()  # type: ignore[attr-defined]
     return page
 
 

@@ -10,6 +10,7 @@ from perfdb.web.views import (
     channels,
     comparisons,
     credentials,
+    dashboards,
     environments,
     experiments,
     fleet,
@@ -31,7 +32,8 @@ from perfdb.web.views import (
 app_name = "web"
 
 project_routes = [
-    path("", overview.overview, name="overview"),
+    path("", overview.front_page, name="overview"),
+    path("overview/", overview.overview, name="plain-overview"),
     path("badge.svg", badge.badge, name="badge"),
     path("alerts/", alerts.inbox, name="alerts"),
     path("alerts/triage/", alerts.apply_triage, name="triage"),
@@ -39,6 +41,14 @@ project_routes = [
     path("alerts/<int:pk>/experiment/", experiments.start_on_alert, name="alert-experiment"),
     path("alerts/<int:pk>/issue/", forges.open_issue, name="open-issue"),
     path("benchmarks/", benchmarks.benchmarks, name="benchmarks"),
+    path("benchmark/", benchmarks.benchmark, name="benchmark"),
+    path("chart/", dashboards.chart, name="chart"),
+    path("dashboards/", dashboards.dashboards, name="dashboards"),
+    path("dashboards/panel/", dashboards.panel, name="panel"),
+    path("dashboards/<int:pk>/", dashboards.dashboard, name="dashboard"),
+    path("dashboards/<int:pk>/settings/", dashboards.settings, name="dashboard-settings"),
+    path("dashboards/<int:pk>/arrange/", dashboards.arrange, name="arrange-dashboard"),
+    path("dashboards/<int:pk>/remove/", dashboards.remove, name="remove-dashboard"),
     path("series/<int:pk>/", series.series, name="series"),
     path("series/<int:pk>/chart.json", series.chart_json, name="chart-data"),
     path("series/<int:pk>/archive/", series.archive, name="archive"),

@@ -16,6 +16,7 @@ warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invaria
 THREADS = [1, 2, 4]
 VECTORS = {"density": 0.01, "layout": ["csr", "coo"], "transposed": [False, True]}
 WEIGHTS = {"inner": 2000, "columns": 4000, "density": 0.023, "layout": ["csr", "dense"]}
+BY_DENSITY = WEIGHTS | {"rows": 8, "density": [0.002, 0.023, 0.2]}
 BATCHES = {"density": 0.05, "batch": [1, 16], "threads": THREADS}
 SMALL_BATCHES = {"n": 250, "density": 0.05, "batch": [1, 4]}
 # With MKL each CSR by CSR product leaks about its own size: 64 MiB in 250 of these.
@@ -50,7 +51,7 @@ def sparse_by_dense(n: int, density: float, columns: int, device: str) -> Work:
     return _work(lambda: matrix @ dense, [matrix])
 
 
-@case(grid=WEIGHTS | {"rows": [1, 8, 16]}, smoke=WEIGHTS | {"rows": 8}, tags=["product"])
+@case(grid=[WEIGHTS | {"rows": [1, 16]}, BY_DENSITY], smoke=BY_DENSITY, tags=["product"])
 def dense_by_sparse(
     rows: int, inner: int, columns: int, density: float, layout: str, device: str
 ) -> Work:

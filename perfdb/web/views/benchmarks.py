@@ -1,25 +1,48 @@
-"""Finding series."""
+"""Finding benchmarks, and one benchmark's page."""
 
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlencode
 
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Subquery
 from django.db.models.functions import Abs, NullIf
-from django.http import HttpResponseBase
+from django.http import Http404, HttpResponseBase
+from msgspec.structs import replace
 
-from perfdb.alerts.models import Change
-from perfdb.measure.errors import InvalidInput
+from perfdb.alerts.models import Alert, Change
+from perfdb.dashboards.grid_panel import varying_params
+from perfdb.dashboards.histories import MAX_SERIES
+from perfdb.dashboards.history_panel import MAX_LINES
+from perfdb.dashboards.panels import Panel, View
+from perfdb.dashboards.scaling_panel import numeric_params
 from perfdb.projects.access import Can
 from perfdb.projects.models import Project
 from perfdb.results.history import search, tracked_series
 from perfdb.results.models import BY_NAME, Series
+from perfdb.results.series_search import (
+    MAX_PARAMS,
+    ordered_metrics,
+    param_values,
+    read_info,
+    shared_params,
+    with_params,
+)
 from perfdb.web import downloads, query_params
+from perfdb.web.benchmark_rows import (
+    LATEST_FIRST,
+    SHIFTS,
+    benchmark_rows,
+    case_table,
+    first_benchmarks,
+)
+from perfdb.web.dashboard_forms import panel_query, read_panel, read_view
+from perfdb.web.panel_cards import panel_cards, view_context
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page
 
 BY_TRACK = {name: f"track__{name}" for name in ("suite", "environment", "branch")}
 SHOWN = {"": "Active", "regressed": "Regressed", "archived": "Archived"}
-SHIFTS = Change.objects.filter(withdrawn=False, kind__in=Change.SHIFTS)
-LATEST_FIRST = ("-run__position", "-run__started_at")
+SORTS = {"name": "Name", "change": "Last change", "noise": "Noise"}
+MAX_CHOICES = 40
 
 _sized = SHIFTS.annotate(size=Abs((F("after") - F("before")) / NullIf("before", 0.0)))
 _last_size = _sized.filter(series=OuterRef("pk")).order_by(*LATEST_FIRST).values("size")[:1]
@@ -55,42 +78,84 @@ def benchmarks(request: ProjectRequest) -> HttpResponseBase:
     order = query_params.choice(request, "sort", ORDERS)
     series = tracked_series(project).filter(archived=shown == "archived")
     if shown == "regressed":
-        ongoing = Change.objects.filter(alert__project=project, is_regression=True, recovered=False)
+        alerts = project.alerts.filter(state__in=Alert.UNRESOLVED, withdrawn=False)
+        ongoing = Change.objects.filter(alert__in=alerts, is_regression=True, recovered=False)
         series = series.filter(pk__in=ongoing.values("series"))
     series = query_params.filter_by(request, series, **BY_TRACK)
-    params = [param for param in request.GET.getlist("param") if param][:20]
+    params = [param for param in request.GET.getlist("param") if param][:MAX_PARAMS]
     words = query_params.text(request, "q")
-    series = search(_with_params(series, params), words)
+    series = search(with_params(series, params), words)
     # Few rows match a search, and scanning for them is quicker than walking the index of names.
     by_name = "sort_key" if words or params else BY_NAME
     series = series.order_by(*ORDERS[order], by_name, "pk")
     if downloads.requested_format(request):
         return downloads.download(request, "benchmarks", series, COLUMNS)
 
-    # Sorting ids alone keeps the summaries of the other pages out of the sort.
-    page = query_params.uncounted_page(request, series.values_list("pk", flat=True))
-    ids = list(page)
-    found = Series.objects.select_related("track", "summary").in_bulk(ids)
-    shifts = SHIFTS.filter(series__in=ids).select_related("series").order_by(*LATEST_FIRST)
-    last = {change.series_id: change for change in shifts.reverse()}
+    page = query_params.open_ended_page(request, lambda count: first_benchmarks(series, count))
+    rows = benchmark_rows(project, series, list(page), archived=shown == "archived")
+    search_fields: dict[str, Any] = {name: query_params.text(request, name) for name in ("q", *BY_TRACK)}
+    narrowing = [("environment", search_fields["environment"]), *(("param", p) for p in params)]
     return render_page(
         request,
         "benchmarks",
         page=page,
-        rows=[(found[pk], last.get(pk)) for pk in ids],
+        rows=rows,
         choices=track_choices(project),
         params=params,
         shown=shown,
         showable=SHOWN,
         order=order,
+        sorts=SORTS,
+        narrowed="".join(f"&{urlencode([pair])}" for pair in narrowing if pair[1]),
+        panel=panel_query(Panel("grid", params=tuple(params), **search_fields)).urlencode(),
     )
 
 
-def _with_params(series: QuerySet[Series], params: list[str]) -> QuerySet[Series]:
-    for param in params:
-        if "=" not in param:
-            raise InvalidInput("write it like dtype=float32", "param")
-        # Between its delimiters in the label, so that size=64 does not find size=640.
-        spellings = (f"{a}{param.lower()}{b}" for a in ("[", ", ") for b in (",", "] "))
-        series = series.filter(Q(*(Q(label__contains=s) for s in spellings), _connector=Q.OR))
-    return series
+@project_page(Can.VIEW)
+def benchmark(request: ProjectRequest) -> HttpResponseBase:
+    """One benchmark, across its params, metrics and environments."""
+    suite, name = request.GET.get("suite", ""), request.GET.get("name", "")
+    own = tracked_series(request.project).filter(track__suite=suite, name=name)
+    active = read_info(own.filter(archived=False), MAX_SERIES)
+    if not (whole := active or read_info(own, MAX_SERIES)):
+        raise Http404
+    view, asked, fixed = read_view(request, View()), read_panel(request), shared_params(whole)
+    narrowed = with_params(own, asked.params)
+    if view.environment:
+        narrowed = narrowed.filter(track__environment=view.environment)
+    ids = set(narrowed.values_list("pk", flat=True))
+    series, metrics = [each for each in whole if each.id in ids], ordered_metrics(whole)
+    metric, x = asked.metric or metrics[0], query_params.text(request, "x")
+    measured = [each for each in series if each.metric == metric]
+    numeric = numeric_params(measured)
+    x = x if x in numeric else next(iter(numeric), "")
+
+    history = Panel("history", suite=suite, name=name, metric=metric, params=asked.params)
+    compared = replace(history, baseline=asked.baseline)
+    panels = [replace(compared, kind="scaling", x=x, title=f"{name} by {x}")] if x else []
+    panels.append(replace(history, title=f"{name} over time"))
+    if len(measured) > MAX_LINES:
+        heat_map = len(varying_params(measured)) > 1
+        panels.append(replace(compared, kind="grid", heat_map=heat_map, title=f"Change in {name}"))
+    columns, cases = case_table(series, fixed) if series else ([], [])
+    varying = {key: values for key, values in param_values(whole).items() if key not in fixed}
+    return render_page(
+        request,
+        "benchmark",
+        suite=suite,
+        name=name,
+        count=len(whole),
+        archived=not active,
+        fixed=list(fixed.items()),
+        varying=[(key, values[:MAX_CHOICES]) for key, values in varying.items()],
+        params=asked.params,
+        metrics=metrics[:MAX_CHOICES],
+        metric=metric,
+        numeric=numeric,
+        x=x,
+        compares=len(panels) > 1,
+        cards=[card.html for card in panel_cards(request, panels, view)] if active else [],
+        columns=columns,
+        page=query_params.paginate(request, cases),
+        **view_context(request, view),
+    )

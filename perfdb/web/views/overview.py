@@ -2,11 +2,12 @@
 
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from perfdb.alerts.models import Alert
 from perfdb.alerts.queries import listed_alerts
+from perfdb.dashboards.models import Dashboard
 from perfdb.jobs.schedule_status import expected_runs
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.outbox import failing_deliveries
@@ -15,6 +16,7 @@ from perfdb.projects.access import Can, visible_projects
 from perfdb.results.models import Track
 from perfdb.results.trends import biggest_movers, read_trends
 from perfdb.web import downloads, query_params
+from perfdb.web.overview_charts import overview_charts
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page, visitor
 from perfdb.web.views.alerts import ORDERS, inbox_rows
 
@@ -44,7 +46,24 @@ def projects(request: HttpRequest) -> HttpResponse:
 
 
 @project_page(Can.VIEW)
+def front_page(request: ProjectRequest) -> HttpResponseBase:
+    """An address with a query is the overview's, such as one of its downloads."""
+    first = _first_dashboard(request)
+    if first and first.front_page and not request.GET:
+        return redirect("web:dashboard", request.project.slug, first.pk)
+    return _overview(request, first)
+
+
+@project_page(Can.VIEW)
 def overview(request: ProjectRequest) -> HttpResponseBase:
+    return _overview(request, _first_dashboard(request))
+
+
+def _first_dashboard(request: ProjectRequest) -> Dashboard | None:
+    return request.project.dashboards.order_by("-front_page", "pk").first()
+
+
+def _overview(request: ProjectRequest, dashboard: Dashboard | None) -> HttpResponseBase:
     project = request.project
     tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
     if downloads.requested_format(request):
@@ -91,6 +110,7 @@ def overview(request: ProjectRequest) -> HttpResponseBase:
         movers=movers,
         adjusted_tracks={trend.track.pk for trend in trends if trend.adjusted},
         problem=problem,
+        **overview_charts(request, dashboard, trends),
     )
 
 

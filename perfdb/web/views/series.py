@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from perfdb.alerts.merge_and_archive import merge_series, set_archived
 from perfdb.alerts.queries import current_changes
+from perfdb.dashboards.editing import panel_of
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Access, Can
 from perfdb.projects.links import absolute
@@ -20,6 +21,7 @@ from perfdb.results.packing import unpack_floats
 from perfdb.results.public_fields import PublicFilter
 from perfdb.results.run_windows import TrackWindow, read_track_windows
 from perfdb.web import chart_data, downloads, query_params
+from perfdb.web.dashboard_forms import panel_query
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 from perfdb.web.views.alerts import CHANGE_COLUMNS
 
@@ -79,6 +81,7 @@ def series(request: ProjectRequest, pk: int) -> HttpResponseBase:
         recent=list(recent.order_by(*(f"-run__{field}" for field in HISTORY_ORDER))),
         modes=unpack_floats(found.summary.modes).tolist() if hasattr(found, "summary") else [],
         embed=f"![History]({image})",
+        panel=panel_query(panel_of([found, *overlays], log=log)).urlencode(),
     )
 
 

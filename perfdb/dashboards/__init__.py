@@ -1,0 +1,1 @@
+"""Saved pages of charts, and the charts of a search."""

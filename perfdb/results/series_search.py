@@ -1,0 +1,106 @@
+"""A search for series, as the list of benchmarks and a dashboard's panels make it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from perfdb.measure.display import format_case, param_order
+from perfdb.measure.errors import InvalidInput
+from perfdb.results.models import Series
+
+MAX_PARAMS = 20
+MAIN_METRIC = "wall_time"
+
+
+class SeriesInfo(NamedTuple):
+    """A tenth of the cost of a model instance, for pages that read thousands of series."""
+
+    id: int
+    track: int
+    suite: str
+    environment: str
+    branch: str
+    name: str
+    params: dict[str, str]
+    metric: str
+    version: str
+    unit: str
+    better: str | None
+    latest: float | None
+    level: float | None
+    noise: float | None
+    detectable: float | None
+
+    @property
+    def case(self) -> str:
+        return format_case(self.name, self.params)
+
+
+INFO_FIELDS = (
+    *("id", "track", "track__suite", "track__environment", "track__branch"),
+    *("name", "params", "metric", "version", "unit", "better"),
+    *(f"summary__{field}" for field in ("latest", "level", "noise", "detectable")),
+)
+
+
+def read_info(series: QuerySet[Series], limit: int | None = None) -> list[SeriesInfo]:
+    """By name, and then by params, whose numbers sort as numbers."""
+    found = map(SeriesInfo._make, series.values_list(*INFO_FIELDS)[:limit])
+    return sorted(found, key=_order)
+
+
+def _order(series: SeriesInfo) -> tuple[object, ...]:
+    params = [(key, param_order(value)) for key, value in sorted(series.params.items())]
+    return param_order(series.name), series.suite, params, series.environment, series.id
+
+
+def with_params(series: QuerySet[Series], params: Iterable[str]) -> QuerySet[Series]:
+    """Each is `key=value`. Several values of one key mean any of them."""
+    by_key: dict[str, Q] = defaultdict(Q)
+    for param in params:
+        if "=" not in param:
+            raise InvalidInput("write it like dtype=float32", "param")
+        # Between its delimiters in the label, so that size=64 does not find size=640.
+        for spelling in (f"{a}{param.lower()}{b}" for a in ("[", ", ") for b in (",", "] ")):
+            by_key[param.partition("=")[0]] |= Q(label__contains=spelling)
+    return series.filter(*by_key.values())
+
+
+def param_values(series: Iterable[SeriesInfo]) -> dict[str, list[str]]:
+    """Each param's values, in order."""
+    values = defaultdict(set)
+    for each in series:
+        for key, value in each.params.items():
+            values[key].add(value)
+    return {key: sorted(values[key], key=param_order) for key in sorted(values)}
+
+
+def shared_params(series: Sequence[SeriesInfo]) -> dict[str, str]:
+    """Those that all the series have, with one value."""
+    shared = set(series[0].params.items()) if series else set()
+    return dict(sorted(shared.intersection(*(each.params.items() for each in series))))
+
+
+def ordered_metrics(series: Iterable[SeriesInfo]) -> list[str]:
+    """The main one first: the wall time, or else the one that most of the series have."""
+    counts = Counter(each.metric for each in series)
+    return sorted(counts, key=lambda metric: (metric != MAIN_METRIC, -counts[metric], metric))
+
+
+def by_benchmark(series: Iterable[SeriesInfo]) -> dict[tuple[str, str], list[SeriesInfo]]:
+    """A benchmark is a name in a suite."""
+    found = defaultdict(list)
+    for each in series:
+        found[each.suite, each.name].append(each)
+    return found
+
+
+def of_main_metric(series: Iterable[SeriesInfo]) -> list[SeriesInfo]:
+    """Each benchmark's series of its main metric."""
+    kept = []
+    for own in by_benchmark(series).values():
+        main = ordered_metrics(own)[0]
+        kept += [each for each in own if each.metric == main]
+    return kept
