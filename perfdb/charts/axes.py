@@ -72,7 +72,7 @@ def _value_axis(low: float, high: float, chart: LineChart) -> Axis:
         axis.ticks = [(value, _short(value, unit)) for value in values]
     else:
         ticks = _round_ticks(axis.low / divisor, axis.high / divisor)
-        axis.ticks = [(t * divisor, f"{_number(t)} {label if unit else ''}".strip()) for t in ticks]
+        axis.ticks = [(t * divisor, _with_unit(t, label if unit else "")) for t in ticks]
     return axis
 
 
@@ -85,7 +85,11 @@ def _ratio_text(value: float, *, log: bool) -> str:
 
 def _short(value: float, unit: str) -> str:
     divisor, label = readable_unit(value * (1 + 1e-9), unit)
-    return f"{_number(value / divisor)} {label}".strip()
+    return _with_unit(value / divisor, label)
+
+
+def _with_unit(value: float, label: str) -> str:
+    return f"{_number(value)} {label}".strip() if value else "0"
 
 
 def _number(value: float) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 
 from perfdb.charts.axes import axes_of
 from perfdb.charts.history import COLOURS, FAINT, INK, LINE, cut, drawing_lock
-from perfdb.charts.panel_svg import FLAG_ROOM, MAX_DOTS, SMALL_POINTS, labelled_flags
-from perfdb.charts.panels import COLOUR_COUNT, Figure, HeatMap, LineChart, SmallCharts, thin
+from perfdb.charts.panel_svg import LATE, MAX_DOTS, SMALL_POINTS, labelled_flags
+from perfdb.charts.panels import Figure, HeatMap, LineChart, SmallCharts, thin
 from perfdb.measure.display import format_value
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ def _lines(axes: "Axes", chart: LineChart) -> None:
         (stroke,) = axes.plot(
             x.place(line.xs[shown]),
             y.place(line.ys[shown]),
-            color=LINE_COLOURS[line.style % COLOUR_COUNT],
-            linestyle="--" if line.style // COLOUR_COUNT % 2 else "-",
+            color=LINE_COLOURS[line.colour],
+            linestyle=line.dash,
             alpha=0.3 if line.earlier else 1,
             marker="o" if len(shown) <= MAX_DOTS else "",
             lw=1.1,
@@ -77,7 +77,7 @@ def _lines(axes: "Axes", chart: LineChart) -> None:
             drawn[stroke] = cut(line.label, 60)
     for flag, at, label in labelled_flags(chart.flags, x):
         axes.axvline(at, color="#b07a1a" if flag.kind == "system" else FAINT, lw=0.7, ls=":")
-        side = "right" if at > 1 - FLAG_ROOM else "left"
+        side = "right" if at > LATE else "left"
         axes.text(at, 1.01, cut(label, 20), ha=side, size=7.5, color=INK, **PLAIN)
     for axis, own in ((x, axes.xaxis), (y, axes.yaxis)):
         values = [value for value, _ in axis.ticks]

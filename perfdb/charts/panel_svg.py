@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfdb.charts.axes import MIN_RANGE, Axis, axes_of, value_text
-from perfdb.charts.panels import COLOUR_COUNT, Flag, Floats, Line, LineChart, Source, thin
+from perfdb.charts.panels import Flag, Floats, Line, LineChart, Source, thin
 from perfdb.measure.display import short_commit
 
 # For a whole chart, and for one of its lines.
@@ -21,8 +21,9 @@ MAX_DOTS = 40
 SIZE = 1_000
 FLAG_SIGNS = {"note": "▼", "tag": "●", "system": "◆"}
 FLAG_NAMES = {"note": "Note", "tag": "Tag", "system": "System changed"}
-# As a share of the width: the room that a flag's label needs.
-FLAG_ROOM = 0.3
+# As shares of the width: a letter of a flag's label, and where labels begin to go to the left.
+LETTER_WIDTH = 0.024
+LATE = 0.75
 STRETCHED = f'viewBox="0 0 {SIZE} {SIZE}" preserveAspectRatio="none"'
 
 
@@ -37,8 +38,7 @@ class Hover(NamedTuple):
 
 def style_of(line: Line) -> str:
     """Its CSS classes."""
-    dashed = " dashed" * (line.style // COLOUR_COUNT % 2)
-    return f"colour-{line.style % COLOUR_COUNT}{dashed}{' earlier' * line.earlier}"
+    return f"colour-{line.colour} {line.dash}{' earlier' * line.earlier}"
 
 
 def line_chart(chart: LineChart) -> str:
@@ -101,19 +101,21 @@ def labelled_flags(flags: list[Flag], x: Axis) -> list[tuple[Flag, float, str]]:
     """Those in the chart, each with its place, and with a label if there is room for one."""
     inside = [(flag, at) for flag in flags if 0 <= (at := float(x.place(flag.x))) <= 1]
     labels: dict[Flag, str] = {}
-    taken: list[float] = []
+    taken: list[tuple[float, float]] = []
     for flag, at in sorted(inside, key=lambda pair: (pair[0].kind != "note", -pair[1])):
-        start = at - FLAG_ROOM if at > 1 - FLAG_ROOM else at
-        if flag.kind != "system" and all(abs(start - other) >= FLAG_ROOM for other in taken):
-            labels[flag] = _cut(" ".join(flag.text.split()), 16)
-            taken.append(start)
+        label = _cut(" ".join(flag.text.split()), 16)
+        width = LETTER_WIDTH * (len(label) + 1)
+        left, right = (at - width, at) if at > LATE else (at, at + width)
+        if flag.kind != "system" and all(right <= low or high <= left for low, high in taken):
+            labels[flag] = label
+            taken.append((left, right))
     return [(flag, at, labels.get(flag, "")) for flag, at in inside]
 
 
 def _flags(flags: list[Flag], x: Axis) -> list[str]:
     parts = []
     for flag, place, label in labelled_flags(flags, x):
-        at, late = _percent(place), place > 1 - FLAG_ROOM
+        at, late = _percent(place), place > LATE
         side = 'class="late" dx="-3"' if late else 'dx="3"'
         parts.append(
             f'<g class="flag {flag.kind}"><title>{escape(flag.text)}</title>'

@@ -11,6 +11,7 @@ from perfdb.measure.display import size_ratio
 
 Floats = NDArray[np.float64]
 COLOUR_COUNT = 6
+DASHES = ("solid", "dashed", "dotted", "dashdot")
 
 
 class Source(NamedTuple):
@@ -30,10 +31,18 @@ class Line:
     ys: Floats
     sources: Sequence[Source]
     style: int = 0
-    """Lines go through the colours, and then through them again with dashes."""
+    """Lines go through the colours, and then through them again with each kind of dash."""
     earlier: bool = False
     """It is what the line of the same style was at the baseline."""
     series: int | None = None
+
+    @property
+    def colour(self) -> int:
+        return self.style % COLOUR_COUNT
+
+    @property
+    def dash(self) -> str:
+        return DASHES[self.style // COLOUR_COUNT % len(DASHES)]
 
 
 class Flag(NamedTuple):
@@ -62,7 +71,7 @@ class Shift(NamedTuple):
     change: float | None
     """As a fraction. None if there is nothing to compare."""
     verdict: str
-    """`worse` or `better` for a change that is larger than the noise, and else `neutral`."""
+    """`worse` or `better` where the detector found such a change, and else `neutral`."""
 
     @property
     def text(self) -> str:

@@ -46,15 +46,14 @@ def _figure(data: PageData, panel: Panel, public: PublicFilter) -> Figure:
     series = [each for each in matched if data.has_results(each)]
     labels = Labels(series or matched) if matched else None
     searched = public.apply(panel.name or panel.q or panel.suite, "text")
-    figure = Figure(typed or (labels and labels.title) or searched or "All benchmarks")
+    name, suite = (labels.common(field) if labels else "" for field in ("name", "suite"))
+    figure = Figure(typed or name or searched or suite or "All benchmarks")
     if not (labels and series):
         why = "There are no results in this time range." if matched else "No series matches yet."
         figure.notes.append(why)
         return figure
     figure.chart = BUILDERS[panel.kind](data, panel, series, figure.notes)
-    directions = {each.better for each in series}
-    better = f"{series[0].better} is better" if len(directions) == 1 and series[0].better else ""
-    figure.subtitle = " · ".join(filter(None, (labels.subtitle(figure.title), better)))
+    figure.subtitle = labels.subtitle(figure.title)
     if panel.baseline and data.baselines[panel.baseline] is None:
         figure.notes.append("Its baseline is not in the history.")
     if not complete:

@@ -27,8 +27,11 @@ def grid_chart(
 ) -> SmallCharts | HeatMap | None:
     chart = (_heat_map if panel.heat_map else _small_charts)(data, panel, series, notes)
     if chart:
+        parts = chart.cells.values() if isinstance(chart, HeatMap) else chart.charts
         known = data.baselines.get(panel.baseline) is not None
-        notes.insert(0, f"Change since {panel.baseline if known else 'the start of the range'}.")
+        since = f"Change since {panel.baseline if known else 'the start of the range'}."
+        compared = any(part.shift.change is not None for part in parts)
+        notes.insert(0, since if compared else "Change is shown once there is a later run.")
     return chart
 
 
@@ -90,6 +93,4 @@ def _heat_map(
     }
     if any(cell.series_count > 1 for cell in cells.values()):
         notes.append("A cell of several series is their geometric mean.")
-    if all(cell.shift.change is None for cell in cells.values()):
-        notes.append("There is nothing to compare until a later run.")
     return HeatMap(x, y, columns, rows, cells)

@@ -9,6 +9,7 @@ import numpy as np
 from django.db.models import QuerySet, Value
 from numpy.typing import NDArray
 
+from perfdb.alerts.models import Change
 from perfdb.dashboards.baselines import baseline_position
 from perfdb.dashboards.panels import Panel, Search, View
 from perfdb.projects.models import Project
@@ -35,6 +36,14 @@ Places = NDArray[np.intp]
 class Selection(NamedTuple):
     series: list[SeriesInfo]
     complete: bool
+
+
+class Step(NamedTuple):
+    """A change that the detector found."""
+
+    position: int
+    before: float
+    after: float
 
 
 @dataclass
@@ -83,6 +92,8 @@ class PageData:
         anchors = [position for position in self.baselines.values() if position is not None]
         self.tracks = _read_tracks(wanted, view, anchors)
         self._histories: dict[int, History] = {}
+        grids = (self.selection(panel).series for panel in panels if panel.kind == "grid")
+        self.steps = _read_steps({series.id for own in grids for series in own})
 
     def selection(self, panel: Panel) -> Selection:
         return self._selections[panel.search(self.view.environment)]
@@ -133,6 +144,18 @@ def _select(project: Project, searches: Collection[Search]) -> dict[Search, Sele
         each: Selection(of_main_metric(own[:MAX_SERIES]), len(own) <= MAX_SERIES)
         for each, own in zip(searches, found, strict=True)
     }
+
+
+def _read_steps(series_ids: Collection[int]) -> dict[int, list[Step]]:
+    """By series id."""
+    shifts = Change.objects.filter(among("series", series_ids), withdrawn=False)
+    shifts = shifts.filter(kind__in=Change.SHIFTS).exclude(own_before=None).exclude(after=None)
+    steps = defaultdict(list)
+    for pk, *step in fetch_rows(
+        shifts.values_list("series", "run__position", "own_before", "after")
+    ):
+        steps[pk].append(Step._make(step))
+    return steps
 
 
 def _read_tracks(

@@ -18,6 +18,7 @@ from perfdb.results.trend_figures import fill_gaps
 
 # A level is the median of this many values, which one spike does not move.
 LEVEL_POINTS = 3
+MIN_EXPLAINED = 0.5
 
 
 class Sources(Sequence[Source]):
@@ -107,33 +108,45 @@ def geomean_line(
 
 
 def shift_of(data: PageData, series: Sequence[SeriesInfo], baseline: int | None) -> Shift:
-    """From the baseline, or the start of the range, to its end. Of several, the geometric mean."""
-    changes, floors, directions = [], [], set()
+    """From the baseline, or the start of the range, to its end. Of several, the geometric mean.
+
+    It is worse or better only if the detector's changes explain it, and so not for a slow host.
+    """
+    changes, detected, directions = [], [], set()
     for each, sign in zip(series, signs_of(series), strict=True):
-        levels = _levels(data.history(each), baseline)
-        change = relative_change(*levels) if levels else None
-        if change is None or (len(series) > 1 and change <= -1):
+        if not (levels := _levels(data.history(each), baseline)):
             continue
-        changes.append(change if len(series) == 1 else sign * math.log1p(change))
+        before, after, start, end = levels
+        steps = [step for step in data.steps.get(each.id, ()) if start < step.position <= end]
+        change = relative_change(before, after)
+        found = relative_change(before, before + sum(step.after - step.before for step in steps))
+        if change is None or found is None or (len(series) > 1 and change <= -1):
+            continue
+        if len(series) > 1:
+            change, found = (sign * math.log1p(max(c, -0.999_999)) for c in (change, found))
+        changes.append(change)
+        detected.append(found)
         directions.add("lower" if sign < 0 else each.better)
-        if each.detectable is not None and levels and levels[0]:
-            floors.append(each.detectable / abs(each.level or levels[0]))
     if not changes:
         return Shift(None, "neutral")
-    change = changes[0] if len(series) == 1 else math.expm1(fmean(changes))
-    directions.discard(None)
-    if not (floors and directions) or abs(change) <= median(floors):
-        return Shift(change, "neutral")
-    return Shift(change, "worse" if (change > 0) == ("lower" in directions) else "better")
+    mean, verdict = fmean(changes), "neutral"
+    if mean and directions != {None} and fmean(detected) / mean >= MIN_EXPLAINED:
+        verdict = "worse" if (mean > 0) == ("lower" in directions) else "better"
+    return Shift(mean if len(series) == 1 else math.expm1(mean), verdict)
 
 
-def _levels(history: History, baseline: int | None) -> tuple[float, float] | None:
+def _levels(history: History, baseline: int | None) -> tuple[float, float, int, int] | None:
+    """Then and now, and the positions of those two."""
     count = 0 if baseline is None else history.count_until(baseline)
     if count:
         before, after = history.values[:count][-LEVEL_POINTS:], history.values[count:]
     else:
-        values = history.in_range().values
-        before, after = values[: len(values) // 2][:LEVEL_POINTS], values[len(values) // 2 :]
+        history = history.in_range()
+        half = len(history.values) // 2
+        before, after = history.values[:half][:LEVEL_POINTS], history.values[half:]
     if not (len(before) and len(after)):
         return None
-    return median(before.tolist()), median(after[-LEVEL_POINTS:].tolist())
+    # Runs of one commit share a position, and a step between two of them is in the range.
+    start = history.run(count - 1).position if count else history.run(0).position - 1
+    then, now = median(before.tolist()), median(after[-LEVEL_POINTS:].tolist())
+    return then, now, start, history.run(-1).position

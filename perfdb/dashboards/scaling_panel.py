@@ -7,7 +7,7 @@ import numpy as np
 
 from perfdb.charts.panels import Line, LineChart, Source
 from perfdb.dashboards.histories import PageData
-from perfdb.dashboards.history_panel import MAX_LINES, wants_log
+from perfdb.dashboards.history_panel import wants_log
 from perfdb.dashboards.labels import Labels
 from perfdb.dashboards.lines import source_of
 from perfdb.dashboards.panels import Panel
@@ -15,6 +15,7 @@ from perfdb.measure.display import param_number
 from perfdb.results.annotations import ChartRun
 from perfdb.results.series_search import SeriesInfo, param_values
 
+MAX_LINES = 24
 LOG_X_RATIO = 8
 
 

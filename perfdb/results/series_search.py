@@ -31,7 +31,6 @@ class SeriesInfo(NamedTuple):
     latest: float | None
     level: float | None
     noise: float | None
-    detectable: float | None
 
     @property
     def case(self) -> str:
@@ -41,7 +40,7 @@ class SeriesInfo(NamedTuple):
 INFO_FIELDS = (
     *("id", "track", "track__suite", "track__environment", "track__branch"),
     *("name", "params", "metric", "version", "unit", "better"),
-    *(f"summary__{field}" for field in ("latest", "level", "noise", "detectable")),
+    *(f"summary__{field}" for field in ("latest", "level", "noise")),
 )
 
 

@@ -103,7 +103,7 @@ def case_table(
 
     With too many metrics for columns, each series has a row.
     """
-    metrics, labels = ordered_metrics(series), Labels(series)
+    metrics, labels = ordered_metrics(series), Labels(series, short=False)
     labels.left_out = set(fixed)
     as_columns = len(metrics) <= MAX_METRICS
     if as_columns:

@@ -1,6 +1,7 @@
 """A panel on a page, and its data and images."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -13,7 +14,7 @@ from django.utils.safestring import mark_safe
 
 from perfdb.charts import panel_svg
 from perfdb.charts.panel_images import draw_panel
-from perfdb.charts.panels import Figure, HeatMap, LineChart, SmallCharts
+from perfdb.charts.panels import Chart, Figure, HeatMap, LineChart, SmallCharts
 from perfdb.dashboards.figures import read_figures
 from perfdb.dashboards.models import Dashboard
 from perfdb.dashboards.panels import Panel, View
@@ -48,8 +49,9 @@ def panel_cards(
     slug, editable = request.project.slug, controls and request.access.can(Can.MAINTAIN)
     pages = {name: reverse(f"web:{name}", args=[slug]) for name in ("overview", "chart", "panel")}
     cards = []
-    for panel, figure in zip(panels, figures, strict=True):
-        context = _chart_context(figure, pages["overview"]) | {"figure": figure, "panel": panel}
+    for panel, figure, whole in zip(panels, figures, _whole_widths(figures), strict=True):
+        context = _chart_context(figure, pages["overview"])
+        context |= {"figure": figure, "panel": panel, "whole_width": whole}
         own = panel_query(panel)
         if dashboard:
             # By id, as the search was typed, and may hold what the public should not see.
@@ -114,6 +116,21 @@ def _view_query(view: View, default: View) -> dict[str, object]:
     return query | {name: day for name in ("since", "until") if (day := getattr(view, name))}
 
 
+def _whole_widths(figures: Sequence[Figure]) -> list[bool]:
+    """Panels go in pairs, but for a large one, and one that would have a gap beside it."""
+
+    def is_large(chart: Chart | None) -> bool:
+        if isinstance(chart, SmallCharts):
+            return len(chart.charts) > MAX_NARROW
+        return isinstance(chart, HeatMap) and len(chart.columns) > MAX_NARROW
+
+    widths: list[bool] = []
+    for large, group in groupby(is_large(figure.chart) for figure in figures):
+        count = len(list(group))
+        widths += [large] * (count - 1) + [large or count % 2 == 1]
+    return widths
+
+
 def _chart_context(figure: Figure, root: str) -> dict[str, Any]:
     def series_url(pk: int | None) -> str:
         return f"{root}series/{pk}/" if pk else ""
@@ -135,11 +152,11 @@ def _chart_context(figure: Figure, root: str) -> dict[str, Any]:
             )
             for each in chart.charts
         ]
-        return {"small": small, "whole_width": len(small) > MAX_NARROW}
+        return {"small": small}
     if isinstance(chart, HeatMap):
         found = ((y, [chart.cells.get((x, y)) for x in chart.columns]) for y in chart.rows)
         rows = [(y, [(c, c and series_url(c.series)) for c in cells]) for y, cells in found]
-        return {"heat": rows, "whole_width": len(chart.columns) > MAX_NARROW}
+        return {"heat": rows}
     return {}
 
 

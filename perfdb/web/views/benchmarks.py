@@ -93,7 +93,9 @@ def benchmarks(request: ProjectRequest) -> HttpResponseBase:
 
     page = query_params.open_ended_page(request, lambda count: first_benchmarks(series, count))
     rows = benchmark_rows(project, series, list(page), archived=shown == "archived")
-    search_fields: dict[str, Any] = {name: query_params.text(request, name) for name in ("q", *BY_TRACK)}
+    search_fields: dict[str, Any] = {
+        name: query_params.text(request, name) for name in ("q", *BY_TRACK)
+    }
     narrowing = [("environment", search_fields["environment"]), *(("param", p) for p in params)]
     return render_page(
         request,
@@ -133,7 +135,7 @@ def benchmark(request: ProjectRequest) -> HttpResponseBase:
     history = Panel("history", suite=suite, name=name, metric=metric, params=asked.params)
     compared = replace(history, baseline=asked.baseline)
     panels = [replace(compared, kind="scaling", x=x, title=f"{name} by {x}")] if x else []
-    panels.append(replace(history, title=f"{name} over time"))
+    panels.append(replace(history, geomean=len(measured) > MAX_LINES, title=f"{name} over time"))
     if len(measured) > MAX_LINES:
         heat_map = len(varying_params(measured)) > 1
         panels.append(replace(compared, kind="grid", heat_map=heat_map, title=f"Change in {name}"))
