@@ -14,7 +14,7 @@ from perfdb.notify.outbox import failing_deliveries
 from perfdb.notify.receivers import failing_receivers
 from perfdb.projects.access import Can, visible_projects
 from perfdb.results.models import Track
-from perfdb.results.trends import biggest_movers, read_trends
+from perfdb.results.trends import ARCHIVED, biggest_movers, read_trends
 from perfdb.web import downloads, query_params
 from perfdb.web.overview_charts import overview_charts
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page, visitor
@@ -26,7 +26,7 @@ TRACKS_PER_PAGE = 24
 
 TREND_COLUMNS: downloads.Columns = {
     **downloads.named_columns("track.suite", "track.environment", "track.branch"),
-    "series": "track.series_count",
+    "series": "series_count",
     "latest_at": lambda trend: trend.latest and trend.latest.started_at,
     "overdue": "overdue",
     **downloads.named_columns("index", "verdict", "change", "adjusted"),
@@ -65,7 +65,8 @@ def _first_dashboard(request: ProjectRequest) -> Dashboard | None:
 
 def _overview(request: ProjectRequest, dashboard: Dashboard | None) -> HttpResponseBase:
     project = request.project
-    tracked = project.tracks.exclude(branch="").order_by("suite", "environment", "branch")
+    tracked = project.tracks.exclude(branch="").alias(archived=ARCHIVED)
+    tracked = tracked.order_by("archived", "suite", "environment", "branch")
     if downloads.requested_format(request):
         return _download(request, list(tracked))
     tracks = query_params.paginate(request, tracked, TRACKS_PER_PAGE)
@@ -105,8 +106,8 @@ def _overview(request: ProjectRequest, dashboard: Dashboard | None) -> HttpRespo
         tracks=tracks,
         trends=trends,
         overdue=sum(trend.overdue for trend in trends),
-        reporting=sum(not (trend.overdue or trend.archived) for trend in trends),
-        active=sum(not trend.archived for trend in trends),
+        reporting=sum(not (trend.overdue or trend.retired) for trend in trends),
+        active=sum(not trend.retired for trend in trends),
         movers=movers,
         adjusted_tracks={trend.track.pk for trend in trends if trend.adjusted},
         problem=problem,
