@@ -9,8 +9,9 @@ import numpy as np
 
 from perfdb.charts.axes import axes_of
 from perfdb.charts.history import COLOURS, FAINT, INK, LINE, cut, drawing_lock
-from perfdb.charts.panel_svg import LATE, MAX_DOTS, SMALL_POINTS, labelled_flags
-from perfdb.charts.panels import Figure, HeatMap, LineChart, SmallCharts, thin
+from perfdb.charts.panel_svg import LATE, MAX_DOTS, SMALL_COLUMNS, labelled_flags
+from perfdb.charts.panels import Figure, HeatMap, LineChart, SmallCharts
+from perfdb.charts.thinning import thin
 from perfdb.measure.display import format_value
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 LINE_COLOURS = [LINE, "#c2660a", "#0b8585", "#9146c2", "#6a7a12", "#c23d7d"]
 TONES = {"worse": COLOURS[True], "better": COLOURS[False], "neutral": FAINT}
-MAX_POINTS = 2_000
+MAX_COLUMNS = 1_000
 GRID_COLUMNS = 4
 PLAIN: dict[str, Any] = {"parse_math": False}
 
@@ -62,7 +63,7 @@ def _lines(axes: "Axes", chart: LineChart) -> None:
     x, y = axes_of(chart)
     drawn = {}
     for line in chart.lines:
-        shown = thin(line, MAX_POINTS)
+        shown = thin(line.ys, MAX_COLUMNS)
         (stroke,) = axes.plot(
             x.place(line.xs[shown]),
             y.place(line.ys[shown]),
@@ -100,7 +101,7 @@ def _small_charts(axes: "Axes", grid: SmallCharts) -> None:
     for place, chart in enumerate(grid.charts):
         row, column = divmod(place, GRID_COLUMNS)
         line = chart.line
-        shown = thin(line, 2 * SMALL_POINTS)
+        shown = thin(line.ys, 2 * SMALL_COLUMNS)
         x, y = axes_of(LineChart([line], chart.unit))
         xs, ys = column + 0.9 * x.place(line.xs[shown]), row + 0.92 - 0.5 * y.place(line.ys[shown])
         axes.plot(xs, ys, color=LINE, lw=0.9, marker="o", ms=2.5, markevery=[-1])

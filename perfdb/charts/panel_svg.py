@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from perfdb.charts.axes import MIN_RANGE, Axis, axes_of, value_text
-from perfdb.charts.panels import Flag, Floats, Line, LineChart, Source, thin
+from perfdb.charts.panels import Flag, Floats, Line, LineChart, Source
+from perfdb.charts.thinning import thin
 from perfdb.measure.display import short_commit
 
-# For a whole chart, and for one of its lines.
-MAX_POINTS = 1_500
-MAX_LINE_POINTS = 400
-SMALL_POINTS = 60
+# A long line is thinned to two points a column. The lines of a chart share the first number.
+MAX_COLUMNS = 750
+MAX_LINE_COLUMNS = 200
+SMALL_COLUMNS = 30
 MAX_DOTS = 40
 SIZE = 1_000
 FLAG_SIGNS = {"note": "▼", "tag": "●", "system": "◆"}
@@ -59,14 +60,14 @@ def line_chart(chart: LineChart) -> str:
     lines = (
         _shapes(style_of(line), x.place(line.xs[shown]), y.place(line.ys[shown]))
         for line in chart.lines
-        for shown in [thin(line, _point_count(chart))]
+        for shown in [thin(line.ys, _columns(chart))]
     )
     parts.append(f"<svg {STRETCHED}>{''.join(lines)}</svg>")
     return f'<svg class="axes" aria-hidden="true">{"".join(parts)}</svg>'
 
 
 def small_chart(line: Line) -> str:
-    shown = thin(line, SMALL_POINTS)
+    shown = thin(line.ys, SMALL_COLUMNS)
     xs, ys = line.xs[shown], line.ys[shown] / (np.abs(line.ys).max() or 1.0)
     width, height = xs[-1] - xs[0], max(float(np.ptp(ys)), MIN_RANGE)
     across = (xs - xs[0]) / width if width else np.linspace(0, 1, len(xs) + 2)[1:-1]
@@ -80,7 +81,7 @@ def hovers(chart: LineChart) -> list[Hover]:
     x, y = axes_of(chart)
     found = []
     for line in chart.lines:
-        shown = thin(line, _point_count(chart))
+        shown = thin(line.ys, _columns(chart))
         places = zip(x.place(line.xs[shown]), y.place(line.ys[shown]), strict=True)
         for place, (across, up) in zip(shown.tolist(), places, strict=True):
             source, value = line.sources[place], value_text(chart, float(line.ys[place]))
@@ -126,8 +127,8 @@ def _flags(flags: list[Flag], x: Axis) -> list[str]:
     return parts
 
 
-def _point_count(chart: LineChart) -> int:
-    return min(MAX_POINTS // len(chart.lines), MAX_LINE_POINTS)
+def _columns(chart: LineChart) -> int:
+    return min(MAX_COLUMNS // len(chart.lines), MAX_LINE_COLUMNS)
 
 
 def _shapes(style: str, across: Floats, up: Floats, max_dots: int = MAX_DOTS) -> str:

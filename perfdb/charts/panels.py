@@ -132,15 +132,3 @@ class Figure:
     chart: Chart | None = None
     notes: list[str] = field(default_factory=list)
     """What was left out, or else why there is no chart."""
-
-
-def thin(line: Line, count: int) -> NDArray[np.intp]:
-    """The places of about `count` points: each stretch's lowest and highest, so spikes stay."""
-    total = len(line.ys)
-    if total <= count:
-        return np.arange(total)
-    size = -(-2 * total // count)
-    stretches = np.pad(line.ys, (0, -total % size), "edge").reshape(-1, size)
-    starts = np.arange(0, total, size)
-    ends = (starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1), [0, total - 1])
-    return np.unique(np.concatenate(ends)).astype(np.intp)

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from perfdb.results.series_search import SeriesInfo, param_values, shared_params
 
 FIELDS = ("suite", "name", "metric", "environment", "branch", "version")
-LAST_PART = re.compile(r"[^/:.]*\Z")
+PATH_BREAK = re.compile(r"(?<=[/:.])(?=[^/:.0-9])")
 VAGUE_WORDS = {"true", "false", "yes", "no", "on", "off", "none", "null", "auto", "default", "all"}
 
 
@@ -26,7 +26,7 @@ class Labels:
         self.direction = f"{self.first.better} is better" if one_way else ""
         self.bare = _words_of_one_param(series) if short else set()
         names = [each.name for each in series] if short and "name" in self.varying else []
-        self.prefix = LAST_PART.sub("", commonprefix([name[:-1] for name in names]))
+        self.prefix = _shared_path(names)
 
     def of(self, series: SeriesInfo, *, params: bool = True, version: bool = True) -> str:
         def own(*fields: str) -> list[str]:
@@ -52,6 +52,13 @@ class Labels:
     def common(self, field: str) -> str:
         """Empty if the series differ in it."""
         return "" if field in self.varying else str(getattr(self.first, field))
+
+
+def _shared_path(names: Sequence[str]) -> str:
+    """Such as `tests/parser.py::`."""
+    paths = [PATH_BREAK.split(name)[:-1] for name in set(names)]
+    shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))
+    return "".join(parts[0] for parts in shared)
 
 
 def _words_of_one_param(series: Sequence[SeriesInfo]) -> set[str]:

@@ -3,13 +3,20 @@
 import math
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import lru_cache
 
 WHOLE_NUMBER = re.compile(r"([0-9]+)(\.[0-9]+)?")
 PARAM_NUMBER = re.compile(
     r"(?P<number>[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?)"
-    r" ?((?P<prefix>[kKMGT])(?P<binary>i)?)?B?"
+    r" ?((?P<prefix>[kmgt])(?P<binary>i)?)?b?",
+    re.IGNORECASE | re.ASCII,
 )
+# In a label: a param's value such as `1e-05` or `4k`, and one that is below zero.
+UNUSUAL_NUMBER = re.compile(r"(?<==)-?[0-9.]+ ?[ekmgt][-+0-9ib]*(?=[,\]])")
+NEGATIVE = re.compile(r"(?<==)-([0-9z]+)(?=[,\]])")
+DECIMAL_POINT = re.compile(r"(=-?[0-9]+)\.(?=[0-9]+[,\]])")
+REVERSED_DIGITS = str.maketrans("0123456789", "9876543210")
 SIZES = [(2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")]
 STEPS = {
     "s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"), (1e-12, "ps")],
@@ -70,7 +77,17 @@ def format_case(name: str, params: Mapping[str, object]) -> str:
 
 def natural_key(text: str) -> str:
     """Text that sorts `size=256` before `size=1024`: each whole number gets its length in front."""
-    return WHOLE_NUMBER.sub(lambda found: f"{len(found[1]):02}{found[0]}", text.lower())
+    plain = UNUSUAL_NUMBER.sub(_written_out, text.lower())
+    keyed = WHOLE_NUMBER.sub(lambda found: f"{len(found[1]):02}{found[0]}", plain)
+    # A letter for the point puts 1 before 1.5, whatever follows it and in any collation.
+    keyed = DECIMAL_POINT.sub(r"\1z", keyed)
+    # The larger a negative number's digits, the earlier it comes.
+    return NEGATIVE.sub(lambda found: f"00{found[1].translate(REVERSED_DIGITS)}zz", keyed)
+
+
+def _written_out(found: re.Match[str]) -> str:
+    number = param_number(found[0])
+    return found[0] if number is None else format(Decimal(repr(number)).normalize(), "f")
 
 
 @lru_cache(maxsize=4096)

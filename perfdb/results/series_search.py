@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from perfdb.measure.display import format_case, param_order
+from perfdb.measure.display import param_order
 from perfdb.measure.errors import InvalidInput
 from perfdb.results.models import Series
 
@@ -31,10 +31,6 @@ class SeriesInfo(NamedTuple):
     latest: float | None
     level: float | None
     noise: float | None
-
-    @property
-    def case(self) -> str:
-        return format_case(self.name, self.params)
 
 
 INFO_FIELDS = (

@@ -85,7 +85,7 @@ def benchmark_rows(
                 "case_count": len(cases),
                 "environments": sorted({each.environment for each in own}),
                 "latest": _span([s for s in own if (s.metric, s.unit) == (lead.metric, lead.unit)]),
-                "lead": f"{lead.case} {lead.metric}",
+                "lead": Labels(whole[key]).of(lead),
                 "recent": unpack_recent(recent.get(lead.id, b"")),
                 "change": changes.get(key),
                 "noise": max(shares, default=None),

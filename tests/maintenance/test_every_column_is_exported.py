@@ -13,6 +13,7 @@ OF_NO_PROJECT |= {"accounts.handedlink"}
 PLAIN = {"CharField", "TextField", "SlugField", "FloatField", "BooleanField", "DateTimeField"}
 # Columns that could hold ids of rows, and do not. One that does belongs in HIDDEN_IDS.
 FREE_OF_IDS = {
+    "dashboards.dashboard": {"panels"},
     "jobs.backfill": {"subject", "revisions"},
     "jobs.job": {"order", "tags"},
     "jobs.joboutput": {"trace", "steps", "finding"},

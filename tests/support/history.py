@@ -13,7 +13,7 @@ from tests.support.side_by_side import measured, post_in_turns
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
 LISTS += ("experiments", "rules", "exclusions", "subscriptions")
-LISTS += ("acceptances", "repositories", "backfills", "tokens", "annotations")
+LISTS += ("acceptances", "repositories", "backfills", "tokens", "dashboards", "annotations")
 IDS = re.compile(
     r"(.*_)?(ids?|url|runs?|series|alert|job|slot|backfill|schedule|worker|into|revoked_at)"
 )
@@ -25,6 +25,8 @@ def fill(api):
     sheriff = User.objects.get(username="sheriff")
     sheriff.set_password("correct horse")
     sheriff.save()
+    panels = [{"kind": "scaling", "q": "cast", "params": ["to=é"]}]
+    api.send("dashboards/", {"title": "Casts", "panels": panels, "days": 30})
     api.send("rules/", {"pattern": "quiet*", "relative_floor": 0.5, "reason": "Noisy"})
     api.send("annotations/", {"text": "Driver 580", "commit": "c16"})
     cases = [

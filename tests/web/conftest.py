@@ -1,4 +1,5 @@
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import pytest
 from django.contrib.auth.models import User
@@ -94,6 +95,10 @@ def furnish(api, project):
         api.send("exclusions/", {"run_ids": [project.runs.filter(commit="c2").latest("pk").pk]})
         series = Series.objects.filter(name=name, track=alert.worst.series.track).get().pk
         stored_connection(project, alert)
+        panels = [
+            {"kind": kind, "title": "On secret-host"} for kind in ("history", "grid", "scaling")
+        ]
+        api.send("dashboards/", {"title": f"{name[:100]} on secret-host", "panels": panels})
         return _pages(project, alert.pk, series, candidate["id"])
 
     return fill
@@ -156,8 +161,14 @@ def _pages(project, alert, series, candidate):
     ends = ("", "new/chat/", "new/webhook/", f"{channel}/", f"{channel}/edit/")
     admins += [f"settings/channels/{end}" for end in ends]
     admins += ["fleet/schedules/new/", f"fleet/schedules/{project.schedules.first().pk}/"]
+    board = f"dashboards/{project.dashboards.latest('pk').pk}/"
+    found = Series.objects.get(pk=series)
+    benchmark = urlencode({"suite": found.track.suite, "name": found.name})
+    charts = ["dashboards/", board, f"{board}?panel=1", "chart/", f"benchmark/?{benchmark}"]
+    downloads += [f"{root}{board}?panel=1&format={kind}" for kind in ("csv", "points")]
+    admins += [f"{board}settings/", "dashboards/panel/"]
     return Pages(
-        [root + path for path in tables],
+        [root + path for path in (*tables, *charts)],
         [*downloads, f"{root}series/{series}/chart.json", f"{root}badge.svg"],
         [root + path for path in (*settings, f"fleet/jobs/{project.jobs.first().pk}/")],
         [root + path for path in admins],

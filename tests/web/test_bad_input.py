@@ -11,7 +11,22 @@ from tests.support.runs import metric, run
 
 NAMES = (
     *("page", "below", "failures", "q", "since", "state", "sort", "show", "param", "assignee"),
-    *("overlay", "scale", "before", "after", "suite", "kind", "verdict", "run", "format"),
+    *(
+        "overlay",
+        "scale",
+        "before",
+        "after",
+        "suite",
+        "kind",
+        "days",
+        "until",
+        "baseline",
+        "x",
+        "metric",
+        "verdict",
+        "run",
+        "format",
+    ),
 )
 VALUES = ("\x00", "-1", "9" * 30, "9" * 18, "'\"<%_\\", "²", "run:²")
 

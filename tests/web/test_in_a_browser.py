@@ -7,7 +7,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from perfdb.jobs.models import Schedule
 from perfdb.jobs.schedules import run_now, save_schedule
+from perfdb.projects.models import Project
 from tests.support.runs import noisy, run
+from tests.support.sweeps import sweep
 
 PHONE = {"width": 375, "height": 700}
 # In milliseconds. On a busy machine, Chromium is slow to load the chart library.
@@ -130,6 +132,67 @@ def test_the_authors_way_from_the_gate_to_a_run(open_page, api, member):
     expect(page.locator(".hovertext")).to_contain_text("c7")
     page.mouse.click(*place)
     page.wait_for_url(f"**/runs/{runs[6]}/")
+
+
+def test_a_dashboard_is_built_by_clicking_and_shared_by_its_link(open_page, api, member):
+    system = {"hostname": "secret-host", "software": {"driver": "1"}, "own": "secret-path"}
+    documents = [run(n, {}, entries=sweep(n, ("add", "mul")), system=system) for n in (1, 2, 3)]
+    documents[2]["system"] = system | {"software": {"driver": "2"}, "own": "secret-other"}
+    api.post_run(documents)
+    api.send("annotations/", {"text": "left secret-host", "commit": "c2"})
+    page = open_page(member("maintainer"))
+    page.goto("/p/demo/")
+    benchmarks = page.get_by_label("Project").get_by_role("link", name="Benchmarks")
+    add, save = page.get_by_role("link", name="Add to dashboard"), page.get_by_text("Add panel")
+
+    benchmarks.click()
+    page.get_by_role("link", name="add", exact=True).click()
+    page.locator(".panel.scaling").get_by_text("Add to dashboard").click()
+    page.get_by_label("Title of the new dashboard").fill("Ops")
+    save.click()
+    benchmarks.click()
+    page.get_by_text("12 series").first.click()
+    page.get_by_role("link", name="192 µs").first.click()
+    add.click()
+    save.click()
+    benchmarks.click()
+    add.click()
+    page.get_by_label("Heat map of change").click()
+    expect(page.locator(".heat")).to_be_visible()
+    save.click()
+    page.get_by_role("link", name="All", exact=True).click()
+    page.wait_for_url("**/?days=all")
+
+    def seen(page):
+        expect(page.locator(".panel")).to_have_count(3)
+        parts = page.locator(".panel :is(h2, .axes, .legend, .heat)")
+        return parts.evaluate_all("parts => parts.map(part => part.innerHTML)")
+
+    colleague = open_page(member("viewer"))
+    colleague.goto(page.url)
+    assert seen(colleague) == seen(page)
+    for kind, part in (("scaling", "polyline"), ("history", "polyline"), ("grid", ".heat")):
+        expect(colleague.locator(f".panel.{kind} {part}").first).to_be_visible()
+    colleague.mouse.move(*middle(colleague.locator(".history polyline")))
+    expect(colleague.locator(".tip")).to_contain_text("128 µsc2")
+    assert "secret-host" in colleague.content()
+
+    Project.objects.update(public=True)
+    stranger = open_page()
+    stranger.goto(page.url)
+    assert seen(stranger)[:3] == seen(page)[:3]
+    assert "left [host]" in stranger.content()
+    assert "secret" not in stranger.content()
+
+
+def test_a_phone_sorts_benchmarks_by_noise(open_page, api, admin):
+    levels = zip(noisy(1), noisy(1, noise=0.03), strict=True)
+    api.post_history([{"calm": calm, "wild": wild} for calm, wild in levels])
+    page = open_page(admin, viewport=PHONE)
+    page.goto("/p/demo/benchmarks/")
+    page.get_by_role("link", name="Noise").click()
+    expect(page.locator("[data-row]").first).to_contain_text("wild")
+    expect(page.get_by_text("· noise").first).to_be_visible()
 
 
 @pytest.mark.parametrize(

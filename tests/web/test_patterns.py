@@ -29,7 +29,7 @@ def test_muting_from_a_series_page_leaves_its_twin_alone_and_is_marked(api, admi
     assert ["Muted:" in admin.get(each["url"]).text for each in twins.values()] == [
         environment == "cpu" for environment in twins
     ]
-    assert admin.get("/p/demo/benchmarks/").text.count(">Muted<") == 1
+    assert admin.get("/p/demo/benchmarks/").text.count(">1 muted<") == 1
     assert {s["environment"]: s["muted"] for s in api.list("series/")} == {
         "cpu": True,
         "gpu": False,

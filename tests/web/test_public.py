@@ -48,6 +48,11 @@ OPEN_ROUTES = {
     *(f"api:runs-{name}" for name in ("list", "detail", "comparison", "document", "test-results")),
     *(f"api:series-{name}" for name in ("list", "detail", "changes", "history")),
     *("api:chart-png", "api:chart-svg", "api:compare", "api:projects-list", "api:projects-detail"),
+    *(
+        f"web:{name}"
+        for name in ("plain-overview", "dashboards", "dashboard", "benchmark", "chart")
+    ),
+    *("api:dashboards-list", "api:dashboards-detail"),
     *("web:projects", "web:sign-in", "web:reset-password", "web:set-password"),
     *("account_login", "account_reset_password_from_key"),
     *("api:schema", "api:docs", "healthz", "readyz", "metrics"),
@@ -135,11 +140,15 @@ def ids(api, project):
     alert.experiments.update(reason=TEXT, actor="ann@leak.example")
     Alert.objects.update(proof_reason=TEXT)
     series = [each["id"] for each in api.list("series/")]
+    panels = [{"kind": "history", "title": NAMES}, {"kind": "grid", "q": NAMES, "name": NAMES}]
+    panels.append({"kind": "scaling", "x": NAMES, "suite": NAMES, "params": [f"on={NAMES}"]})
+    dashboard = api.send("dashboards/", {"title": NAMES, "panels": panels})["id"]
     return {
         "alert": list(Alert.objects.values_list("pk", flat=True)),
         "run": [runs[0]["id"], runs[12]["id"], candidate],
         "comparison": [runs[12]["id"], candidate],
         "series": series,
+        "dashboard": [dashboard],
         "chart": series[:2],
         "experiment": [experiment.pk],
         "annotation": [note],
@@ -155,7 +164,10 @@ def addresses(name, arguments, ids):
         values = {"slug": "demo", "pk": pk}
         path = reverse(name, kwargs={each: values.get(each, "x") for each in arguments})
         path += "?before=c10&after=c20&" if page == "compare" else "?"
+        path += "suite=suite&name=bench&" if page == "benchmark" else ""
         yield path
+        for panel in (1, 2, 3) if page == "dashboard" else ():
+            yield from (f"{path}panel={panel}&format={kind}" for kind in ("csv", "svg", "points"))
         for table in TABLES.get(page, ()) if name.startswith("web:") else ():
             yield from (f"{path}format={kind}&table={table}" for kind in ("csv", "json"))
 

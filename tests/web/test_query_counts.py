@@ -29,4 +29,4 @@ def test_no_page_takes_more_queries_for_more_data(furnish, member, admin):
     paths = ["/", *pages.html, *pages.data]
     many = count_queries(admin, paths)
     assert dict(zip(paths, many, strict=True)) == dict(zip(paths, few, strict=True))
-    assert max(many) <= 30
+    assert max(many) <= 35

@@ -83,9 +83,10 @@ class DashboardSerializer(serializers.ModelSerializer[Dashboard]):
 
     def to_representation(self, dashboard: Dashboard) -> dict[str, Any]:
         shown = super().to_representation(dashboard)
-        # Unlike an alert's title, these were typed.
-        for titled in (shown, *shown["panels"]):
-            titled["title"] = self._public.apply(titled["title"], "text")
+        # Elsewhere, fields of these names are perfdb's own or a series'. Here they were typed.
+        for record in (shown, *shown["panels"]):
+            for name in record.keys() - {"url", "panels", "kind", "scale", "created_at"}:
+                record[name] = self._public.apply(record[name], "text")
         return shown
 
     @cached_property

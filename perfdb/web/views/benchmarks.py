@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from django.db.models import F, OuterRef, Subquery
 from django.db.models.functions import Abs, NullIf
-from django.http import Http404, HttpResponseBase
+from django.http import HttpResponseBase
 from msgspec.structs import replace
 
 from perfdb.alerts.models import Alert, Change
@@ -15,6 +15,7 @@ from perfdb.dashboards.histories import MAX_SERIES
 from perfdb.dashboards.history_panel import MAX_LINES
 from perfdb.dashboards.panels import Panel, View
 from perfdb.dashboards.scaling_panel import numeric_params
+from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.models import Project
 from perfdb.results.history import search, tracked_series
@@ -120,7 +121,7 @@ def benchmark(request: ProjectRequest) -> HttpResponseBase:
     own = tracked_series(request.project).filter(track__suite=suite, name=name)
     active = read_info(own.filter(archived=False), MAX_SERIES)
     if not (whole := active or read_info(own, MAX_SERIES)):
-        raise Http404
+        raise InvalidInput("the project has no benchmark of this name in this suite", "name")
     view, asked, fixed = read_view(request, View()), read_panel(request), shared_params(whole)
     narrowed = with_params(own, asked.params)
     if view.environment:
