@@ -16,5 +16,6 @@ def test_numbers_in_names_sort_by_size():
     ],
 )
 def test_a_param_sorts_by_size_however_its_number_is_written(values):
-    assert sorted(values[::-1], key=param_order) == values
-    assert sorted(values[::-1], key=lambda n: natural_key(f"a [n={n}] time")) == values
+    mixed = values[1::2] + values[::2]
+    assert sorted(mixed, key=param_order) == values
+    assert sorted(mixed, key=lambda n: natural_key(f"a [n={n}] time")) == values

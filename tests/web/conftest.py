@@ -164,7 +164,7 @@ def _pages(project, alert, series, candidate):
     board = f"dashboards/{project.dashboards.latest('pk').pk}/"
     found = Series.objects.get(pk=series)
     benchmark = urlencode({"suite": found.track.suite, "name": found.name})
-    charts = ["dashboards/", board, f"{board}?panel=1", "chart/", f"benchmark/?{benchmark}"]
+    charts = ["dashboards/", board, f"benchmark/?{benchmark}"]
     downloads += [f"{root}{board}?panel=1&format={kind}" for kind in ("csv", "points")]
     admins += [f"{board}settings/", "dashboards/panel/"]
     return Pages(
