@@ -9,7 +9,7 @@ import numpy as np
 
 from perfdb.charts.axes import axes_of
 from perfdb.charts.history import COLOURS, FAINT, INK, LINE, cut, drawing_lock
-from perfdb.charts.panel_svg import LATE, MAX_DOTS, SMALL_COLUMNS, labelled_flags
+from perfdb.charts.panel_svg import MAX_DOTS, SMALL_COLUMNS, place_flags
 from perfdb.charts.panels import Figure, HeatMap, LineChart, SmallCharts
 from perfdb.charts.thinning import thin
 from perfdb.measure.display import format_value
@@ -76,10 +76,10 @@ def _lines(axes: "Axes", chart: LineChart) -> None:
         )
         if line.label and not line.earlier:
             drawn[stroke] = cut(line.label, 60)
-    for flag, at, label in labelled_flags(chart.flags, x):
+    for flag, at, label, row, leftwards in place_flags(chart.flags, x):
         axes.axvline(at, color="#b07a1a" if flag.kind == "system" else FAINT, lw=0.7, ls=":")
-        side = "right" if at > LATE else "left"
-        axes.text(at, 1.01, cut(label, 20), ha=side, size=7.5, color=INK, **PLAIN)
+        side = "right" if leftwards else "left"
+        axes.text(at, 0.95 if row else 1.01, cut(label, 20), ha=side, size=7.5, color=INK, **PLAIN)
     for axis, own in ((x, axes.xaxis), (y, axes.yaxis)):
         values = [value for value, _ in axis.ticks]
         own.set_ticks(axis.place(values), [cut(text, 20) for _, text in axis.ticks], **PLAIN)

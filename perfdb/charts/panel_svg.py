@@ -22,9 +22,8 @@ MAX_DOTS = 40
 SIZE = 1_000
 FLAG_SIGNS = {"note": "▼", "tag": "●", "system": "◆"}
 FLAG_NAMES = {"note": "Note", "tag": "Tag", "system": "System changed"}
-# As shares of the width: a letter of a flag's label, and where labels begin to go to the left.
+# Of a flag's label, as a share of a phone's chart.
 LETTER_WIDTH = 0.024
-LATE = 0.75
 STRETCHED = f'viewBox="0 0 {SIZE} {SIZE}" preserveAspectRatio="none"'
 
 
@@ -35,6 +34,15 @@ class Hover(NamedTuple):
     y: float
     lines: list[str]
     source: Source | None
+
+
+class PlacedFlag(NamedTuple):
+    flag: Flag
+    at: float
+    label: str = ""
+    row: int = 0
+    """Its label is above the chart, or just inside it."""
+    leftwards: bool = False
 
 
 def style_of(line: Line) -> str:
@@ -49,10 +57,12 @@ def line_chart(chart: LineChart) -> str:
         at, zero = _percent(1 - y.place(value)), " zero" * (chart.relative and value == 1)
         parts.append(f'<line class="rule{zero}" x2="100%" y1="{at}" y2="{at}"/>')
         parts.append(f'<text class="y" x="-8" y="{at}" dy="4">{escape(text)}</text>')
-    for value, text in x.ticks:
+    for number, (value, text) in enumerate(x.ticks):
+        # A narrow chart hides every other date.
         at = _percent(x.place(value))
+        spare = " spare" * (not chart.param and len(x.ticks) > 2 and number % 2)
         parts.append(f'<line class="rule" x1="{at}" x2="{at}" y2="100%"/>')
-        parts.append(f'<text class="x" x="{at}" y="100%" dy="17">{escape(text)}</text>')
+        parts.append(f'<text class="x{spare}" x="{at}" y="100%" dy="17">{escape(text)}</text>')
     if chart.param:
         name = escape(_cut(chart.param, 40))
         parts.append(f'<text class="x" x="50%" y="100%" dy="33">{name}</text>')
@@ -98,31 +108,39 @@ def hovers(chart: LineChart) -> list[Hover]:
     return found
 
 
-def labelled_flags(flags: list[Flag], x: Axis) -> list[tuple[Flag, float, str]]:
-    """Those in the chart, each with its place, and with a label if there is room for one."""
+def place_flags(flags: list[Flag], x: Axis) -> list[PlacedFlag]:
+    """Those in the chart. Notes, and then the newest tags, get a label while there is room."""
     inside = [(flag, at) for flag in flags if 0 <= (at := float(x.place(flag.x))) <= 1]
-    labels: dict[Flag, str] = {}
-    taken: list[tuple[float, float]] = []
+    placed = []
+    taken: list[list[tuple[float, float]]] = [[], []]
     for flag, at in sorted(inside, key=lambda pair: (pair[0].kind != "note", -pair[1])):
-        label = _cut(" ".join(flag.text.split()), 16)
+        label = "" if flag.kind == "system" else _cut(" ".join(flag.text.split()), 16)
         width = LETTER_WIDTH * (len(label) + 1)
-        left, right = (at - width, at) if at > LATE else (at, at + width)
-        if flag.kind != "system" and all(right <= low or high <= left for low, high in taken):
-            labels[flag] = label
-            taken.append((left, right))
-    return [(flag, at, labels.get(flag, "")) for flag, at in inside]
+        free = (
+            (row, left)
+            for row, spans in enumerate(taken)
+            for left in (at, at - width)
+            if label and 0 <= left <= 1.05 - width
+            if all(left + width <= low or high <= left for low, high in spans)
+        )
+        if found := next(free, None):
+            row, left = found
+            taken[row].append((left, left + width))
+            placed.append(PlacedFlag(flag, at, label, row, leftwards=left < at))
+        else:
+            placed.append(PlacedFlag(flag, at))
+    return sorted(placed, key=lambda each: each.at)
 
 
 def _flags(flags: list[Flag], x: Axis) -> list[str]:
     parts = []
-    for flag, place, label in labelled_flags(flags, x):
-        at, late = _percent(place), place > LATE
-        side = 'class="late" dx="-3"' if late else 'dx="3"'
+    for flag, place, label, row, leftwards in place_flags(flags, x):
+        at, side = _percent(place), 'class="leftwards" dx="-3"' if leftwards else 'dx="3"'
         parts.append(
             f'<g class="flag {flag.kind}"><title>{escape(flag.text)}</title>'
             f'<line x1="{at}" x2="{at}" y2="100%"/>'
             f'<text class="sign" x="{at}" y="-1">{FLAG_SIGNS[flag.kind]}</text>'
-            f'<text {side} x="{at}" y="-11">{escape(label)}</text></g>'
+            f'<text {side} x="{at}" y="{11 if row else -11}">{escape(label)}</text></g>'
         )
     return parts
 

@@ -68,12 +68,16 @@ def _rank(shift: Shift) -> tuple[bool, float]:
     return shift.verdict != "neutral", abs(math.log1p(change)) if change > -1 else math.inf
 
 
+def _param_beside(other: str, series: Sequence[SeriesInfo]) -> str:
+    having = [each for each in series if not other or other in each.params]
+    return next((key for key in varying_params(having) if key != other), "")
+
+
 def _heat_map(
     data: PageData, panel: Panel, series: Sequence[SeriesInfo], notes: list[str]
 ) -> HeatMap | None:
-    spare = iter(key for key in varying_params(series) if key not in (panel.x, panel.y))
-    x = panel.x or next(spare, "")
-    y = panel.y or next(spare, "")
+    x = panel.x or _param_beside(panel.y, series)
+    y = panel.y or _param_beside(x, series)
     groups = defaultdict(list)
     for each in series:
         if x in each.params and y in each.params:
@@ -81,6 +85,8 @@ def _heat_map(
     if not groups:
         notes.append("A heat map needs series that have two params.")
         return None
+    if left_out := len(series) - sum(map(len, groups.values())):
+        notes.append(f"{left_out:,} series that lack one of these params are left out.")
     values = param_values(each for own in groups.values() for each in own)
     columns, rows = values[x][:MAX_COLUMNS], values[y][:MAX_ROWS]
     if (columns, rows) != (values[x], values[y]):

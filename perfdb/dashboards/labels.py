@@ -47,7 +47,7 @@ class Labels:
         words = [self.common("name") or (self.prefix and f"{self.prefix}…"), self.common("metric")]
         words += [self.direction, self.common("environment")]
         words.append(" ".join(f"{key}={text}" for key, text in self.shared.items()))
-        return " · ".join(word for word in words if word and word != title)
+        return " · ".join(word for word in words if word and word not in (title, *title.split()))
 
     def common(self, field: str) -> str:
         """Empty if the series differ in it."""

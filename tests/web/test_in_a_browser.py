@@ -269,7 +269,8 @@ def test_without_javascript_the_series_page_shows_an_image(open_page, api, admin
 def test_the_api_reference_works_under_the_security_policy(open_page):
     page = open_page()
     page.goto("/api/docs/")
-    expect(page.get_by_text("/api/v1/token/")).to_be_visible()
+    # Of a list this long, only the routes in view are drawn.
+    expect(page.get_by_text("/api/v1/projects/").first).to_be_visible()
     page.get_by_role("link", name="Back to perfdb").click()
     expect(page.locator(".brand")).to_be_visible()
 
