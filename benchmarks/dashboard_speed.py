@@ -17,7 +17,7 @@ from benchmarks.service.timing import calling, take_turns
 from testbed.service import Service
 
 AIM = 2.0
-ROUNDS = 12
+ROUNDS = 21
 RUNS_AN_IMPORT = 50
 CASES = [
     {"name": f"op_{op}", "params": {"size": 4**power, "dtype": dtype, "threads": threads}}
@@ -35,6 +35,9 @@ PANELS = [
         {"kind": "grid", "name": f"op_{op + 12}", "heat_map": True},
     )
 ]
+# Each of these finds from a quarter of the series to all of them.
+BROAD_SEARCHES = ("op", "op_", "op_1", "op_2", "dtype=a", "dtype=b", "threads=1", "threads=4")
+BROAD = [{"kind": kind, "q": q} for kind in ("history", "scaling", "grid") for q in BROAD_SEARCHES]
 # Two frames, so that the first has been painted.
 PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
@@ -65,10 +68,9 @@ def main(folder: Path) -> int:
         service.run("manage", "migrate")
         if is_new:
             service.shell("from benchmarks.dashboard_speed import fill; fill()")
-        token = service.run("manage", "create_token", "speed", "--scope", "admin").strip()
+        token = service.run("manage", "create_token", "speed", "--scope", "admin")
         service.start_server()
         api = service.api("speed", token)
-        dashboard = api.send("dashboards/", {"title": "Speed", "panels": PANELS})["url"]
         series = api.list("series/", q="op_7")[0]["url"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
             viewport={"width": 1280, "height": 900},
@@ -86,20 +88,14 @@ def main(folder: Path) -> int:
 
             return calling(draw)
 
-        contenders = {
-            "series": drawing(series, "#chart .scatterlayer .trace path", 1),
-            "dashboard": drawing(
-                dashboard, ".panel :is(.drawing, .small-charts, .heat)", len(PANELS)
-            ),
-        }
+        contenders = {"series": drawing(series, "#chart .scatterlayer .trace path", 1)}
+        for title, panels in {"mixed": PANELS, "broad": BROAD}.items():
+            url = api.send("dashboards/", {"title": title, "panels": panels})["url"]
+            contenders[title] = drawing(url, ":is(.drawing, .small-charts, .heat)", len(panels))
         times = take_turns(contenders, range(ROUNDS))
-    ratio = times["dashboard"] / times["series"]
-    print(
-        *(f"{name} {1000 * time:.0f} ms" for name, time in times.items()),
-        f"{ratio:.2f} ×",
-        sep=", ",
-    )
-    return int(ratio > AIM)
+    for name, time in times.items():
+        print(f"{name}: {1000 * time:.0f} ms, {time / times['series']:.2f} ×")
+    return int(max(times.values()) > AIM * times["series"])
 
 
 if __name__ == "__main__":

@@ -148,7 +148,7 @@ def _time_axis(first: float, last: float) -> Axis:
         return lambda n: day + timedelta(seconds=n * seconds)
 
     def monthly(months: int) -> Callable[[int], datetime]:
-        zero = (12 * day.year + day.month - 1) // months * months
+        zero = -(-(12 * day.year + day.month - 1) // months) * months
         return lambda n: datetime(
             (zero + n * months) // 12, (zero + n * months) % 12 + 1, 1, tzinfo=UTC
         )
@@ -159,7 +159,7 @@ def _time_axis(first: float, last: float) -> Axis:
         *((3600 * n, spaced(3600 * n), "%-d %b %H:%M") for n in (12,)),
         *((DAY * n, spaced(DAY * n), "%-d %b") for n in (1, 2, 4, 7, 14)),
         *((month * n, monthly(n), "%b %Y") for n in (1, 2, 3, 6)),
-        *((month * 12 * n, monthly(12 * n), "%Y") for n in (1, 2, 5, 10, 20)),
+        *((month * 12 * n, monthly(12 * n), "%Y") for n in (1, 2, 5, 10, 20, 500)),
     ]
     fitting = (step for step in steps if (last - first) / step[0] <= MAX_DATE_TICKS)
     _, nth, form = next(fitting, steps[-1])

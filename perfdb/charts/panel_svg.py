@@ -11,7 +11,7 @@ import numpy as np
 
 from perfdb.charts.axes import MIN_RANGE, Axis, axes_of, value_text
 from perfdb.charts.panels import Flag, Floats, Line, LineChart, Source
-from perfdb.charts.thinning import thin
+from perfdb.charts.thinning import extremes
 from perfdb.measure.display import short_commit
 
 # A long line is thinned to two points a column. The lines of a chart share the first number.
@@ -70,14 +70,14 @@ def line_chart(chart: LineChart) -> str:
     lines = (
         _shapes(style_of(line), x.place(line.xs[shown]), y.place(line.ys[shown]))
         for line in chart.lines
-        for shown in [thin(line.ys, _columns(chart))]
+        for shown in [extremes(line.ys, _columns(chart))]
     )
     parts.append(f"<svg {STRETCHED}>{''.join(lines)}</svg>")
     return f'<svg class="axes" aria-hidden="true">{"".join(parts)}</svg>'
 
 
 def small_chart(line: Line) -> str:
-    shown = thin(line.ys, SMALL_COLUMNS)
+    shown = extremes(line.ys, SMALL_COLUMNS)
     xs, ys = line.xs[shown], line.ys[shown] / (np.abs(line.ys).max() or 1.0)
     width, height = xs[-1] - xs[0], max(float(np.ptp(ys)), MIN_RANGE)
     across = (xs - xs[0]) / width if width else np.linspace(0, 1, len(xs) + 2)[1:-1]
@@ -91,7 +91,7 @@ def hovers(chart: LineChart) -> list[Hover]:
     x, y = axes_of(chart)
     found = []
     for line in chart.lines:
-        shown = thin(line.ys, _columns(chart))
+        shown = extremes(line.ys, _columns(chart))
         places = zip(x.place(line.xs[shown]), y.place(line.ys[shown]), strict=True)
         for place, (across, up) in zip(shown.tolist(), places, strict=True):
             source, value = line.sources[place], value_text(chart, float(line.ys[place]))

@@ -21,8 +21,21 @@ def thin(values: ArrayLike, columns: int) -> Indices:
     column = np.arange(len(heights)) * columns // len(heights)
     by_height = np.lexsort((heights, column))
     starts = np.searchsorted(column, np.arange(columns))
-    extremes = by_height[np.concatenate([starts, starts - 1])]
-    return np.unique(np.concatenate([[0, len(heights) - 1], extremes, _spikes(heights, columns)]))
+    outer = by_height[np.concatenate([starts, starts - 1])]
+    return np.unique(np.concatenate([[0, len(heights) - 1], outer, _spikes(heights, columns)]))
+
+
+def extremes(values: NDArray[np.float64], columns: int) -> Indices:
+    """As `thin` less its search for spikes, which is too slow for a page of hundreds of lines."""
+    if len(values) <= 2 * columns:
+        return np.arange(len(values))
+    size = -(-len(values) // columns)
+    starts = np.arange(0, len(values), size)
+    stretches = values.take(starts[:, None] + np.arange(size), mode="clip")
+    kept = np.zeros(len(values), bool)
+    kept[starts + stretches.argmin(axis=1)] = kept[starts + stretches.argmax(axis=1)] = True
+    kept[0] = kept[-1] = True
+    return np.flatnonzero(kept)
 
 
 def _spikes(heights: NDArray[np.float64], limit: int) -> Indices:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,11 @@ class TrackValues:
     values: Floats
     sampled: bool
 
+    @cached_property
+    def in_range(self) -> list[bool]:
+        """By row, whether it has a value in the range."""
+        return list(np.isfinite(self.values[:, self.start :]).any(axis=1).tolist())
+
 
 class History(NamedTuple):
     """One series' values, and their places among its track's runs."""
@@ -67,6 +73,8 @@ class History(NamedTuple):
     values: Floats
 
     def in_range(self) -> "History":
+        if not self.track.start:
+            return self
         first = np.searchsorted(self.places, self.track.start)
         return History(self.track, self.places[first:], self.values[first:])
 
@@ -92,6 +100,8 @@ class PageData:
         anchors = [position for position in self.baselines.values() if position is not None]
         self.tracks = _read_tracks(wanted, view, anchors)
         self._histories: dict[int, History] = {}
+        self.changes: dict[tuple[int, int | None], tuple[float | None, float | None]] = {}
+        """By series id and baseline, for the next grid that has the same series."""
         grids = (self.selection(panel).series for panel in panels if panel.kind == "grid")
         self.steps = _read_steps({series.id for own in grids for series in own})
 
@@ -107,8 +117,8 @@ class PageData:
         return self._histories[series.id]
 
     def has_results(self, series: SeriesInfo) -> bool:
-        history = self.history(series)
-        return bool(len(history.places) and history.places[-1] >= history.track.start)
+        track = self.tracks[series.track]
+        return track.in_range[track.rows[series.id]]
 
 
 def matching_series(project: Project, wanted: Search) -> QuerySet[Series]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import takewhile
+from operator import attrgetter
 
 from perfdb.results.series_search import SeriesInfo, param_values, shared_params
 
@@ -19,13 +20,13 @@ class Labels:
         """`axes` are the params that the chart shows in another way. A `short` label leaves out
         the path that all names start with, and the key of a value such as `float32`."""
         self.first = series[0]
-        self.varying = {name for name in FIELDS if len({getattr(s, name) for s in series}) > 1}
+        self.varying = {name for name in FIELDS if len(set(map(attrgetter(name), series))) > 1}
         self.shared = {k: v for k, v in shared_params(series).items() if k not in axes}
         self.left_out = {*self.shared, *axes}
         one_way = self.first.better and len({each.better for each in series}) == 1
         self.direction = f"{self.first.better} is better" if one_way else ""
         self.bare = _words_of_one_param(series) if short else set()
-        names = [each.name for each in series] if short and "name" in self.varying else []
+        names = {each.name for each in series} if short else ()
         self.prefix = _shared_path(names)
 
     def of(self, series: SeriesInfo, *, params: bool = True, version: bool = True) -> str:
@@ -54,9 +55,9 @@ class Labels:
         return "" if field in self.varying else str(getattr(self.first, field))
 
 
-def _shared_path(names: Sequence[str]) -> str:
+def _shared_path(names: Collection[str]) -> str:
     """Such as `tests/parser.py::`."""
-    paths = [PATH_BREAK.split(name)[:-1] for name in set(names)]
+    paths = [PATH_BREAK.split(name)[:-1] for name in names if len(names) > 1]
     shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))
     return "".join(parts[0] for parts in shared)
 

@@ -74,26 +74,34 @@ def geomean_line(
     for each, sign in zip(series, signs_of(series), strict=True):
         by_track[each.track].append((data.tracks[each.track].rows[each.id], sign))
     runs: list[ChartRun] = []
-    steps, joined, last = [], [], []
+    steps, joined, times, last = [], [], [], []
     for track_id, own in by_track.items():
         track, (rows, signs) = data.tracks[track_id], np.array(own).T
         values = track.values[rows]
-        measured = np.flatnonzero((values > 0).any(axis=0))
+        positive = values > 0
+        measured = np.flatnonzero(positive.any(axis=0))
         if not len(measured):
             continue
-        logs = np.log(np.where(values > 0, values, np.nan)[:, measured]) * signs[:, None]
-        logs = fill_gaps(logs) if np.isnan(logs).any() else logs
+        if positive.all():
+            logs = np.log(values) * signs[:, None]
+            steps.append(np.diff(logs.sum(axis=0), prepend=logs[:, 0].sum()))
+            joined.append(len(own) * (measured == 0))
+        else:
+            logs = fill_gaps(
+                np.log(np.where(positive, values, np.nan)[:, measured]) * signs[:, None]
+            )
+            steps.append(np.append(0, np.nansum(np.diff(logs, axis=1), axis=0)))
+            joined.append(np.diff(np.isfinite(logs).sum(axis=0), prepend=0))
         runs += [track.runs[place] for place in measured.tolist()]
-        steps.append(np.append(0, np.nansum(np.diff(logs, axis=1), axis=0)))
-        joined.append(np.diff(np.isfinite(logs).sum(axis=0), prepend=0))
+        times.append(track.positions[measured])
         last.append(logs[:, -1])
     if not runs:
         return None
-    order = np.array(sorted(range(len(runs)), key=runs.__getitem__))
+    order = np.argsort(np.concatenate(times), kind="stable")
     new = np.concatenate(joined)[order]
     totals = np.cumsum(np.concatenate(steps)[order] / np.maximum(np.cumsum(new) - new, 1))
     means: Floats = np.exp((totals - totals[-1] + np.nanmean(np.concatenate(last))).clip(-300, 300))
-    positions = np.array([run.position for run in runs])[order]
+    positions = np.concatenate(times)[order]
     since = data.view.positions()[0]
     shown = np.arange(0 if since is None else np.searchsorted(positions, since), len(runs))
     if len(by_track) > 1:
@@ -114,12 +122,9 @@ def shift_of(data: PageData, series: Sequence[SeriesInfo], baseline: int | None)
     """
     changes, detected, directions = [], [], set()
     for each, sign in zip(series, signs_of(series), strict=True):
-        if not (levels := _levels(data.history(each), baseline)):
-            continue
-        before, after, start, end = levels
-        steps = [step for step in data.steps.get(each.id, ()) if start < step.position <= end]
-        change = relative_change(before, after)
-        found = relative_change(before, before + sum(step.after - step.before for step in steps))
+        if (each.id, baseline) not in data.changes:
+            data.changes[each.id, baseline] = _changes(data, each, baseline)
+        change, found = data.changes[each.id, baseline]
         if change is None or found is None or (len(series) > 1 and change <= -1):
             continue
         if len(series) > 1:
@@ -133,6 +138,18 @@ def shift_of(data: PageData, series: Sequence[SeriesInfo], baseline: int | None)
     if mean and directions != {None} and fmean(detected) / mean >= MIN_EXPLAINED:
         verdict = "worse" if (mean > 0) == ("lower" in directions) else "better"
     return Shift(mean if len(series) == 1 else math.expm1(mean), verdict)
+
+
+def _changes(
+    data: PageData, series: SeriesInfo, baseline: int | None
+) -> tuple[float | None, float | None]:
+    """As measured, and as the detector found it."""
+    if not (levels := _levels(data.history(series), baseline)):
+        return None, None
+    before, after, start, end = levels
+    steps = [step for step in data.steps.get(series.id, ()) if start < step.position <= end]
+    detected = before + sum(step.after - step.before for step in steps)
+    return relative_change(before, after), relative_change(before, detected)
 
 
 def _levels(history: History, baseline: int | None) -> tuple[float, float, int, int] | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
@@ -66,16 +67,15 @@ def with_params(series: QuerySet[Series], params: Iterable[str]) -> QuerySet[Ser
 def param_values(series: Iterable[SeriesInfo]) -> dict[str, list[str]]:
     """Each param's values, in order."""
     values = defaultdict(set)
-    for each in series:
-        for key, value in each.params.items():
-            values[key].add(value)
+    for key, value in set(chain.from_iterable(each.params.items() for each in series)):
+        values[key].add(value)
     return {key: sorted(values[key], key=param_order) for key in sorted(values)}
 
 
 def shared_params(series: Sequence[SeriesInfo]) -> dict[str, str]:
     """Those that all the series have, with one value."""
-    shared = set(series[0].params.items()) if series else set()
-    return dict(sorted(shared.intersection(*(each.params.items() for each in series))))
+    first = sorted(series[0].params.items()) if series else []
+    return {key: text for key, text in first if all(s.params.get(key) == text for s in series)}
 
 
 def ordered_metrics(series: Iterable[SeriesInfo]) -> list[str]:

@@ -174,3 +174,9 @@ def test_users_text_stays_text_in_pages_and_images(api, admin, query):
 def test_labels_leave_out_the_path_that_all_names_share(api, admin):
     api.post_run(run(1, {"tests/io.py::read": 1, "tests/io.py::read_all[1.5]": 1}))
     assert [row["label"] for row in chart_rows(admin, "kind=grid")] == ["read", "read_all[1.5]"]
+
+
+@pytest.mark.parametrize("first", ["0001-01-01T00:00Z", "2019-12-31T00:00Z", "2025-01-01T01:58Z"])
+def test_any_span_of_time_has_a_few_dates_on_its_axis(api, admin, first):
+    api.post_run([run(1, 1.0, commit=commit(1) | {"time": first}), run(2, 1.0)])
+    assert 1 <= admin.get("/p/demo/chart/").text.count('<text class="x') <= 6
