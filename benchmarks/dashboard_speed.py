@@ -2,7 +2,7 @@
 
     python -m benchmarks.dashboard_speed FOLDER
 
-The results are stored in FOLDER on the first run, which takes some minutes.
+The results are stored in FOLDER on the first run, which takes about a minute.
 """
 
 import shutil

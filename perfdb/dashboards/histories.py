@@ -60,9 +60,9 @@ class TrackValues:
     sampled: bool
 
     @cached_property
-    def in_range(self) -> list[bool]:
+    def in_range(self) -> NDArray[np.bool_]:
         """By row, whether it has a value in the range."""
-        return list(np.isfinite(self.values[:, self.start :]).any(axis=1).tolist())
+        return np.asarray(np.isfinite(self.values[:, self.start :]).any(axis=1))
 
 
 class History(NamedTuple):
@@ -118,7 +118,7 @@ class PageData:
 
     def has_results(self, series: SeriesInfo) -> bool:
         track = self.tracks[series.track]
-        return track.in_range[track.rows[series.id]]
+        return bool(track.in_range[track.rows[series.id]])
 
 
 def matching_series(project: Project, wanted: Search) -> QuerySet[Series]:

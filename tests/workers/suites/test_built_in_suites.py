@@ -2,6 +2,7 @@ from importlib import metadata
 
 import pytest
 
+from perfdb.dashboards import torch_suites
 from perfdb.measure.codec import dump_json, load_json, to_document
 from perfdb.measure.errors import InvalidInput, PerfdbError
 from perfdb.measure.job_specs import BUILT_IN_SUITES, SuiteSpec
@@ -27,6 +28,15 @@ def test_smoke_size_measures_every_family(suite, tmp_path, brief):
     assert all(each.value > 0 and len(each.samples) > 1 for each in times)
     for family in FAMILIES[suite].split():
         assert any(each.name.startswith(family) for each in times), family
+    for panel in (each for each in torch_suites.PANELS if each.x and each.suite == suite):
+        wanted = {tuple(param.split("=")) for param in panel.params}
+        drawn = [
+            each.params[panel.x]
+            for each in flat.measurements
+            if each.name.startswith(panel.name or panel.q) and wanted <= each.params.items()
+            if each.metric == (panel.metric or "wall_time")
+        ]
+        assert len(set(drawn)) > 1, panel.title
     assert document.commit.id.startswith(metadata.version("torch"))
     assert (document.commit.time, document.commit.parents, document.branch) == (None, [], None)
     assert (document.suite, document.environment) == (suite, None)
