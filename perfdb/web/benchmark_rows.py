@@ -137,5 +137,6 @@ def _lead(series: Sequence[SeriesInfo], change: Change | None) -> SeriesInfo:
 def _span(series: Sequence[SeriesInfo]) -> str:
     values = [each.latest for each in series if each.latest is not None]
     ends = [format_value(end(values), series[0].unit) for end in (min, max) if values]
-    # On a phone it wraps between its ends.
-    return " – ".join(end.replace(" ", "\N{NO-BREAK SPACE}") for end in dict.fromkeys(ends)) or "–"
+    # On a phone it wraps after the dash, and nowhere else.
+    text = " –\n".join(dict.fromkeys(ends)) or "–"
+    return text.replace(" ", "\N{NO-BREAK SPACE}").replace("\n", " ")

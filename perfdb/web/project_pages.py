@@ -79,7 +79,7 @@ def project_page(
                 else:
                     messages.error(request, f"Nothing was changed: {error}")
                     own = request.path if read else urljoin(request.path, form_page)
-                    home = own if is_valid_path(own) else reverse("web:overview", args=[slug])
+                    home = own if is_valid_path(own) else reverse("web:plain-overview", args=[slug])
                     response = _show_again(request, _next_path(request, slug) or home)
                 response.status_code = 409 if isinstance(error, Conflict) else 400
             patch_cache_control(response, private=True, no_cache=True)

@@ -13,7 +13,7 @@ from tests.support.side_by_side import measured, post_in_turns
 
 LISTS = ("runs", "series", "alerts", "jobs", "schedules", "notices", "workers", "members")
 LISTS += ("experiments", "rules", "exclusions", "subscriptions")
-LISTS += ("acceptances", "repositories", "backfills", "tokens", "dashboards", "annotations")
+LISTS += ("acceptances", "repositories", "backfills", "annotations", "dashboards", "tokens")
 IDS = re.compile(
     r"(.*_)?(ids?|url|runs?|series|alert|job|slot|backfill|schedule|worker|into|revoked_at)"
 )
