@@ -26,6 +26,7 @@ NAMES = "on LEAK-run.corp.lan, leak-worker_2 and 10.1.2.3 by <ann@leak.example>"
 TEXT = f"seen {NAMES}\nleak-log"
 LEAK = re.compile(r"leak|corp\.lan|10\.1\.2\.3", re.IGNORECASE)
 
+NOT_JSON = ("chart", "runs-test", "results", "report-markdown")
 TABLES = {
     "overview": ("trends", "movers"),
     "alerts": ("",),
@@ -38,6 +39,8 @@ TABLES = {
     "run": ("results", "failures"),
     "comparison": ("rows", "failed", "missing", "new", "skipped"),
     "compare": ("rows", "failed", "skipped"),
+    "report": ("moves", "improvements", "regressions"),
+    "health": ("",),
     "fleet": ("jobs", "workers", "schedules"),
 }
 # Every route that gives a signed-out visitor a 200. A new one fails the walk until it is added.
@@ -53,6 +56,7 @@ OPEN_ROUTES = {
         for name in ("plain-overview", "dashboards", "dashboard", "benchmark", "chart")
     ),
     *("api:dashboards-list", "api:dashboards-detail"),
+    *("api:compare-sides", "api:report", "api:report-markdown", "api:health", "api:tags-list"),
     *("web:projects", "web:sign-in", "web:reset-password", "web:set-password"),
     *("account_login", "account_reset_password_from_key"),
     *("api:schema", "api:docs", "healthz", "readyz", "metrics"),
@@ -110,6 +114,7 @@ def ids(api, project):
     api.send(f"runs/{candidate}/accept/", {"reason": NAMES})
     api.send("exclusions/", {"run_ids": [runs[0]["id"]], "reason": "leak-unknown"})
     api.send("rules/", {"pattern": "half*", "mute": True, "reason": NAMES})
+    api.send("tags/", {"name": "v1", "commit": "c10"})
     api.send("subscriptions/", {"email": "ann@leak.example"})
     note = api.send("annotations/", {"text": NAMES, "commit": "c13"})["id"]
     project.annotations.update(actor="ann@leak.example")
@@ -165,6 +170,7 @@ def addresses(name, arguments, ids):
         path = reverse(name, kwargs={each: values.get(each, "x") for each in arguments})
         path += "?before=c10&after=c20&" if page == "compare" else "?"
         path += "suite=suite&name=bench&" if page == "benchmark" else ""
+        path += "period=all-time&" if page.startswith("report") else ""
         yield path
         for panel in (1, 2, 3) if page == "dashboard" else ():
             yield from (f"{path}panel={panel}&format={kind}" for kind in ("csv", "svg", "points"))
@@ -200,9 +206,7 @@ def test_the_api_hides_nothing_else_from_the_public(api, ids):
     for name, arguments in routes():
         if name.startswith("api:") and name in OPEN_ROUTES and "slug" in arguments:
             for path in addresses(name, arguments, ids):
-                if resolve(path.partition("?")[0]).url_name.startswith(
-                    ("chart", "runs-test", "results")
-                ):
+                if resolve(path.partition("?")[0]).url_name.startswith(NOT_JSON):
                     continue
                 hidden |= hidden_fields(api.get(path), Client().get(path).json())
     # The assignee, the trail's text that names them, and the actors are nothing but addresses here.

@@ -5,7 +5,7 @@ from itertools import chain
 from urllib.parse import urlencode
 
 from csp.decorators import csp_update
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -15,7 +15,7 @@ from perfdb.alerts.merge_and_archive import merge_series, set_archived, undo_ser
 from perfdb.alerts.queries import current_changes
 from perfdb.dashboards.editing import panel_of
 from perfdb.measure.errors import InvalidInput
-from perfdb.projects.access import Access, Can
+from perfdb.projects.access import Can
 from perfdb.projects.links import absolute
 from perfdb.results.adjusted_values import has_adjustment
 from perfdb.results.history import included_results, search, tracked_series
@@ -23,6 +23,7 @@ from perfdb.results.models import HISTORY_ORDER, Result, Series
 from perfdb.results.packing import unpack_floats
 from perfdb.results.paging import by_key
 from perfdb.results.public_fields import PublicFilter
+from perfdb.results.related_series import related_series
 from perfdb.results.run_windows import TrackWindow, read_track_windows
 from perfdb.web import chart_data, downloads, query_params
 from perfdb.web.dashboard_forms import panel_query
@@ -69,9 +70,7 @@ def series(request: ProjectRequest, pk: int) -> HttpResponseBase:
 
     (runs,) = read_track_windows([TrackWindow(found.track_id, RECENT_RUNS)]).values()
     recent = Result.objects.filter(series=found, run__in=runs).select_related("run__revision")
-    relatives = _related_series(request.access, found).exclude(
-        pk__in=[each.pk for each in overlays]
-    )
+    relatives = [each for each in related_series(project, found) if each not in overlays]
     image = absolute(reverse("api:chart-svg", args=[project.slug, pk]))
     log = query_params.choice(request, "scale", ("linear", "log")) == "log"
     own_adjustment = has_adjustment(found)
@@ -176,15 +175,3 @@ def _moved(request: ProjectRequest, main: Series, overlays: list[Series]) -> Htt
     query = request.GET.copy()
     query.setlist("overlay", [str(each.pk) for each in overlays])
     return redirect(reverse("web:series", args=[request.project.slug, main.pk], query=query))
-
-
-def _related_series(access: Access, main: Series) -> QuerySet[Series]:
-    """The same case elsewhere, and then the same benchmark with other params."""
-    same = tracked_series(access.project).filter(
-        Q(key=main.key) | Q(track=main.track_id, name=main.name, metric=main.metric),
-        track__suite=main.track.suite,
-        unit=main.unit,
-        archived=False,
-    )
-    elsewhere = same.exclude(pk=main.pk).alias(here=Q(track=main.track_id))
-    return elsewhere.order_by("here", "track__environment", "sort_key")
