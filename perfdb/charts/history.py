@@ -24,7 +24,7 @@ MAX_DOTS = 200
 MAX_LABELS = 8
 
 # matplotlib's layout and text code is not thread-safe, even without pyplot.
-_drawing = threading.Lock()
+drawing_lock = threading.Lock()
 
 
 class Mark(NamedTuple):
@@ -73,15 +73,15 @@ def draw(chart: HistoryChart, kind: Literal["png", "svg"], *, log: bool = False)
     # Imported here, as it adds half a second and 40 MB to every process that loads it.
     from matplotlib.figure import Figure
 
-    with _drawing, warnings.catch_warnings():
+    with drawing_lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(8, 3.4), dpi=130, layout="constrained")
         axes = figure.subplots()
         _plot(axes, chart, log)
         note = f"{chart.subtitle} · {chart.better} is better" if chart.better else chart.subtitle
-        axes.set_title(_cut(note, 110), loc="left", size=8.5, color=FAINT, parse_math=False)
+        axes.set_title(cut(note, 110), loc="left", size=8.5, color=FAINT, parse_math=False)
         figure.suptitle(
-            _cut(chart.title, 85), x=0.008, ha="left", size=10.5, color=INK, parse_math=False
+            cut(chart.title, 85), x=0.008, ha="left", size=10.5, color=INK, parse_math=False
         )
         axes.set_xlabel(chart.caption, loc="left", size=8, color=FAINT, parse_math=False)
         image = io.BytesIO()
@@ -121,9 +121,9 @@ def _plot(axes: "Axes", chart: HistoryChart, log: bool) -> None:
     axes.set_xlim(first - pad, max(first, last) + pad)
 
     ticks = np.unique(np.linspace(first, last, min(last - first + 1, 6)).round().astype(int))
-    texts = ["\n".join(_cut(line, 16) for line in chart.labels[tick]) for tick in ticks]
+    texts = ["\n".join(cut(line, 16) for line in chart.labels[tick]) for tick in ticks]
     axes.set_xticks(ticks, texts, parse_math=False)
-    axes.set_ylabel(_cut(unit, 30), color=FAINT, size=9, parse_math=False)
+    axes.set_ylabel(cut(unit, 30), color=FAINT, size=9, parse_math=False)
     axes.tick_params(colors=FAINT, labelsize=8, length=0, which="both")
     axes.grid(axis="y", color="#e6e9f0", lw=0.8)
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -136,7 +136,7 @@ def _add_legend(axes: "Axes", names: Sequence[str]) -> None:
         axes.lines, ["name"] * len(names), loc="outside lower left", ncols=3, frameon=False
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=_cut(name, 38), size=8, color=FAINT, parse_math=False)
+        text.set(text=cut(name, 38), size=8, color=FAINT, parse_math=False)
 
 
 def _draw_levels(axes: "Axes", marks: Sequence[Mark], places: list[int], divisor: float) -> None:
@@ -155,7 +155,7 @@ def _mark_notes(axes: "Axes", notes: Sequence[Note], first: int, last: int) -> N
         axes.plot(xs, [0] * len(xs), symbol, color=colour, ms=4, transform=bottom, clip_on=False)
     rows: list[list[tuple[float, float]]] = [[], []]
     for note in sorted(notes, key=lambda note: (list(NOTE_STYLES).index(note.kind), -note.place)):
-        text, late = _cut(note.text.partition("\n")[0], 36), note.place > first + 0.7 * span
+        text, late = cut(note.text.partition("\n")[0], 36), note.place > first + 0.7 * span
         width = (len(text) + 2) * span / LETTERS_ACROSS
         left = note.place - width * late
         free = (row for row in rows if all(b < left or a > left + width for a, b in row))
@@ -188,7 +188,7 @@ def _mark_changes(axes: "Axes", marks: Sequence[Mark], first: int, last: int) ->
         late = mark.place > first + 0.8 * (last - first)
         words = {True: " worse", False: " better", None: ""}[mark.worse]
         axes.annotate(
-            f"{_cut(mark.text, 20)}{words}",
+            f"{cut(mark.text, 20)}{words}",
             (mark.place - 0.5, 0.98 - 0.07 * (row % 2)),
             xycoords=top,
             xytext=(-4 if late else 4, 0),
@@ -202,7 +202,7 @@ def _mark_changes(axes: "Axes", marks: Sequence[Mark], first: int, last: int) ->
         )
 
 
-def _cut(text: str, length: int) -> str:
+def cut(text: str, length: int) -> str:
     # Control characters are not allowed in XML, and a newline would upset the layout.
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
     return printable if len(printable) <= length else printable[: length - 1] + "…"
