@@ -1,12 +1,16 @@
 """Queries that read alerts for the API, the pages and email."""
 
-from django.db.models import Case, Exists, F, OuterRef, Prefetch, Q, QuerySet, When
+from collections.abc import Sequence
+
+from django.db.models import Case, Count, Exists, F, OuterRef, Prefetch, Q, QuerySet, When, Window
+from django.db.models.functions import RowNumber
 
 from perfdb.alerts.models import Alert, Change, Experiment, TrailEntry
-from perfdb.alerts.size_and_rank import as_fraction, change_ratio
+from perfdb.alerts.size_and_rank import as_fraction, change_ratio, log_ratio_in_sql
 from perfdb.charts.history import Mark
 from perfdb.jobs.models import Backfill
 from perfdb.projects.models import Project
+from perfdb.results.bulk import among
 from perfdb.results.gate.sides import pooled_with
 from perfdb.results.history import read_systems
 from perfdb.results.models import Revision, Run, Series
@@ -68,6 +72,28 @@ def worst_changes(alert: Alert) -> list[Change]:
         alert.changes.all(),
         key=lambda change: (change.pk != alert.worst_id, change.recovered, -change_ratio(change)),
     )
+
+
+def worst_first(changes: QuerySet[Change]) -> QuerySet[Change]:
+    """Those that belong in their alerts, each with its `place` there, as in `worst_changes`."""
+    is_worst = Case(When(alert__worst=F("pk"), then=0), default=1)
+    order = [is_worst.asc(), F("recovered").asc(), log_ratio_in_sql().desc(), F("pk").asc()]
+    place = Window(RowNumber(), partition_by="alert", order_by=order)
+    return changes.filter(is_regression=True).annotate(place=place).order_by("place")
+
+
+def first_changes(alerts: Sequence[Alert], limit: int) -> dict[int, tuple[list[Change], int]]:
+    """By alert id, its worst changes and the number of all. No others are loaded."""
+    ranked = worst_first(Change.objects.filter(among("alert", [alert.pk for alert in alerts])))
+    ranked = ranked.annotate(total=Window(Count("pk"), partition_by="alert"))
+    rows = list(ranked.filter(place__lte=limit).values_list("pk", "alert", "total", "place"))
+    wanted = Change.objects.filter(among("id", [row[0] for row in rows]))
+    changes = {each.pk: each for each in wanted.select_related("series__track", "series__summary")}
+    found: dict[int, tuple[list[Change], int]] = {}
+    for pk, alert, total, _ in rows:
+        if pk in changes:
+            found.setdefault(alert, ([], total))[0].append(changes[pk])
+    return found
 
 
 def title(alert: Alert) -> str:

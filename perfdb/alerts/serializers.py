@@ -12,6 +12,8 @@ from perfdb.alerts.models import Alert, Change
 from perfdb.projects.links import page_url
 from perfdb.results.annotations import Marker
 
+MAX_CHANGES = 200
+
 
 class ChangeSerializer(serializers.ModelSerializer[Change]):
     name = serializers.CharField(source="series.name")
@@ -60,7 +62,10 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
     assignee = serializers.CharField(allow_null=True)
     commit_time = serializers.DateTimeField(allow_null=True, help_text="Of `first_bad`.")
     annotations = serializers.SerializerMethodField(help_text="The notes and tags in its range.")
-    changes = serializers.SerializerMethodField()
+    changes = serializers.SerializerMethodField(
+        help_text=f"The worst {MAX_CHANGES}. `alerts/ID/changes/` pages through all of them."
+    )
+    change_count = serializers.SerializerMethodField(help_text="Also those not in `changes`.")
 
     class Meta:
         model = Alert
@@ -69,7 +74,8 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
             *("last_good", "first_bad", "commit_time", "annotations"),
             *("last_good_run", "first_bad_run", "same_revision"),
             *("size", "present_size", "breadth", "recovered"),
-            *("assignee", "link", "withdrawn", "merged_into", "created_at", "changes"),
+            *("assignee", "link", "withdrawn", "merged_into", "created_at"),
+            *("change_count", "changes"),
         ]
 
     def get_url(self, alert: Alert) -> str:
@@ -92,12 +98,22 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
         return MarkerSerializer(self._markers[alert.pk], many=True).data  # type: ignore[arg-type]
 
     @cached_property
-    def _markers(self) -> dict[int, list[Marker]]:
-        """For a whole page of alerts at once."""
+    def _alerts(self) -> list[Alert]:
+        """A whole page of alerts is read at once."""
         given: Any = self.root.instance
-        alerts = [given] if isinstance(given, Alert) else list(given)
-        return coinciding(alerts[0].project, alerts)
+        return [given] if isinstance(given, Alert) else list(given)
+
+    @cached_property
+    def _markers(self) -> dict[int, list[Marker]]:
+        return coinciding(self._alerts[0].project, self._alerts)
+
+    @cached_property
+    def _changes(self) -> dict[int, tuple[list[Change], int]]:
+        return queries.first_changes(self._alerts, MAX_CHANGES)
+
+    def get_change_count(self, alert: Alert) -> int:
+        return self._changes.get(alert.pk, ([], 0))[1]
 
     @extend_schema_field(ChangeSerializer(many=True))
     def get_changes(self, alert: Alert) -> Any:
-        return ChangeSerializer(queries.worst_changes(alert), many=True).data
+        return ChangeSerializer(self._changes.get(alert.pk, ([], 0))[0], many=True).data

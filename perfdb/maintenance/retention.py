@@ -6,7 +6,7 @@ transactions, and leaves the rest to the next.
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from django.contrib.sessions.models import Session
 from django.db.models import Q, QuerySet
@@ -15,16 +15,19 @@ from django.utils import timezone
 from perfdb.events.models import Event
 from perfdb.jobs.models import Job, JobOutput
 from perfdb.maintenance.models import RetentionProgress
+from perfdb.maintenance.short_locks import ShortLocks
+from perfdb.maintenance.unused_revisions import delete_unused_revisions
 from perfdb.notify.models import Delivery
-from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results.assign_series import delete_unused_series
 from perfdb.results.bulk import among, batched
 from perfdb.results.models import Result, Run, RunDetail, RunValues
-from perfdb.results.packing import unpack_ids
+from perfdb.results.packing import pack_values, unpack_ids, unpack_values
 
 MAX_RUNS = 200
 MAX_RESULTS = 100_000
+# In one hold of the project's lock.
+RESULTS_AT_ONCE = 2_000
 KEEP_EVENTS = timedelta(days=90)
 MAX_EVENTS = 1000
 
@@ -53,20 +56,43 @@ def _delete_old_events(cutoff: datetime) -> None:
 def _delete_candidates(project: Project, cutoff: datetime) -> None:
     tracks = project.tracks.filter(branch="")
     old = Run.objects.filter(track__in=tracks, received_at__lt=cutoff)
-    for run in _limit_batch(old.order_by("id")):
-        with locked(project.pk):
-            ids = _series_ids(run)
-            Result.objects.filter(among("series", ids), run=run).delete()
-            run.delete()
-            delete_unused_series(run.track_id, ids)
+    runs, locks = _limit_batch(old.order_by("id")), ShortLocks(project.pk)
+    for run in runs:
+        done = False
+        while not done:
+            with locks.take():
+                # Its branch may have been tracked since, or its environment merged.
+                still = project.runs.filter(pk=run.pk, track__branch="").first()
+                done = still is None or _delete_part(still)
+    if runs:
+        delete_unused_revisions(project, locks)
+
+
+def _delete_part(run: Run) -> bool:
+    """Whether it is gone. A large run loses its results in parts, and is a whole run in between."""
+    packed = RunValues.objects.filter(run=run)
+    values = unpack_values(*packed.values_list("series_ids", "numbers").first() or (b"", b""))
+    ids = list(values)[-RESULTS_AT_ONCE:]
+    Result.objects.filter(among("series", ids), run=run).delete()
+    delete_unused_series(run.track_id, ids)
+    if left := dict(islice(values.items(), len(values) - len(ids))):
+        packed.update(**pack_values(left))
+        Run.objects.filter(pk=run.pk).update(result_count=len(left))
+    else:
+        run.delete()
+    return not left
 
 
 def _drop_samples(project: Project, cutoff: datetime) -> None:
+    locks = ShortLocks(project.pk)
     for run in _unprocessed_runs(project, "samples", cutoff):
-        with locked(project.pk):
-            results = Result.objects.filter(among("series", _series_ids(run)), run=run)
-            results.filter(samples__isnull=False).update(samples=None)
-            RetentionProgress.objects.filter(pk=project.pk).update(samples=run.pk)
+        for start in range(0, run.result_count or 1, RESULTS_AT_ONCE):
+            with locks.take():
+                ids = _series_ids(run)[start : start + RESULTS_AT_ONCE]
+                results = Result.objects.filter(among("series", ids), run=run)
+                results.filter(samples__isnull=False).update(samples=None)
+                if start + RESULTS_AT_ONCE >= run.result_count:
+                    RetentionProgress.objects.filter(pk=project.pk).update(samples=run.pk)
 
 
 def _drop_logs(project: Project, cutoff: datetime) -> None:

@@ -59,6 +59,9 @@ class Project(models.Model):
         help_text="What workers may build and run, unasked, to prove a candidate's verdict. "
         "Whoever can push that code can run anything on the workers.",
     )
+    key_rules_version = models.IntegerField(
+        default=0, editable=False, help_text="Raised with each change. At 0, uploads read no rules."
+    )
     keep_samples_days = days_kept("Older results keep their values, and lose their samples.")
     keep_logs_days = days_kept("Older logs and traces are deleted.")
     keep_candidates_days = days_kept("Older candidate runs are deleted.")

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, ForeignKey, ForeignObjectRel, OuterRef
 from msgspec import Struct
 
 from perfdb.measure.display import format_case, natural_key
@@ -73,9 +74,21 @@ def look_up_series(runs: Sequence[TrackRun]) -> list[list[int] | None]:
 def delete_unused_series(track_id: int, series_ids: Iterable[int]) -> None:
     measured = Exists(Result.objects.filter(series=OuterRef("pk")))
     unused = Series.objects.filter(among("id", series_ids), ~measured, changes=None, aliases=None)
-    if deleted := unused.delete()[1].get(Series._meta.label, 0):
-        Track.objects.filter(pk=track_id).update(series_count=F("series_count") - deleted)
-        series_cache.clear([track_id])
+    if not (ids := list(unused.values_list("id", flat=True))):
+        return
+    # Django's own cascade would load every series, and ask for its dependants in small batches.
+    for key in series_relations():
+        key.model._base_manager.filter(among(key.name, ids)).delete()
+    Series.objects.filter(among("id", ids))._raw_delete(unused.db)
+    Track.objects.filter(pk=track_id).update(series_count=F("series_count") - len(ids))
+    series_cache.clear([track_id])
+
+
+def series_relations() -> "list[ForeignKey[Any, Any]]":
+    """The keys by which rows other than results name a series."""
+    related = Series._meta.get_fields(include_hidden=True)
+    keys = [each.field for each in related if isinstance(each, ForeignObjectRel)]
+    return [key for key in keys if isinstance(key, ForeignKey) and key.model is not Result]
 
 
 def _assign(parsed: ParsedRun, found: list[StoredSeries]) -> bool:
@@ -109,6 +122,8 @@ def _find_series(project: Project, runs: list[TrackRun]) -> list[list[StoredSeri
         _warn_of_new_units(known, runs, names)
         _add_to_series_counts(project, Counter(track for track, _, _ in new))
         Series.objects.bulk_create(new.values(), batch_size=20_000)
+        for parsed, own in zip(parsed_runs, names, strict=True):
+            parsed.created_series = not new.keys().isdisjoint(own)
         known |= {name: StoredSeries(made.pk, made.unit, made.better) for name, made in new.items()}
     found = [list(map(known.__getitem__, own)) for own in names]
     restore_ended([series.id for own in found for series in own if series.ended])

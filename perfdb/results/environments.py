@@ -16,8 +16,9 @@ from perfdb.projects.models import Project
 from perfdb.results import series_cache
 from perfdb.results.assign_series import delete_unused_series
 from perfdb.results.bulk import among, batched
-from perfdb.results.models import EnvironmentMerge, Run, Series, Track
+from perfdb.results.models import Churn, EnvironmentMerge, Run, Series, Track
 from perfdb.results.move_runs import MAX_RESULTS_AT_ONCE, move_run_results
+from perfdb.results.patterns import fits
 from perfdb.results.reanalysis import reanalyze
 from perfdb.results.tracks import get_or_create_tracks, is_history, suite_and_environment
 
@@ -29,9 +30,16 @@ class Merges:
 
     def __init__(self, project: Project) -> None:
         in_force = project.environment_merges.filter(undone_at=None)
-        self.into = dict(in_force.values_list("environment", "into"))
+        rows = list(in_force.order_by("id").values_list("environment", "into", "is_pattern"))
+        self.into = {name: into for name, into, is_pattern in rows if not is_pattern}
+        self.patterns = {name: into for name, into, is_pattern in rows if is_pattern}
+        self.targets = {into for _, into, _ in rows}
 
     def resolve(self, environment: str) -> str:
+        """A pattern passes over the names that a merge gives, so that none leads in a circle."""
+        if environment not in self.into and environment not in self.targets:
+            found = (into for each, into in self.patterns.items() if fits(each, environment))
+            environment = next(found, environment)
         for _ in self.into:
             if environment not in self.into:
                 break
@@ -44,10 +52,11 @@ def merge_environments(merge: EnvironmentMerge) -> EnvironmentMerge:
     merge.environment, merge.into = merge.environment.strip(), merge.into.strip()
     with locked(merge.project_id) as project:
         merges = Merges(project)
-        if merge.environment in merges.into:
-            reason = f"it was merged into {merges.into[merge.environment]!r} already"
-            raise InvalidInput(reason, "environment")
-        if not project.tracks.filter(environment=merge.environment).exists():
+        if into := (merges.into | merges.patterns).get(merge.environment):
+            raise InvalidInput(f"it was merged into {into!r} already", "environment")
+        exists = project.tracks.filter(environment=merge.environment).exists()
+        merge.is_pattern = not exists and bool(set(merge.environment) & set("*?"))
+        if not _sources(project, merge):
             raise InvalidInput("the project has no runs in this environment", "environment")
         if merge.into == merge.environment:
             raise InvalidInput("an environment cannot be merged into itself", "into")
@@ -60,7 +69,7 @@ def merge_environments(merge: EnvironmentMerge) -> EnvironmentMerge:
 def undo_merge(merge: EnvironmentMerge) -> None:
     """The row stays, so that an import does not merge the two again."""
     with locked(merge.project_id) as project:
-        filed_under = Merges(project).resolve(merge.environment)
+        filed_under = Merges(project).resolve(merge.into)
         in_force = project.environment_merges.filter(pk=merge.pk, undone_at=None)
         if in_force.update(undone_at=timezone.now()):
             _refile(project, filed_under)
@@ -88,12 +97,24 @@ def continue_environments(project: Project, documents: Sequence[RunDocument]) ->
 
 
 def _apply(project: Project, merge: EnvironmentMerge) -> None:
+    sources = _sources(project, merge) if merge.is_pattern else [merge.environment]
     merge.save()
-    own = project.runs.filter(track__environment=merge.environment, uploaded_environment="")
-    own.update(uploaded_environment=merge.environment)
-    _refile(project, merge.environment)
-    into = Merges(project).resolve(merge.environment)
-    project.acceptances.filter(environment=merge.environment).update(environment=into)
+    for name in sources:
+        own = Run.objects.filter(track__in=project.tracks.filter(environment=name))
+        own.filter(uploaded_environment="").update(uploaded_environment=name)
+        _refile(project, name)
+    into = Merges(project).resolve(merge.into)
+    project.acceptances.filter(among("environment", sources)).update(environment=into)
+    project.churn.filter(among("example", sources), kind=Churn.Kind.ENVIRONMENT).delete()
+
+
+def _sources(project: Project, merge: EnvironmentMerge) -> list[str]:
+    """The environments with runs that it names, oldest first."""
+    names = dict.fromkeys(project.tracks.order_by("id").values_list("environment", flat=True))
+    if not merge.is_pattern:
+        return [name for name in names if name == merge.environment]
+    kept = Merges(project).targets | {merge.into}
+    return [name for name in names if name not in kept and fits(merge.environment, name)]
 
 
 def _refile(project: Project, environment: str) -> None:

@@ -16,6 +16,7 @@ from perfdb.projects.models import Project
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results.assign_series import assign_series
 from perfdb.results.bulk import among, insert_rows
+from perfdb.results.churn import note_churn
 from perfdb.results.ingest import follow_merges, parse_documents, store_runs
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues, Series, Track
 from perfdb.results.packing import pack_notes, pack_values, unpack_notes, unpack_values
@@ -33,10 +34,13 @@ def add_results(
 
     With `quiet`, a run is neither analysed nor judged until nothing has joined it for that long.
     """
-    parsed_runs = parse_documents([document for _, document in parts])
+    documents, rules_version = [document for _, document in parts], project.key_rules_version
+    parsed_runs = parse_documents(project, documents)
     open_until = timezone.now() + quiet if quiet else None
     stored = []
     with locked(project.pk) as project:
+        if project.key_rules_version != rules_version:
+            parsed_runs = parse_documents(project, documents)
         for (name, _), parsed in zip(parts, parsed_runs, strict=True):
             key = hashlib.sha256(f"parts:{name}".encode()).hexdigest()
             runs = project.runs.filter(upload_key=key).select_related("track", "packed")
@@ -53,6 +57,8 @@ def add_results(
                     Run(upload_key=key, open_until=open_until, uploaded_environment=uploaded)
                 )
                 store_runs(project, [parsed], stored[-1:])
+    pairs = zip(stored, parsed_runs, strict=True)
+    note_churn(project, [run for run, parsed in pairs if parsed.created_series])
     return stored
 
 

@@ -27,12 +27,14 @@ from perfdb.results.assign_series import assign_series
 from perfdb.results.branch_renames import follow_rename
 from perfdb.results.bulk import among, insert_rows
 from perfdb.results.carry_over import carry_over
+from perfdb.results.churn import note_churn
 from perfdb.results.commit_order import place, run_position
 from perfdb.results.earlier_imports import find_imported
 from perfdb.results.early_results import claim_early, discard_early, write_early
 from perfdb.results.ended_series import archive_ended
 from perfdb.results.environments import Merges, continue_environments
 from perfdb.results.exclusions import exclude_late_arrivals
+from perfdb.results.key_rules import rename_cases, rules_by_suite
 from perfdb.results.merge_series import note_merged_results
 from perfdb.results.models import Failure, Result, Run, RunDetail, RunValues
 from perfdb.results.packing import pack_notes, pack_values
@@ -72,7 +74,7 @@ class IngestResult:
 
 
 def ingest(project: Project, upload: Upload) -> IngestResult:
-    parsed_runs = parse_documents(upload.documents, upload.imported)
+    parsed_runs = parse_documents(project, upload.documents, upload.imported)
     key = upload.key or (upload.digest if all(parsed.is_dated for parsed in parsed_runs) else "")
     # An imported file grows between imports, so there each run is recognised by itself.
     fingerprints = [
@@ -83,7 +85,10 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
         # Most runs of an import may be stored already, so its results are not written early.
         if not upload.imported:
             write_early(project, parsed_runs)
-        project = take_lock(project.pk)
+        rules_version, project = project.key_rules_version, take_lock(project.pk)
+        if project.key_rules_version != rules_version:
+            discard_early(parsed_runs)
+            parsed_runs = parse_documents(project, upload.documents, upload.imported)
         earlier = sorted(project.runs.filter(upload_key=key), key=lambda r: r.pk) if key else []
         if earlier and earlier[0].upload_digest != upload.digest:
             raise Conflict("this key was used for an upload with other content", "Idempotency-Key")
@@ -117,20 +122,28 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
             # Read again, as a merge may have moved the runs that were known.
             tracks = project.runs.filter(among("id", [run.pk for run in in_order])).values("track")
             archive_ended(list(project.tracks.filter(pk__in=tracks)))
+    creators = [run for index, run in runs.items() if parsed_runs[index].created_series]
+    warnings = note_churn(project, creators) + warnings
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"and {len(warnings) - MAX_WARNINGS:,} more"]
     return IngestResult(in_order, bool(runs), warnings)
 
 
-def parse_documents(documents: Sequence[RunDocument], imported: bool = False) -> list[ParsedRun]:
+def parse_documents(
+    project: Project, documents: Sequence[RunDocument], imported: bool = False
+) -> list[ParsedRun]:
     if not documents:
         raise InvalidInput("there is no run in this upload", "body")
     check_entries([document.entries for document in documents])
     check_cases(documents)
     now, parsed_runs, results = timezone.now(), [], 0
-    for document in documents:
+    rules = rules_by_suite(project)
+    for sent in documents:
         pause()
+        own = rules.get(suite_and_environment(sent)[0])
+        document = replace(sent, entries=rename_cases(own, sent.entries)) if own else sent
         parsed_runs.append(ParsedRun.of(document, now, imported))
+        parsed_runs[-1].sent_entries = sent.entries if own else None
         results += len(parsed_runs[-1].measurements)
         check_count(results, limits.RESULTS, "results", "body")
     return parsed_runs
@@ -141,9 +154,10 @@ def follow_merges(project: Project, parsed_runs: list[ParsedRun]) -> list[str]:
     merges, replaced = Merges(project), []
     for parsed in parsed_runs:
         given = suite_and_environment(parsed.document)[1]
-        replaced.append(given if given in merges.into else "")
-        if given in merges.into:
-            parsed.document = replace(parsed.document, environment=merges.resolve(given))
+        into = merges.resolve(given)
+        replaced.append(given if into != given else "")
+        if into != given:
+            parsed.document = replace(parsed.document, environment=into)
     return replaced
 
 

@@ -49,6 +49,9 @@ class ParsedRun:
     series_warnings: list[str] = field(default_factory=list)
     """Warnings about where its measurements were stored."""
     early: EarlyWrite | None = None
+    created_series: bool = False
+    sent_entries: list[Entry] | None = None
+    """As they were uploaded, if key rules have renamed them."""
 
     @classmethod
     def of(cls, document: RunDocument, now: datetime, imported: bool = False) -> "ParsedRun":
@@ -92,9 +95,8 @@ class ParsedRun:
 
     def fingerprint(self) -> str:
         """Without what other runs of its file may have had a say in."""
-        entries = [
-            replace(e, renamed_from=[]) if e.renamed_from else e for e in self.document.entries
-        ]
+        sent = self.sent_entries or self.document.entries
+        entries = [replace(e, renamed_from=[]) if e.renamed_from else e for e in sent]
         own = replace(self.document, entries=entries, continues=None)
         # Not every client sends the address or tags, and the run is the same without them.
         own.commit = own.commit and replace(own.commit, author_email=None, tags=[])

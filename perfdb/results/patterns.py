@@ -65,6 +65,10 @@ def matches(chosen: HasPattern, series: SeriesName) -> bool:
     return any(glob.match(text) or glob.match(f"{series.suite}/{text}") for text in names)
 
 
+def fits(pattern: str, text: str) -> bool:
+    return bool(_compile(pattern).match(text))
+
+
 def find_matches(project: Project, chosen: HasPattern) -> Matches:
     """Among the series that have a history."""
     found = _search(project, chosen)
@@ -103,7 +107,7 @@ def _search(project: Project, chosen: HasPattern) -> Matches:
 
 
 def _in_environment(chosen: HasPattern, environment: str) -> bool:
-    return not chosen.environment or bool(_compile(chosen.environment).match(environment))
+    return not chosen.environment or fits(chosen.environment, environment)
 
 
 @lru_cache(maxsize=1024)

@@ -70,6 +70,10 @@ ROUTES = {
     "GET tags-list": (RUN_READERS, PUBLIC),
     "POST tags-list": UPLOADERS,
     "DELETE tags-detail": MAINTAINERS,
+    "GET churn-list": READERS,
+    "GET key-rules-list": READERS,
+    "POST key-rules-list": MAINTAINERS,
+    "DELETE key-rules-detail": MAINTAINERS,
     "GET environment-merges-list": READERS,
     "POST environment-merges-list": MAINTAINERS,
     "DELETE environment-merges-detail": MAINTAINERS,
@@ -134,6 +138,7 @@ ROUTES = {
     "GET series-list": (READERS, PUBLIC),
     "GET series-detail": (READERS, PUBLIC),
     "PATCH series-detail": MAINTAINERS,
+    "GET alerts-changes": (READERS, PUBLIC),
     "GET series-changes": (READERS, PUBLIC),
     "GET series-history": (READERS, PUBLIC),
     "POST series-merge": MAINTAINERS,
@@ -219,6 +224,7 @@ def rows(api):
     Notice.objects.create(schedule_id=ids["schedules"], reason="secret-log")
     merge = channel.project.environment_merges.create(environment="old", into="default")
     ids["environment"] = merge.pk
+    ids["key"] = channel.project.key_rules.create(suite="suite", param="tmp").pk
     ids["forges"] = stored_connection(Project.objects.get(slug="demo")).pk
     return ids
 

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from perfdb.jobs.models import Job, JobOutput
 from perfdb.maintenance import retention
-from perfdb.results.models import Result, Run, Series, Track
+from perfdb.results.models import Ancestry, Result, Run, Series, Track
 from tests.support.history import read_all
-from tests.support.runs import run
+from tests.support.runs import noisy, run
 
 LONG_AGO = timezone.now() - timedelta(days=40)
 
@@ -74,3 +74,40 @@ def test_expired_sessions_are_deleted(db):
     Session.objects.create(pk="live", expire_date=timezone.now() + timedelta(days=1))
     retention.sweep()
     assert Session.objects.get().pk == "live"
+
+
+def test_a_large_run_is_thinned_in_parts(api, monkeypatch):
+    monkeypatch.setattr(retention, "RESULTS_AT_ONCE", 2)
+    cases = {f"op{n}": {"samples": [1, 2, 3]} for n in range(5)}
+    api.post_run([run(1, cases), run(2, cases, base="c1")])
+    Run.objects.update(received_at=LONG_AGO)
+    keep(api, keep_candidates_days=30, keep_samples_days=30)
+    assert list(Result.objects.values_list("samples", flat=True)) == [None] * 5
+    assert (Run.objects.count(), Series.objects.count()) == (1, 5)
+
+
+def test_deleted_candidates_leave_only_the_revisions_that_are_needed(api, project):
+    def post(name, *parents, value=1.0, base="c20"):
+        commit = {"id": name, "parents": parents}
+        return api.post_run(run(0, value, commit=commit, base=base))["id"]
+
+    api.post_history(noisy(1.0))
+    for name in ("first", "merged", "continued", "under-tag", "abcdef1234", "a-base"):
+        post(name, "c20")
+    post("second", "first")
+    post("tagged", "under-tag")
+    api.send(f"runs/{post('accepted', 'c20', value=2.0)}/accept/", {"reason": "Intended"})
+    api.send("tags/", {"name": "rc1", "commit": "tagged"})
+    project.annotations.create(text="Note", commit="abcdef1")
+    post("c21", "c20", "merged", base=None)
+    Run.objects.update(received_at=LONG_AGO)
+    post("fresh", "continued")
+    post("stacked", base="a-base")
+    keep(api, keep_candidates_days=30)
+
+    left = set(project.revisions.values_list("commit", flat=True))
+    assert left - {f"c{n}" for n in range(1, 22)} == {
+        *("merged", "continued", "under-tag", "tagged", "abcdef1234", "a-base", "accepted"),
+        *("fresh", "stacked"),
+    }
+    assert set(Ancestry.objects.values_list("child", flat=True)) == left - {"c1", "stacked"}

@@ -146,7 +146,7 @@ def _pages(project, alert, series, candidate):
     settings = [f"settings/{name}" for name in ("", "rules/", "exclusions/", "subscriptions/")]
     settings += ["settings/owners/"]
     settings.append(f"fleet/backfills/{project.backfills.first().pk}/")
-    settings.append("settings/environments/")
+    settings += ["settings/environments/", "settings/keys/"]
     admins = [
         "settings/delete/",
         "settings/members/",

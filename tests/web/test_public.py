@@ -49,6 +49,7 @@ OPEN_ROUTES = {
     *("api:annotations-list", "api:annotations-detail", "api:results"),
     *(f"api:{kind}-{name}" for kind in ("alerts", "experiments") for name in ("list", "detail")),
     *(f"api:runs-{name}" for name in ("list", "detail", "comparison", "document", "test-results")),
+    "api:alerts-changes",
     *(f"api:series-{name}" for name in ("list", "detail", "changes", "history")),
     *("api:chart-png", "api:chart-svg", "api:compare", "api:projects-list", "api:projects-detail"),
     *(

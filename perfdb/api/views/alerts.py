@@ -6,6 +6,7 @@ import msgspec
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -13,7 +14,7 @@ from perfdb.alerts import queries
 from perfdb.alerts.models import Alert, TrailEntry
 from perfdb.alerts.proof.evidence import evidence_of_alert
 from perfdb.alerts.search import search_alerts
-from perfdb.alerts.serializers import AlertSerializer
+from perfdb.alerts.serializers import AlertSerializer, ChangeSerializer
 from perfdb.alerts.triage import triage
 from perfdb.api.validation import PeriodFilter, pop_period, text_filter
 from perfdb.api.views.base import ProjectViewSet
@@ -79,7 +80,8 @@ class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
     queryset = Alert.objects.none()
     ordering = ("-priority", "-id")
     queries = {"list": AlertFilter}
-    needs = {"list": Can.VIEW, "retrieve": Can.VIEW, "partial_update": Can.MAINTAIN}
+    needs = dict.fromkeys(("list", "retrieve", "changes"), Can.VIEW)
+    needs |= {"partial_update": Can.MAINTAIN}
 
     def get_serializer_class(self) -> type[AlertSerializer]:
         return AlertSerializer if self.action == "list" else AlertDetailSerializer
@@ -95,7 +97,15 @@ class Alerts(ProjectViewSet, mixins.ListModelMixin, mixins.RetrieveModelMixin):
                 .narrow(alerts, "first_bad__")
                 .annotate(priority=queries.PRIORITY)
             )
-        return queries.with_changes(alerts)
+        return alerts
+
+    @extend_schema(responses=ChangeSerializer(many=True))
+    @action(detail=True, ordering=("place",))
+    def changes(self, request: Request, slug: str, pk: str) -> Response:
+        """All of the alert's changes, worst first."""
+        changes = queries.worst_first(self.get_object().changes.all())
+        page = self.paginate_queryset(changes.prefetch_related("series__track", "series__summary"))
+        return self.get_paginated_response(ChangeSerializer(page, many=True).data)
 
     @extend_schema(request=TriageSerializer)
     def partial_update(self, request: Request, slug: str, pk: str) -> Response:

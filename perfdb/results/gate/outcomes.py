@@ -9,6 +9,7 @@ from perfdb.measure.experiments import FAILS, NO_DIRECTION, ExperimentRow
 from perfdb.measure.measurements import canonical_params
 from perfdb.measure.side_by_side import SideBySide
 from perfdb.results.gate.sides import MAX_POOLED, pooled_with
+from perfdb.results.key_rules import rename_cases, rules_by_suite
 from perfdb.results.models import ExperimentOutcome, Run
 from perfdb.results.packing import case_key
 from perfdb.results.stale_verdicts import mark_stale
@@ -25,7 +26,13 @@ def outcomes_of(run: Run) -> list[ExperimentOutcome]:
     if run.track.has_history:
         return []
     stored = ExperimentOutcome.objects.filter(Q(run=run) | Q(run__in=pooled_with(run)))
-    return list(stored.order_by("-id")[: 2 * MAX_POOLED])[::-1]
+    outcomes = list(stored.order_by("-id")[: 2 * MAX_POOLED])[::-1]
+    if outcomes and (rules := rules_by_suite(run.project).get(run.track.suite)):
+        for each in outcomes:
+            outcome = convert(each.side_by_side, SideBySide)
+            outcome.rows = rename_cases(rules, outcome.rows)
+            each.side_by_side = msgspec.to_builtins(outcome)
+    return outcomes
 
 
 def merge_outcomes(stored: list[ExperimentOutcome]) -> SideBySide:

@@ -2,6 +2,7 @@
 
 from perfdb.results.models.annotations import Annotation
 from perfdb.results.models.gate import Acceptance, CandidateVerdict, ExperimentOutcome, Rule
+from perfdb.results.models.names import Churn, KeyRule
 from perfdb.results.models.runs import (
     HISTORY_ORDER,
     NEWEST_FIRST,
@@ -34,10 +35,12 @@ __all__ = [
     "Ancestry",
     "Annotation",
     "CandidateVerdict",
+    "Churn",
     "EnvironmentMerge",
     "Exclusion",
     "ExperimentOutcome",
     "Failure",
+    "KeyRule",
     "MergedResult",
     "Result",
     "Revision",

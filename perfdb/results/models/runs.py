@@ -119,6 +119,7 @@ class EnvironmentMerge(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="environment_merges")
     environment = models.CharField(max_length=200)
+    is_pattern = models.BooleanField(default=False, help_text="`environment` has wildcards.")
     into = models.CharField(max_length=200)
     actor = models.CharField(max_length=255)
     created_at = models.DateTimeField(default=timezone.now)

@@ -20,14 +20,19 @@ class MergeForm(forms.ModelForm):  # type: ignore[type-arg]
         model = EnvironmentMerge
         fields = ["environment", "into"]
         labels = {"into": "Continues as"}
-        help_texts = {"into": "Another environment, or a new name. Later uploads follow."}
+        help_texts = {
+            "environment": "Its name, or a pattern such as runner-*, which later runners follow.",
+            "into": "Another environment, or a new name. Later uploads follow.",
+        }
+        widgets = {"environment": forms.TextInput({"list": "environments"})}
 
 
 @project_page(VIEW_PRIVATE, post=Can.MAINTAIN)
 def environments(request: ProjectRequest) -> HttpResponseBase:
     project = request.project
     merge = EnvironmentMerge(project=project, actor=request.access.actor)
-    form = MergeForm(post_data(request), instance=merge)
+    initial = {"environment": query_params.text(request, "environment")}
+    form = MergeForm(post_data(request), instance=merge, initial=initial)
     if save_form(form, lambda: merge_environments(merge)):
         done = (
             f"{merge.environment} continues as {merge.into}. Its histories will be analysed again."
@@ -37,8 +42,6 @@ def environments(request: ProjectRequest) -> HttpResponseBase:
         count=Count("pk"), first=Min("started_at"), last=Max("started_at")
     )
     listed = list(spans.order_by("-last", "track__environment")[:MAX_LISTED])
-    names = [each["track__environment"] for each in listed]
-    form.fields["environment"].widget = forms.Select(choices=[(name, name) for name in names])
     merges = project.environment_merges.filter(undone_at=None).order_by("-pk")
     page = query_params.paginate(request, merges)
     return render_page(request, "settings/environments", form=form, listed=listed, page=page)

@@ -12,8 +12,9 @@ from perfdb.jobs.schedule_status import expected_runs
 from perfdb.measure.errors import InvalidInput
 from perfdb.notify.outbox import failing_deliveries
 from perfdb.notify.receivers import failing_receivers
-from perfdb.projects.access import Can, visible_projects
-from perfdb.results.models import Track
+from perfdb.projects.access import VIEW_PRIVATE, Can, visible_projects
+from perfdb.results.churn import MAX_WARNINGS, current_churn
+from perfdb.results.models import Churn, Track
 from perfdb.results.trends import ARCHIVED, biggest_movers, read_trends
 from perfdb.web import downloads, query_params
 from perfdb.web.overview_charts import overview_charts
@@ -59,6 +60,12 @@ def overview(request: ProjectRequest) -> HttpResponseBase:
     return _overview(request, _first_dashboard(request))
 
 
+def _churn(request: ProjectRequest) -> list[Churn]:
+    if not request.access.can(VIEW_PRIVATE):
+        return []
+    return list(current_churn(request.project).order_by("-run", "pk")[:MAX_WARNINGS])
+
+
 def _first_dashboard(request: ProjectRequest) -> Dashboard | None:
     return request.project.dashboards.order_by("-front_page", "pk").first()
 
@@ -95,6 +102,7 @@ def _overview(request: ProjectRequest, dashboard: Dashboard | None) -> HttpRespo
         mail_fails=request.access.can(Can.ADMINISTER)
         and failing_deliveries(project).exclude(due_at=None).exists(),
         channel_fails=request.access.can(Can.ADMINISTER) and failing_receivers(project).exists(),
+        churn=_churn(request),
         expected=expected,
         due=sum(len(each.jobs) for each in expected),
         received=sum(each.received for each in expected),
