@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from perfdb.projects.models import Project
+from perfdb.projects.priority import before_lock
 
 
 @contextmanager
@@ -20,4 +21,5 @@ def locked(project_id: int) -> Iterator[Project]:
 
 def take_lock(project_id: int) -> Project:
     """Until the present transaction ends."""
+    before_lock()
     return Project.objects.select_for_update(no_key=True).get(pk=project_id)

@@ -17,11 +17,14 @@ from django.db import connection
 
 # Background work pauses for at most this long, plus this many times the time that it has worked.
 FREE_PAUSE_SECONDS, PAUSE_FACTOR = 1.0, 4
+# And for this long after urgent work, as a candidate's upload is followed by its comparison.
+LINGER_SECONDS = 0.02
 # More uploads of one project would only wait for its lock, and hold their memory meanwhile.
 MAX_UPLOADS_PER_PROJECT = 3
 
 _changed = threading.Condition()
 _urgent: Counter[int] = Counter()
+_lingers_until = 0.0
 _slots: dict[int, threading.Semaphore] = defaultdict(
     lambda: threading.Semaphore(MAX_UPLOADS_PER_PROJECT)
 )
@@ -33,6 +36,7 @@ class _Work:
     project_id: int
     began: float = field(default_factory=time.monotonic)
     paused: float = 0.0
+    has_lock: bool = False
 
     def pause_left(self) -> float:
         worked = time.monotonic() - self.began - self.paused
@@ -44,6 +48,7 @@ _work: ContextVar[_Work | None] = ContextVar("background_work", default=None)
 
 @contextmanager
 def urgent(project_id: int) -> Iterator[None]:
+    global _lingers_until
     with _changed:
         _urgent[project_id] += 1
         _changed.notify_all()
@@ -51,6 +56,7 @@ def urgent(project_id: int) -> Iterator[None]:
         yield
     finally:
         with _changed:
+            _lingers_until = time.monotonic() + LINGER_SECONDS
             _urgent.subtract([project_id])
             if not _urgent[project_id]:
                 del _urgent[project_id]
@@ -72,18 +78,27 @@ def background(project_id: int) -> Iterator[None]:
 
 def pause() -> None:
     """Background work waits here while a verdict is being worked out."""
-    if not _urgent or (work := _work.get()) is None:
+    if (work := _work.get()) is None:
         return
-    in_transaction, one_writer = connection.in_atomic_block, connection.vendor == "sqlite"
-
-    def may_go_on() -> bool:
-        # Urgent work may need a lock that this transaction holds.
-        return not _urgent or (in_transaction and (one_writer or work.project_id in _urgent))
-
-    began = time.monotonic()
     with _changed:
-        _changed.wait_for(may_go_on, work.pause_left())
-    work.paused += time.monotonic() - began
+        while (seconds := _seconds_to_wait(work)) > 0:
+            began = time.monotonic()
+            _changed.wait(seconds)
+            work.paused += time.monotonic() - began
+
+
+def before_lock() -> None:
+    """Call this before taking the project's lock, which urgent work may then need."""
+    pause()
+    if work := _work.get():
+        work.has_lock = True
+
+
+def _seconds_to_wait(work: _Work) -> float:
+    holds_the_database = connection.vendor == "sqlite" and connection.in_atomic_block
+    if holds_the_database or (work.has_lock and work.project_id in _urgent):
+        return 0
+    return work.pause_left() if _urgent else min(work.pause_left(), _lingers_until - time.monotonic())
 
 
 def _pause_and_execute(execute: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,6 +1,7 @@
 """The WSGI application."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +15,8 @@ DRAIN_SECONDS = 60
 use_settings()
 django_application = get_wsgi_application()
 tune_memory()
+# At the default of 5 ms, a request beside busy uploads waits that long after each read or query.
+sys.setswitchinterval(0.001)
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:

@@ -14,12 +14,11 @@ def patient(monkeypatch):
     monkeypatch.setattr(priority, "FREE_PAUSE_SECONDS", 600)
 
 
-def start_work(project_id, *, in_transaction=False):
+def start_work(project_id):
     """An event that is set once the work is past its pause."""
     done = threading.Event()
 
     def work():
-        connection.in_atomic_block = in_transaction
         with priority.background(project_id):
             priority.pause()
         done.set()
@@ -36,9 +35,24 @@ def test_work_waits_until_the_verdict_is_given(patient, project_id):
     assert done.wait(60)
 
 
-def test_work_that_may_hold_the_verdicts_lock_goes_on(patient):
-    with priority.urgent(1):
-        assert start_work(1, in_transaction=True).wait(60)
+def test_work_that_holds_the_lock_pauses_only_for_other_projects(patient):
+    locked, go, done = (threading.Event() for _ in range(3))
+
+    def work():
+        with priority.background(1):
+            priority.before_lock()
+            locked.set()
+            go.wait()
+            priority.pause()
+        done.set()
+
+    threading.Thread(target=work, daemon=True).start()
+    locked.wait()
+    with priority.urgent(2):
+        go.set()
+        assert not done.wait(0.2)
+        with priority.urgent(1):
+            assert done.wait(60)
 
 
 def test_endless_verdicts_do_not_starve_it(monkeypatch):
