@@ -26,7 +26,7 @@ from perfdb.measure.limit_checks import check_entries
 from perfdb.measure.side_by_side import SideBySide
 from perfdb.measure.times import parse_time
 from perfdb.projects.models import Project
-from perfdb.projects.priority import background, urgent
+from perfdb.projects.priority import background, pause, urgent
 from perfdb.results.ingest import IngestResult, Upload, ingest
 from perfdb.results.tracks import is_history
 
@@ -68,8 +68,14 @@ def receive_upload(project: Project, request: Request) -> IngestResult:
     stated = request.META.get("CONTENT_LENGTH") or ""
     is_large = stated.isdecimal() and int(stated) > LARGE_BODY_BYTES
     with _large_bodies if is_large else nullcontext():
+        # First, so that a slow connection holds no slot.
+        read_body(request)
+        if _boolean(request.query_params, "import"):
+            with background(project.pk):
+                pause()
+                return ingest(project, read_upload(request))
         upload = read_upload(request)
-        awaited = not upload.imported and not any(is_history(project, d) for d in upload.documents)
+        awaited = not any(is_history(project, document) for document in upload.documents)
         with (urgent if awaited else background)(project.pk):
             return ingest(project, upload)
 
@@ -131,7 +137,7 @@ def _hashed_key(request: Request) -> str:
 
 
 def _boolean(query: Mapping[str, str], name: str) -> bool:
-    value = BOOLEANS.get(query.get(name, "no").lower())
+    value = BOOLEANS.get(query.get(name, "no").strip().lower())
     if value is None:
         raise InvalidInput("must be true or false", name)
     return value

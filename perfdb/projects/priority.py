@@ -20,7 +20,9 @@ FREE_PAUSE_SECONDS, PAUSE_FACTOR = 1.0, 4
 # And for this long after urgent work, as a candidate's upload is followed by its comparison.
 LINGER_SECONDS = 0.02
 # More uploads of one project would only wait for its lock, and hold their memory meanwhile.
-MAX_UPLOADS_PER_PROJECT = 3
+MAX_UPLOADS_PER_PROJECT = 2
+# Of all projects, up to their locks. More would be no quicker, and would slow every other request.
+MAX_PREPARING = 2
 
 _changed = threading.Condition()
 _urgent: Counter[int] = Counter()
@@ -29,6 +31,7 @@ _slots: dict[int, threading.Semaphore] = defaultdict(
     lambda: threading.Semaphore(MAX_UPLOADS_PER_PROJECT)
 )
 _sqlite_slot = threading.Semaphore(1)
+_preparing = threading.Semaphore(MAX_PREPARING)
 
 
 @dataclass
@@ -69,11 +72,14 @@ def background(project_id: int) -> Iterator[None]:
     with _changed:
         slot = _sqlite_slot if connection.vendor == "sqlite" else _slots[project_id]
     with slot, connection.execute_wrapper(_pause_and_execute):
-        token = _work.set(_Work(project_id))
+        _preparing.acquire()
+        token = _work.set(work := _Work(project_id))
         try:
             yield
         finally:
             _work.reset(token)
+            if not work.has_lock:
+                _preparing.release()
 
 
 def pause() -> None:
@@ -90,15 +96,18 @@ def pause() -> None:
 def before_lock() -> None:
     """Call this before taking the project's lock, which urgent work may then need."""
     pause()
-    if work := _work.get():
+    if (work := _work.get()) and not work.has_lock:
         work.has_lock = True
+        _preparing.release()
 
 
 def _seconds_to_wait(work: _Work) -> float:
     holds_the_database = connection.vendor == "sqlite" and connection.in_atomic_block
     if holds_the_database or (work.has_lock and work.project_id in _urgent):
         return 0
-    return work.pause_left() if _urgent else min(work.pause_left(), _lingers_until - time.monotonic())
+    return (
+        work.pause_left() if _urgent else min(work.pause_left(), _lingers_until - time.monotonic())
+    )
 
 
 def _pause_and_execute(execute: Callable[..., Any], *arguments: Any) -> Any:

@@ -16,6 +16,7 @@ from perfdb.measure import limits
 from perfdb.measure.display import format_case, format_value
 from perfdb.measure.document import Entry, Metric, RunDocument
 from perfdb.measure.measurements import Measurement, Omission, canonical_params, flatten
+from perfdb.projects.priority import pause
 from perfdb.results.commit_order import clamp
 from perfdb.results.models import Failure
 from perfdb.results.packing import case_key, hash_keys, pack_floats
@@ -79,7 +80,8 @@ class ParsedRun:
         self.samples.append(pack_floats(measurement.samples) or None)
 
     def result_rows(self, run_id: int) -> Iterator[tuple[int, int, float, bytes | None]]:
-        return zip(self.values, repeat(run_id), self.values.values(), self.samples)
+        pause()
+        yield from zip(self.values, repeat(run_id), self.values.values(), self.samples)
 
     def fail(self, measurement: Measurement, reason: str, kind: str = Failure.Kind.ERROR) -> None:
         omission = Omission(measurement.name, measurement.params, measurement.metric, reason)
