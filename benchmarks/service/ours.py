@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -95,6 +96,12 @@ class Perfdb:
         self.service.start("analysis")
         self.settle()
 
+    @cached_property
+    def dashboard(self) -> int:
+        kinds = ["history", "grid"] * 12
+        panels = [{"kind": k, "suite": "suite-0", "q": f"module_{n}."} for n, k in enumerate(kinds)]
+        return self.api.send("dashboards/", {"title": "24 panels", "panels": panels})["id"]
+
     def pages(self) -> dict[str, str]:
         run, alert = self.runs[500], self.api.get("alerts/?limit=1").json()["results"][0]["id"]
         paths = {
@@ -110,6 +117,10 @@ class Perfdb:
             "runs": "runs/",
             "run": f"runs/{run}/",
             "comparison": f"runs/{run}/comparison/",
+            "benchmark": "benchmark/?suite=suite-0&name=module_0.benchmark_7",
+            "dashboard": f"dashboards/{self.dashboard}/",
+            "report": "report/?period=all-time&suite=suite-0",
+            "health": "health/?suite=suite-0",
             "fleet": "fleet/",
             "settings": "settings/",
         }
