@@ -1,4 +1,4 @@
-"""The measurements. They run inside `perfdb manage shell`, and call the service without a socket."""
+"""The measurements. They run inside `perfdb manage shell`, and call the service directly."""
 
 import hashlib
 import multiprocessing

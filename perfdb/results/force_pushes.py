@@ -19,7 +19,15 @@ from perfdb.results.ancestors import USABLE
 from perfdb.results.bulk import among, fetch_rows
 from perfdb.results.commit_order import relatives
 from perfdb.results.exclusions import reanalyze_with_descendants, restore_runs
-from perfdb.results.models import NEWEST_FIRST, Ancestry, Exclusion, Revision, Run, Track
+from perfdb.results.models import (
+    HISTORY_ORDER,
+    NEWEST_FIRST,
+    Ancestry,
+    Exclusion,
+    Revision,
+    Run,
+    Track,
+)
 
 # How many of the newest commit's ancestors are looked at. A deeper rewrite is not noticed.
 MAX_ANCESTORS = 1_000
@@ -47,6 +55,8 @@ def follow_rewrites(track: Track, new_run_ids: Collection[int]) -> bool:
     """Bring all tracks of this one's branch up to date. Returns whether any run moved."""
     if not track.has_history or (not track.stale and _only_adds_children(track, new_run_ids)):
         return False
+    if not track.stale and _only_adds_a_first_run(track, new_run_ids):
+        return False
     if not _find_rewrite(track.project, track.branch):
         return False
     with locked(track.project_id) as project:
@@ -72,6 +82,20 @@ def _only_adds_children(track: Track, new_run_ids: Collection[int]) -> bool:
     merges = any(len(parents) > 1 for parents, _ in steps)
     rewrites = Exclusion.objects.filter(project=track.project_id, rewritten=True)
     return not (merges and rewrites.exists())
+
+
+def _only_adds_a_first_run(track: Track, new_run_ids: Collection[int]) -> bool:
+    """As when a history is uploaded newest first: the one new run is the parent of the track's
+    first, far from the head, and leads to no other commit that is known."""
+    runs = Run.objects.filter(track=track).order_by(*HISTORY_ORDER)[: MAX_UNLINKED_DEPTH + 2]
+    rows = list(runs.values_list("id", "commit", "revision__parents"))
+    if len(rows) < MAX_UNLINKED_DEPTH + 2 or [rows[0][0]] != list(new_run_ids):
+        return False
+    (_, commit, parents), (_, child, _) = rows[:2]
+    links = Ancestry.objects.filter(among("parent", [commit, *(parents or [])]))
+    children = set(links.filter(project=track.project_id).values_list("child", flat=True))
+    known = Revision.objects.filter(among("commit", parents or []), project=track.project_id)
+    return children - {commit} == {child} and not known.exists()
 
 
 def _find_rewrite(project: Project, branch: str) -> Rewrite:

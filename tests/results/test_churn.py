@@ -142,8 +142,7 @@ def test_a_joined_history_alerts_and_judges_candidates(api):
     later = api.post_run(document(51, with_path(51), 2.0, base="c20"))["id"]
     assert api.get(f"runs/{later}/comparison/")["verdict"] == "regression"
     rows = [measured("load", 1.5, params={"path": "/tmp/x", "n": "8"})]
-    proven = post_in_turns(api, rows)["id"]
-    rows = api.get(f"runs/{proven}/comparison/")["rows"]
+    rows = post_in_turns(api, rows)["rows"]
     assert [row["params"] for row in rows] == [{"n": "8"}]
 
     stored = Result.objects.count()
