@@ -57,7 +57,7 @@ class Api:
             connection.cursor().execute("ANALYZE")
 
     def cost(self, path, rounds=ROUNDS):
-        seconds = statistics.median(timed(self.size, path) for _ in range(rounds))
+        seconds = min(timed(self.size, path) for _ in range(rounds))
         tracemalloc.start()
         with CaptureQueriesContext(connection) as queries:
             size = self.size(path)

@@ -1,6 +1,7 @@
 """Queries that read alerts for the API, the pages and email."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import Case, Count, Exists, F, OuterRef, Prefetch, Q, QuerySet, When, Window
 from django.db.models.functions import RowNumber
@@ -74,7 +75,7 @@ def worst_changes(alert: Alert) -> list[Change]:
     )
 
 
-def worst_first(changes: QuerySet[Change]) -> QuerySet[Change]:
+def worst_first(changes: QuerySet[Change]) -> QuerySet[Any]:
     """Those that belong in their alerts, each with its `place` there, as in `worst_changes`."""
     is_worst = Case(When(alert__worst=F("pk"), then=0), default=1)
     order = [is_worst.asc(), F("recovered").asc(), log_ratio_in_sql().desc(), F("pk").asc()]

@@ -30,6 +30,11 @@ GENERATED = re.compile(
 )
 # Such as `k3j9xq`, but not `resnet50`, `conv2d` or `128x64x32`.
 SCRAMBLED = re.compile(r"(?![\dx]+$)(?=.{5})(?:.*[a-z]\d+[a-z]+\d|.*\d[a-z]+\d+[a-z])", re.I)
+SECONDS_SINCE_1970 = re.compile(r"1[5-9](?!0{6})\d{8}(?:\d{3})*")
+# Params whose name says that their values are generated.
+GENERATED_PARAMS = re.compile(
+    r"(?:.*_)?(?:pid|port|[ug]uid|te?mp_?(?:dir|path|file)|timestamp|(?:run|job|session)_?id)", re.I
+)
 
 Fields = dict[str, str]
 """The params, and the name under `NAME`."""
@@ -71,13 +76,13 @@ def recurring_cases(sightings: Sequence[Sighting]) -> list[tuple[Fields, list[Si
         for members in groups.values()
         if len({each.run for each in members}) == len(members) >= MIN_RUNS
         and any(
-            churns([each.fields[key] for each in members], [each.commit for each in members])
+            churns([each.fields[key] for each in members], [each.commit for each in members], key)
             for key in members[0].fields
         )
     ]
 
 
-def churns(texts: Sequence[str], commits: Sequence[str]) -> bool:
+def churns(texts: Sequence[str], commits: Sequence[str], param: str = "") -> bool:
     """Whether these texts, one a run and oldest first, look made by a program."""
     if len(set(texts)) < len(texts):
         return False
@@ -89,7 +94,7 @@ def churns(texts: Sequence[str], commits: Sequence[str]) -> bool:
         bool(GENERATED.search(text)) or any(map(_is_random, words))
         for text, words in zip(texts, own, strict=True)
     )
-    if apart and 2 * generated > len(texts):
+    if apart and (2 * generated > len(texts) or GENERATED_PARAMS.fullmatch(param)):
         return True
     numbers = [[int(n[:18]) for n in re.findall(r"[0-9]+", " ".join(words))] for words in own]
     return (
@@ -103,7 +108,7 @@ def churns(texts: Sequence[str], commits: Sequence[str]) -> bool:
 def changing_parts(
     cases: Sequence[tuple[Fields, list[Sighting]]], measured: Sequence[tuple[str, Fields]]
 ) -> Iterator[ChangingPart]:
-    """What to take out of the key. `measured` has the metrics and fields of the newest run."""
+    """What to take out of the key. `measured` has metrics and fields that must stay apart."""
     templates: dict[str, Counter[str]] = defaultdict(Counter)
     examples: dict[str, list[list[str]]] = defaultdict(list)
     for fields, members in cases:
@@ -133,7 +138,8 @@ def common_pattern(names: Sequence[str]) -> str:
 
 def _is_random(word: str) -> bool:
     if word.isascii() and word.isdecimal():
-        return len(word) >= 5 and not _is_round(int(word[:18]))
+        is_time = bool(SECONDS_SINCE_1970.fullmatch(word))
+        return is_time or (len(word) >= 5 and not _is_round(int(word[:18])))
     return bool(SCRAMBLED.match(word[:40]))
 
 
@@ -156,7 +162,7 @@ def _parts(template: str) -> list[str]:
 
 
 def _pools(key: str, part: str, measured: Sequence[tuple[str, Fields]]) -> bool:
-    """Whether two series of one run would get the same key."""
+    """Whether two of these series would get the same key."""
     keys = set()
     for metric, fields in measured:
         rest = {name: text for name, text in fields.items() if name != key}

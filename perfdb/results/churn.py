@@ -13,6 +13,7 @@ from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
 from perfdb.results.changing_words import (
+    MIN_COUNTER_RUNS,
     MIN_RUNS,
     NAME,
     Sighting,
@@ -113,8 +114,11 @@ def _changing_parts(run: Run, commits: dict[int, str]) -> list[tuple[str, str, s
         if pk in runs and not has_older:
             sightings.append(Sighting(pk, runs[pk], commits[runs[pk]], *measured[pk]))
     sightings.sort(key=lambda each: (each.run, each.series))
-    cases = [case for case in recurring_cases(sightings) if case[1][-1].run == run.pk]
-    found = list(changing_parts(cases, [measured[pk] for pk in shown if pk in measured]))
+    recurring = recurring_cases(sightings)
+    cases = [case for case in recurring if case[1][-1].run == run.pk]
+    # With the cases of other shards.
+    apart = {*shown, *(members[-1].series for _, members in recurring)}
+    found = list(changing_parts(cases, [measured[pk] for pk in apart if pk in measured]))
     return [(param, part, text[:EXAMPLE_CHARS]) for param, part, text in found[:MAX_WARNINGS]]
 
 
@@ -132,6 +136,9 @@ def _environment_pattern(run: Run) -> str | None:
     # The longest row of them that ends with this one, as the first few may be other machines.
     for start in range(len(once) - MIN_RUNS + 1):
         names = [row["track__environment"] for row in once[start:]]
-        if churns(names, [row["last"] for row in once[start:]]):
-            return common_pattern(names[-MIN_RUNS:])
+        commits = [row["last"] for row in once[start:]]
+        # Such as `fv-az12-345`: nothing in the name gives it away, but that there are so many.
+        alike = len(set(commits)) >= MIN_COUNTER_RUNS and common_pattern(names).strip("*?")
+        if alike or churns(names, commits):
+            return common_pattern(names if alike else names[-MIN_RUNS:])
     return None

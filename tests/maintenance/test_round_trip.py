@@ -206,3 +206,17 @@ def test_the_commands_name_what_is_wrong(project, tmp_path):
             call_command(*arguments)
     call_command("delete_project", "demo", "--yes")
     assert not Project.objects.exists()
+
+
+def test_a_copy_keeps_its_key_rules_and_patterns_of_environments(api, exported, make_token):
+    def upload(to, number):
+        case = {"bench": {"wall_time": 1.0, "params": {"pid": number}}}
+        to.post_run(run(number, case, environment=f"runner-{number}"))
+
+    for number in (1, 2, 3):
+        upload(api, number)
+    api.send("environment-merges/", {"environment": "runner-*", "into": "ci"})
+    api.send("key-rules/", {"suite": "suite", "param": "pid"})
+    copy = Api("copy", make_token(import_project(exported(), "copy")[0], "admin"))
+    upload(copy, 4)
+    assert len(copy.history()) == 4

@@ -44,7 +44,8 @@ def take_out(api):
 
 CHURNING = {
     "path": (3, "the param 'path'", with_path),
-    "pid": (3, "the param 'pid'", lambda n: [(x, {"pid": 40213 - 37 * n}) for x in NAMES]),
+    "pid": (3, "the param 'pid'", lambda n: [(x, {"pid": 4213 - 37 * n}) for x in NAMES]),
+    "epoch": (3, "the param 'at'", lambda n: [("x", {"at": 1767225600 + 3600 * n})]),
     "counter": (5, "the param 'build'", lambda n: [(x, {"build": 200 + n}) for x in NAMES]),
     "time": (3, "the param 'at'", lambda n: [(x, {"at": f"2026-12-0{n}T10:00"}) for x in NAMES]),
     "two params": (3, "the param 'a'", lambda n: [("x", {"a": token(n), "b": temporary(n)})]),
@@ -214,3 +215,10 @@ def test_an_environment_for_each_runner_is_named_and_merged_by_a_pattern(api):
 
     api.send(f"environment-merges/{merge['id']}/", method="DELETE")
     assert len({each["environment"] for each in api.list("series/")}) == 5
+
+
+def test_runners_with_ordinary_names_are_noticed_by_their_number(api):
+    names = ("fv-az77-12", "fv-az41-903", "fv-az512-7", "fv-az9-330", "fv-az63-85")
+    told = [warnings(api, n, [("op", {})], environment=name) for n, name in enumerate(names, 1)]
+    assert list(map(bool, told)) == [False] * 4 + [True]
+    assert api.list("churn/")[0]["part"] == "fv-*"
