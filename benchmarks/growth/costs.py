@@ -53,7 +53,7 @@ class Api:
     def analyze(self):
         for track in self.project.tracks.exclude(branch=""):
             analyze_track(track.pk)
-        if connection.vendor == "postgresql" and self.project.runs.count() % 50 == 0:
+        if connection.vendor == "postgresql":
             connection.cursor().execute("ANALYZE")
 
     def cost(self, path, rounds=ROUNDS):
@@ -69,10 +69,10 @@ class Api:
         )
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
+def timed(function, *arguments, clock=time.perf_counter):
+    start = clock()
     function(*arguments)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def commit_id(number):
@@ -124,16 +124,17 @@ def chart(api, points):
 
 
 def newest_first(api, runs):
-    """Runs of 20 series, with parents and no dates, each analysed before the next."""
-    uploads, analyses = [], []
-    for number in range(runs, 0, -1):
-        each = document(number, 20)
+    """Runs of 20 series, with parents and no dates. The oldest ten come and are analysed singly."""
+    documents = [document(number, 20) for number in range(runs, 0, -1)]
+    for each in documents:
         del each["commit"]["time"]
-        uploads.append(timed(api.post, "runs/", each))
-        analyses.append(timed(analyze_track, api.project.tracks.get().pk))
-        api.analyze()
+    api.store(documents[:-10])
+    uploads, analyses = [], []
+    for each in documents[-10:]:
+        uploads.append(timed(api.post, "runs/", each, clock=time.process_time))
+        analyses.append(timed(analyze_track, api.project.tracks.get().pk, clock=time.process_time))
     for name, times in {"upload": uploads, "analysis": analyses}.items():
-        yield f"{name} {1e3 * statistics.median(times[-20:]):.0f} ms for the last 20"
+        yield f"{name} {1e3 * statistics.median(times):.0f} ms of CPU"
 
 
 def retention(api, candidates):
@@ -169,7 +170,7 @@ def retention(api, candidates):
 
 def download(api, results):
     api.store([document(n, 200) for n in range(results // 200)])
-    yield api.cost("results.csv", rounds=3)
+    yield api.cost("results.csv", rounds=1)
 
 
 def join_param(api, uploads):
@@ -186,11 +187,12 @@ def join_runners(api, uploads):
 
 
 def _join(api, documents, route, body):
-    times = [timed(api.post, "runs/", each) for each in documents]
-    api.analyze()
+    for first in range(0, len(documents), 30):
+        api.post("runs/", documents[first : first + 30])
     series = Series.objects.filter(track__project=api.project)
-    yield f"upload {1e3 * statistics.median(times[-5:]):.0f} ms"
-    yield f"{series.count():,} series joined in {timed(api.post, route, body):.1f} s"
+    count, start = series.count(), time.process_time()
+    seconds = timed(api.post, route, body)
+    yield f"{count:,} series joined in {seconds:.1f} s, {time.process_time() - start:.1f} s of CPU"
     yield f"{series.count():,} left"
 
 
