@@ -10,6 +10,9 @@ from perfdb.projects.celery_wakeups import wake
 from perfdb.queues.celery_app import SERVICE_QUEUE, TICK
 from perfdb.server import start_django, tune_memory
 
+# Enough that a verdict finds one free while uploads wait. Each may hold a database connection.
+WEB_THREADS, MIN_THREADS_PER_PROCESS = 32, 4
+
 
 def web(bind: str, processes: int) -> None:
     from gunicorn.app.base import BaseApplication
@@ -18,8 +21,7 @@ def web(bind: str, processes: int) -> None:
         "bind": bind,
         "workers": processes,
         "worker_class": "gthread",
-        # Enough that a verdict finds one free while uploads wait: see `projects/priority.py`.
-        "threads": 32,
+        "threads": max(WEB_THREADS // processes, MIN_THREADS_PER_PROCESS),
         "timeout": 120,
         "graceful_timeout": 3,
         "loglevel": "warning",
