@@ -107,6 +107,11 @@ def param_order(text: str) -> tuple[bool, float, str]:
     return number is None, number or 0, natural_key(text)
 
 
+def case_order(name: str, params: Mapping[str, str]) -> tuple[object, ...]:
+    """A key that sorts by name, and then by params."""
+    return param_order(name), [(key, param_order(text)) for key, text in sorted(params.items())]
+
+
 def short_commit(commit: str) -> str:
     """A git hash cut to ten characters. Any other id, such as a release, stays whole."""
     return commit[:10] if re.fullmatch(r"[0-9a-f]{20,}", commit) else commit

@@ -6,13 +6,14 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from perfdb.measure.comparison import ROW_VERDICTS, Failed, GateVerdict, Geomean, Row, Unpaired
-from perfdb.measure.display import size_ratio
+from perfdb.measure.display import case_order, size_ratio
 
 
-def worst_first(row: Row) -> tuple[int, float]:
+def worst_row_first(row: Row) -> tuple[object, ...]:
     size = math.copysign(size_ratio(row.before, row.after) - 1, row.after - row.before)
     worsening = abs(size) if row.better is None else size if row.better == "lower" else -size
-    return ROW_VERDICTS.index(row.verdict), worsening if row.verdict == "better" else -worsening
+    rank = worsening if row.verdict == "better" else -worsening
+    return ROW_VERDICTS.index(row.verdict), rank, case_order(row.name, row.params)
 
 
 def decide(

@@ -19,10 +19,10 @@ from perfdb.measure.comparison import (
     Skipped,
     Unpaired,
 )
-from perfdb.measure.display import relative_change, short_commit
+from perfdb.measure.display import case_order, relative_change, short_commit
 from perfdb.measure.document import CommitId, Entry, Metric
 from perfdb.measure.experiments import FAILS, NO_DIRECTION, ExperimentRow, OpChange
-from perfdb.measure.overall_verdict import decide, geomean, worst_first
+from perfdb.measure.overall_verdict import decide, geomean, worst_row_first
 from perfdb.measure.profiles import MAX_LISTED, ProfileDiff
 
 # As in the gate of a history: a slowdown this large must be ruled out for a pass, and one of
@@ -88,8 +88,14 @@ class ComparedCases:
                 (cases.missing if row.old else cases.new).append(unpaired)
         return cases
 
+    def sort(self) -> None:
+        self.rows.sort(key=worst_row_first)
+        for cases in (self.failed, self.missing, self.new, self.skipped):
+            cases.sort(key=lambda c: (c.suite, c.environment, case_order(c.name, c.params)))
+
     def comparison(self, outcome: SideBySide) -> Comparison:
-        rows = sorted(self.rows, key=worst_first)
+        self.sort()
+        rows = self.rows
         undecided = sum(row.doubtful and not row.accepted for row in rows)
         verdict, reason = decide(rows, self.failed, self.missing, undecided, outcome.problem)
         sizes = [row.detectable for row in rows if row.detectable is not None]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from perfdb.measure.display import param_order
+from perfdb.measure.display import case_order, param_order
 from perfdb.measure.errors import InvalidInput
 from perfdb.results.models import Series
 
@@ -48,8 +48,8 @@ def read_info(series: QuerySet[Series], limit: int | None = None) -> list[Series
 
 
 def _order(series: SeriesInfo) -> tuple[object, ...]:
-    params = [(key, param_order(value)) for key, value in sorted(series.params.items())]
-    return param_order(series.name), series.suite, params, series.environment, series.id
+    name, params = case_order(series.name, series.params)
+    return name, series.suite, params, series.environment, series.id
 
 
 def with_params(series: QuerySet[Series], params: Iterable[str]) -> QuerySet[Series]:

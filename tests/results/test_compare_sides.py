@@ -1,5 +1,6 @@
 """What the sides of a comparison may be, and pairing across a param."""
 
+import json
 from urllib.parse import urlencode
 
 import pytest
@@ -126,3 +127,17 @@ def test_a_case_that_fails_on_the_gpu_is_failed_and_not_missing(api):
     comparison = compare(api, "x86", "h100")
     assert [each["error"] for each in comparison["failed"]] == ["no memory"]
     assert values(comparison) == [(1, 0.5)] and comparison["missing"] == []
+
+
+def test_failures_ties_and_unpaired_cases_are_in_the_order_of_their_numbers(api):
+    def each_size(kind, value):
+        return [(value, {"kind": kind, "size": size}) for size in (1024, 16, 256)]
+
+    api.post_run(cases(1, each_size("tie", 1.0) + each_size("gone", 1.0)))
+    now = each_size("tie", 1.0) + each_size("new", 1.0) + each_size("bad", {"error": "no"})
+    pk = api.post_run(cases(2, now))["id"]
+    found = compare(api, "c1", "c2")
+    lists = [found[name] for name in ("rows", "failed", "missing", "new")]
+    page = api.request("GET", f"/p/demo/runs/{pk}/?format=json&table=failures")
+    for listed in (*lists, json.loads(page.getvalue())):
+        assert [each["params"]["size"] for each in listed] == ["16", "256", "1024"]

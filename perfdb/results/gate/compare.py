@@ -7,7 +7,7 @@ import numpy as np
 
 from perfdb.measure.comparison import ROW_VERDICTS, Base, Comparison, Head, Row
 from perfdb.measure.display import relative_change
-from perfdb.measure.overall_verdict import decide, geomean, worst_first
+from perfdb.measure.overall_verdict import decide, geomean
 from perfdb.measure.side_by_side import ComparedCases, SideBySide
 from perfdb.projects.links import page_url
 from perfdb.projects.models import Project
@@ -107,7 +107,9 @@ def _compare(
     after = [run for pair in sides.pairs for run in pair.after]
     if outcome:
         replace_proven(cases, cases_of(after[0], outcome, rules), outcome)
-    rows, failed, missing = sorted(cases.rows, key=worst_first), cases.failed, cases.missing
+    cases.skipped = [each for data, _ in suites for each in skipped_cases(data)]
+    cases.sort()
+    rows, failed, missing = cases.rows, cases.failed, cases.missing
     undecided = len(set(map(id, in_the_way)).intersection(map(id, rows)))
     acceptances = apply_acceptances(project, after, rows, failed)
     empty = sides.empty_run and not any(row.proven for row in rows)
@@ -129,7 +131,7 @@ def _compare(
         new=cases.new,
         failed=failed,
         geomean=geomean(rows, sum(pairing.total for _, pairing in suites)),
-        skipped=[each for data, _ in suites for each in skipped_cases(data)],
+        skipped=cases.skipped,
         detectable=median(sizes) if sizes else None,
         notes=notes,
         acceptances=acceptances,

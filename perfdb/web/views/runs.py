@@ -10,7 +10,7 @@ from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from perfdb.jobs.models import JobOutput
-from perfdb.measure.display import format_value
+from perfdb.measure.display import case_order, format_value
 from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
 from perfdb.projects.access import VIEW_PRIVATE, Can
@@ -85,7 +85,9 @@ def run(request: ProjectRequest, pk: int) -> HttpResponseBase:
     found = get_object_or_404(request.project.runs.select_related(*related), pk=pk)
     ids = unpack_ids(found.packed.series_ids).tolist()
     series = search(Series.objects.filter(among("id", ids)), query_params.text(request, "q"))
-    failures = found.failures.order_by("kind", "name", "pk")
+    failures = sorted(
+        found.failures.order_by("pk"), key=lambda f: (f.kind, case_order(f.name, f.params))
+    )
     if downloads.requested_format(request):
         name = f"run-{pk}"
         if query_params.choice(request, "table", ("results", "failures")) == "results":
