@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -14,8 +13,6 @@ from perfdb.dashboards.panels import MAX_PANELS, Panel
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.results.models import Series
-from perfdb.results.series_search import MAX_PARAMS
 
 MAX_DASHBOARDS = 200
 
@@ -61,26 +58,6 @@ def move_panel(dashboard: Dashboard, panel_id: int, step: int) -> None:
 def remove_panel(dashboard: Dashboard, panel_id: int) -> None:
     with _editing(dashboard) as panels:
         del panels[_place(panels, panel_id)]
-
-
-def panel_of(series: Sequence[Series], *, log: bool) -> Panel:
-    """The narrowest search that finds a chart's series, in whichever environment is shown."""
-
-    def common(field: str) -> str:
-        values = set(map(attrgetter(field), series))
-        return str(values.pop()) if len(values) == 1 else ""
-
-    keys = [key for key in sorted(series[0].params) if all(key in each.params for each in series)]
-    params = dict.fromkeys(f"{key}={each.params[key]}" for key in keys for each in series)
-    return Panel(
-        "history",
-        suite=common("track.suite"),
-        name=common("name"),
-        metric=common("metric"),
-        branch=common("track.branch"),
-        params=tuple(params)[:MAX_PARAMS],
-        scale="log" if log else "auto",
-    )
 
 
 def check_panel(project: Project, panel: Panel, prefix: str = "") -> None:

@@ -1,3 +1,7 @@
+import re
+from html import unescape
+from urllib.parse import parse_qsl
+
 import pytest
 from django.test import Client
 
@@ -146,3 +150,17 @@ def test_the_first_start_makes_a_public_dashboard_of_the_torch_suites(db):
     set_up("smoke")
     text = Client().get(f"/p/torch/dashboards/{Dashboard.objects.get().pk}/").text
     assert all(panel.title in text for panel in torch_suites.PANELS)
+
+
+def test_an_alert_and_a_comparison_offer_a_panel_of_what_they_show(api, admin, regression):
+    def offered(path):
+        (query,) = re.findall(r'panel/\?([^"]*)">Add to dashboard', admin.get(path).text)
+        assert "<polyline" in admin.get(f"/p/demo/dashboards/panel/?{unescape(query)}").text
+        return dict(parse_qsl(unescape(query)))
+
+    assert offered(f"/p/demo/alerts/{regression['id']}/")["name"] == "bench"
+    since = offered("/p/demo/compare/?before=c5&after=c30")
+    assert (since["kind"], since["baseline"]) == ("grid", "c5")
+    api.post_run(run(40, 0.1, environment="gpu"))
+    across = offered("/p/demo/compare/?before=default&after=gpu")
+    assert "geomean" in across and "environment" not in across

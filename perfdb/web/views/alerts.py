@@ -18,11 +18,13 @@ from perfdb.alerts.proof.evidence import culprits
 from perfdb.alerts.search import NUMBER, search_alerts
 from perfdb.alerts.size_and_rank import log_ratio_in_sql
 from perfdb.alerts.triage import assignable, triage
+from perfdb.dashboards.from_charts import series_panel
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import VIEW_PRIVATE, Access, Can
 from perfdb.projects.links import range_url
 from perfdb.results.adjusted_values import NearbyValues, values_around
 from perfdb.web import downloads, query_params
+from perfdb.web.dashboard_forms import panel_query
 from perfdb.web.project_pages import ProjectRequest, project_page, redirect_done, render_page
 from perfdb.web.triage_form import NOBODY, typed_steps
 from perfdb.web.views.experiments import alert_proof
@@ -113,6 +115,7 @@ def alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
         return downloads.download(request, f"alert-{pk}", changes, CHANGE_COLUMNS)
     page = query_params.paginate(request, changes, CHANGES_PER_PAGE)
     charts = _charts(list(page))
+    panels = [panel_query(series_panel([change.series])).urlencode() for change in page]
     good, bad = found.last_good, found.first_bad
     spans = good and good.commit and bad.commit and not found.same_revision
     suspects = queries.suspect_revisions(found)
@@ -125,7 +128,7 @@ def alert(request: ProjectRequest, pk: int) -> HttpResponseBase:
         alert=found,
         title=queries.title(found),
         page=page,
-        changes=zip(page, charts, strict=True),
+        changes=zip(page, charts, panels, strict=True),
         adjusted=any(chart.adjusted for chart in charts),
         suspects=suspects,
         unmeasured=spans and any(known.isdisjoint(each.parents) for each in suspects),

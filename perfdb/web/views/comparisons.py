@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404
 
 from perfdb.alerts.proof.prove_candidates import judge_and_prove
 from perfdb.charts.ratios import RatioAxis
+from perfdb.dashboards.from_charts import comparison_panel
 from perfdb.measure.comparison import ROW_VERDICTS, Comparison, Failed, Row, Skipped, Unpaired
 from perfdb.measure.display import format_case
 from perfdb.measure.errors import InvalidInput
@@ -16,6 +17,7 @@ from perfdb.results.gate.acceptance import blocking
 from perfdb.results.gate.compare import compare_chosen
 from perfdb.results.suggestions import presets, suggest
 from perfdb.web import downloads, query_params
+from perfdb.web.dashboard_forms import panel_query
 from perfdb.web.project_pages import ProjectRequest, project_page, render_page
 from perfdb.web.views.acceptances import in_batches, ticks_shown
 from perfdb.web.views.benchmarks import track_choices
@@ -65,7 +67,8 @@ def _render_comparison(
 ) -> HttpResponseBase:
     verdict = query_params.choice(request, "verdict", ("", *ROW_VERDICTS))
     rows = [row for row in comparison.rows if verdict in ("", row.verdict)]
-    for word in query_params.text(request, "q").lower().split()[:20]:
+    words = query_params.text(request, "q")
+    for word in words.lower().split()[:20]:
         rows = [row for row in rows if word in _label(row)]
     tables = {name: getattr(comparison, name) for name in TABLES} | {"rows": rows}
     if downloads.requested_format(request):
@@ -90,6 +93,7 @@ def _render_comparison(
         verdict=verdict,
         page=page,
         axis=RatioAxis.covering(end for row in page for end in (row.change, row.low, row.high)),
+        panel=panel_query(comparison_panel(comparison, words)).urlencode(),
         doubtful=sum(row.doubtful for row in comparison.rows),
         **context,
     )

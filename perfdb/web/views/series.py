@@ -13,7 +13,7 @@ from django.urls import reverse
 from perfdb.alerts.history_chart import MAX_OVERLAYS, Zoom, find_overlays
 from perfdb.alerts.merge_and_archive import merge_series, set_archived, undo_series_merge
 from perfdb.alerts.queries import current_changes
-from perfdb.dashboards.editing import panel_of
+from perfdb.dashboards.from_charts import series_panel
 from perfdb.measure.errors import InvalidInput
 from perfdb.projects.access import Can
 from perfdb.projects.links import absolute
@@ -94,7 +94,7 @@ def series(request: ProjectRequest, pk: int) -> HttpResponseBase:
         recent=list(recent.order_by(*(f"-run__{field}" for field in HISTORY_ORDER))),
         modes=unpack_floats(found.summary.modes).tolist() if hasattr(found, "summary") else [],
         embed=f"![History]({image})",
-        panel=panel_query(panel_of([found, *overlays], log=log)).urlencode(),
+        panel=panel_query(series_panel([found, *overlays], log=log)).urlencode(),
         old_names=list(found.aliases.select_related("merge").order_by("-pk")[:MAX_RELATED]),
     )
 
