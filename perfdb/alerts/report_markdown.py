@@ -26,8 +26,7 @@ def _line(project: Project, step: Step) -> str:
     where = plain_text(f"{move.suite}, {move.environment}")
     others = f", and {step.others:,} more series" if step.others else ""
     parts = [
-        f"- **{move.size_text}** {code_span(move.title)} ({where}): "
-        f"{plain_text(move.label)}{others}",
+        f"- **{move.size_text}** {_code(move.title)} ({where}): {plain_text(move.label)}{others}",
         _commit(project, step),
     ]
     if step.fixes:
@@ -42,10 +41,14 @@ def _line(project: Project, step: Step) -> str:
 def _commit(project: Project, step: Step) -> str:
     if not step.commit:
         return f"In the run of {step.time:%Y-%m-%d}"
-    name, url = code_span(short_commit(step.commit)), commit_url(project, step.commit)
+    name, url = _code(short_commit(step.commit)), commit_url(project, step.commit)
     name = link_to(name, url) if url else name
     if step.last_good == step.commit:
         return f"Between two runs of {name}, on {step.time:%Y-%m-%d}"
     if step.last_good:
-        return f"After {code_span(short_commit(step.last_good))}, up to {name}"
+        return f"After {_code(short_commit(step.last_good))}, up to {name}"
     return f"At {name}" + (f" ({plain_text(step.message)})" if step.message else "")
+
+
+def _code(text: str) -> str:
+    return code_span(text, in_table=False)

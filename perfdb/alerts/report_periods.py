@@ -67,6 +67,11 @@ def read_period(project: Project, period: str = "", since: str = "", until: str 
     return _between(project, first, last)
 
 
+def end_position(project: Project, text: str, field: str) -> int:
+    """The last `Run.position` of a date, a tag, a commit, a run or a branch."""
+    return _end(project, _place(project, text, field), field).position
+
+
 def period_of(span: Span, title: str) -> Period:
     end = min(span.end, span_around(timezone.now(), "day").end)
     return Period(title, _date(span.start, first=True), _date(end))

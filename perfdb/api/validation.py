@@ -1,7 +1,7 @@
 """Refuses unknown fields and query parameters, and values of the wrong JSON type."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -14,8 +14,9 @@ from perfdb.api.json_and_paging import check_length
 from perfdb.measure import limits
 from perfdb.measure.codec import check_text
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.times import parse_end, parse_time
-from perfdb.results.run_dates import Period
+from perfdb.measure.times import parse_time
+from perfdb.results.date_spans import parse_end, parse_start
+from perfdb.results.run_dates import DateRange
 
 # By kind of field: the types that it takes, and their name. DRF alone would take `true` for 1.0.
 EXPECTED: list[tuple[Any, tuple[type, ...], str]] = [
@@ -45,11 +46,11 @@ def text_filter(lookup: str | None = None, help_text: str | None = None) -> seri
 
 
 class TimeField(serializers.DateTimeField):
-    """Takes what uploads take for a time, and a date alone. `end` makes a date its last moment."""
+    """By default it takes what uploads take for a time."""
 
-    def __init__(self, *, end: bool = False, **options: Any) -> None:
+    def __init__(self, parse: Callable[[str, str], datetime] = parse_time, **options: Any) -> None:
         super().__init__(**options)
-        self.parse = parse_end if end else parse_time
+        self.parse = parse
 
     def to_internal_value(self, value: Any) -> datetime:
         return self.parse(value, self.field_name or "")
@@ -58,12 +59,14 @@ class TimeField(serializers.DateTimeField):
 class PeriodFilter(serializers.Serializer[Any]):
     """By the time of the commit or, where that is not known, of the measurement."""
 
-    since = TimeField(required=False, help_text="A date or a time of commit, in UTC by default.")
-    until = TimeField(end=True, required=False, help_text="Likewise. A date includes its day.")
+    since = TimeField(
+        parse_start, required=False, help_text="A date or a time of commit, in UTC by default."
+    )
+    until = TimeField(parse_end, required=False, help_text="Likewise. A date includes its day.")
 
 
-def pop_period(query: dict[str, Any]) -> Period:
-    return Period(query.pop("since", None), query.pop("until", None))
+def pop_period(query: dict[str, Any]) -> DateRange:
+    return DateRange(query.pop("since", None), query.pop("until", None))
 
 
 def check_types(field: Field[Any, Any, Any, Any], value: Any, place: str = "") -> None:

@@ -102,9 +102,9 @@ def hovers(chart: LineChart) -> list[Hover]:
             where = " · ".join(filter(None, (short_commit(source.commit), time)))
             lines = [_cut(text, 120) for text in (value, line.label, where) if text]
             found.append(Hover(float(across), float(1 - up), lines, source))
-    for flag in chart.flags:
+    for flag, at, *_ in place_flags(chart.flags, x):
         lines = [FLAG_NAMES[flag.kind], *_cut(flag.text, 600).splitlines()]
-        found.append(Hover(float(x.place(flag.x)), -0.03, lines, None))
+        found.append(Hover(at, -0.03, lines, None))
     return found
 
 

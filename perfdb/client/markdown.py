@@ -110,12 +110,12 @@ def link_to(label: str, url: str) -> str:
     return f"[{label}]({quote(url[:500], safe=':/?&=#%')})"
 
 
-def code_span(text: str) -> str:
+def code_span(text: str, *, in_table: bool = True) -> str:
     """A code span, in which no link, mention or tag is live."""
     text = one_line(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     # A table is split into cells before its spans are read, and a backslash could undo the escape.
-    escaped = re.sub(r"(\\*)\|", lambda found: found[1] * 2 + r"\|", text)
+    escaped = re.sub(r"(\\*)\|", lambda found: found[1] * 2 + r"\|", text) if in_table else text
     return f"{fence} {escaped} {fence}" if "`" in text else f"`{escaped}`"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from perfdb.dashboards.baselines import baseline_position
+from perfdb.alerts.report_periods import end_position
 from perfdb.dashboards.models import Dashboard
 from perfdb.dashboards.panels import MAX_PANELS, Panel
 from perfdb.measure.errors import Conflict, InvalidInput
@@ -66,9 +66,8 @@ def check_panel(project: Project, panel: Panel, prefix: str = "") -> None:
         raise InvalidInput("write each like dtype=float32", f"{prefix}params")
     if panel.heat_map and panel.x and panel.x == panel.y:
         raise InvalidInput("a heat map needs two different params", f"{prefix}y")
-    if panel.baseline and baseline_position(project, panel.baseline) is None:
-        reason = "give a date such as 2026-01-31, or a tag or commit that was measured"
-        raise InvalidInput(reason, f"{prefix}baseline")
+    if panel.baseline:
+        end_position(project, panel.baseline, f"{prefix}baseline")
 
 
 def _check_all(project: Project, panels: Sequence[Panel]) -> None:

@@ -11,8 +11,9 @@ from django.db.models import QuerySet, Value
 from numpy.typing import NDArray
 
 from perfdb.alerts.models import Change
-from perfdb.dashboards.baselines import baseline_position
+from perfdb.alerts.report_periods import end_position
 from perfdb.dashboards.panels import Panel, Search, View
+from perfdb.measure.errors import InvalidInput
 from perfdb.projects.models import Project
 from perfdb.results.annotations import CHART_RUN_FIELDS, ChartRun
 from perfdb.results.bulk import among, fetch_rows
@@ -39,9 +40,7 @@ class Selection(NamedTuple):
     complete: bool
 
 
-class Step(NamedTuple):
-    """A change that the detector found."""
-
+class DetectedStep(NamedTuple):
     position: int
     before: float
     after: float
@@ -92,7 +91,7 @@ class PageData:
         self.view = view
         self._selections = _select(project, {panel.search(view.environment) for panel in panels})
         named = {panel.baseline for panel in panels} - {""}
-        self.baselines = {text: baseline_position(project, text) for text in named}
+        self.baselines = {text: _baseline_position(project, text) for text in named}
         wanted: dict[int, set[int]] = defaultdict(set)
         for selection in self._selections.values():
             for series in selection.series:
@@ -134,6 +133,14 @@ def matching_series(project: Project, wanted: Search) -> QuerySet[Series]:
     return search(with_params(active, wanted.params), wanted.q)
 
 
+def _baseline_position(project: Project, text: str) -> int | None:
+    """None if it names no one place, as when its tag has been deleted."""
+    try:
+        return end_position(project, text, "baseline")
+    except InvalidInput:
+        return None
+
+
 def _select(project: Project, searches: Collection[Search]) -> dict[Search, Selection]:
     if not searches:
         return {}
@@ -156,7 +163,7 @@ def _select(project: Project, searches: Collection[Search]) -> dict[Search, Sele
     }
 
 
-def _read_steps(series_ids: Collection[int]) -> dict[int, list[Step]]:
+def _read_steps(series_ids: Collection[int]) -> dict[int, list[DetectedStep]]:
     """By series id."""
     shifts = Change.objects.filter(among("series", series_ids), withdrawn=False)
     shifts = shifts.filter(kind__in=Change.SHIFTS).exclude(own_before=None).exclude(after=None)
@@ -164,7 +171,7 @@ def _read_steps(series_ids: Collection[int]) -> dict[int, list[Step]]:
     for pk, *step in fetch_rows(
         shifts.values_list("series", "run__position", "own_before", "after")
     ):
-        steps[pk].append(Step._make(step))
+        steps[pk].append(DetectedStep._make(step))
     return steps
 
 

@@ -1,11 +1,13 @@
 """What a panel asks for, and the time range and environment that a page shows it in."""
 
-import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from django.utils import timezone
 from msgspec import Struct
+
+from perfdb.results.commit_order import microseconds
+from perfdb.results.date_spans import TICK
 
 KINDS = {"history": "History", "scaling": "Scaling", "grid": "Grid"}
 SCALES = ("auto", "linear", "log")
@@ -13,8 +15,6 @@ MAX_PANELS = 48
 MAX_TITLE_CHARS = 200
 MAX_SEARCH_CHARS = 2_000
 MAX_DAYS = 36_500
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
 
 
 class Search(NamedTuple):
@@ -66,24 +66,9 @@ class View(NamedTuple):
 
     def positions(self) -> tuple[int | None, int | None]:
         """The first and the last `Run.position` in the range."""
-        end = end_of(self.until) if self.until else None
+        end = microseconds(datetime.combine(self.until, time.max, UTC)) if self.until else None
         if self.since:
-            return position_of(datetime.combine(self.since, time.min, UTC)), end
+            return microseconds(datetime.combine(self.since, time.min, UTC)), end
         if self.days:
-            return (end or position_of(timezone.now())) - timedelta(self.days) // MICROSECOND, end
+            return (end or microseconds(timezone.now())) - timedelta(self.days) // TICK, end
         return None, end
-
-
-def position_of(moment: datetime) -> int:
-    return (moment - EPOCH) // MICROSECOND
-
-
-def end_of(day: date) -> int:
-    return position_of(datetime.combine(day, time.max, UTC))
-
-
-def as_date(text: str) -> date | None:
-    try:
-        return date.fromisoformat(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
-    except ValueError:
-        return None

@@ -1,7 +1,7 @@
 """Moments in time, as programs and git write them."""
 
 import re
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from perfdb.measure.errors import InvalidInput
@@ -36,10 +36,3 @@ def parse_time(text: str, field: str) -> datetime:
     except (ValueError, OverflowError):
         reason = f"{text[:60]!r} is not a time; write it like 2026-12-01T10:00:00Z"
         raise InvalidInput(reason, field) from None
-
-
-def parse_end(text: str, field: str) -> datetime:
-    """The end of a period, where a date alone includes the whole of that day."""
-    moment = parse_time(text, field)
-    is_date = re.fullmatch(r"\d{4}-?\d\d-?\d\d", text.strip())
-    return datetime.combine(moment.date(), time.max, UTC) if is_date else moment

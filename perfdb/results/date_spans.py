@@ -1,11 +1,12 @@
 """Dates as people type them. Each is a span of time in UTC: a day, a month, or one moment."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
+from django.utils import timezone
 
 from perfdb.measure.errors import InvalidInput
 from perfdb.measure.times import parse_time, to_utc
@@ -42,6 +43,24 @@ def read_span(text: str, now: datetime, field: str) -> Span | None:
     except (ValueError, OverflowError):
         return None
     return span if span and 1970 <= span.start.year < 2200 else None
+
+
+def parse_start(text: str, field: str) -> datetime:
+    return _span(text, field).start
+
+
+def parse_end(text: str, field: str) -> datetime:
+    """A date alone includes the whole of its day, and a month all its days."""
+    return _span(text, field).end
+
+
+def _span(text: str, field: str) -> Span:
+    """Also takes what an upload takes for a time, such as seconds since 1970."""
+    if span := read_span(text, timezone.now(), field):
+        return span
+    moment = parse_time(text, field)
+    is_date = re.fullmatch(r"\d{4}-?\d\d-?\d\d", text.strip())
+    return Span(moment, datetime.combine(moment.date(), time.max, UTC) if is_date else moment)
 
 
 def span_around(moment: datetime, unit: str) -> Span:

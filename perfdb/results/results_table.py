@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from perfdb.measure.csv_text import as_text
 from perfdb.results.bulk import among, batched, fetch_rows
 from perfdb.results.models import HISTORY_ORDER, Result, Run, Series
-from perfdb.results.run_dates import Period
+from perfdb.results.run_dates import DateRange
 
 InTrack = TypeVar("InTrack", "_Series", "_Run")
 
@@ -62,7 +62,7 @@ class ResultsTable:
     pandas types a long file in parts, and this order gives each part every suite's params.
     """
 
-    def __init__(self, series: QuerySet[Series], period: Period, *, extra: bool) -> None:
+    def __init__(self, series: QuerySet[Series], period: DateRange, *, extra: bool) -> None:
         fields = ["track", "id", "track__environment", "track__suite", "name", "metric", "unit"]
         fields += ["track__branch", "version", "better", "params"]
         self.series = [_Series(*row) for row in series.order_by("id").values_list(*fields)]
@@ -122,7 +122,7 @@ class ResultsTable:
         return "".join(lines)
 
 
-def _read_runs(track_ids: set[int], period: Period) -> list[_Run]:
+def _read_runs(track_ids: set[int], period: DateRange) -> list[_Run]:
     """Runs that arrive during the download are not in it."""
     runs = period.narrow(Run.objects.filter(among("track", track_ids), exclusion=None))
     fields = ("id", "track", "commit", "revision__time", "started_at")

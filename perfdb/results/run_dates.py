@@ -15,7 +15,7 @@ DATED_BY = ("commit", "measurement")
 
 
 @dataclass(frozen=True)
-class Period:
+class DateRange:
     """Both ends are included."""
 
     since: datetime | None = None

@@ -1,7 +1,6 @@
 """The forms of a dashboard and of a panel, and the range and environment in a page's address."""
 
 from collections.abc import Iterable
-from datetime import date
 from typing import Any
 
 import msgspec
@@ -19,7 +18,6 @@ from perfdb.dashboards.panels import (
     SCALES,
     Panel,
     View,
-    as_date,
 )
 from perfdb.dashboards.scaling_panel import numeric_params
 from perfdb.measure.display import param_order
@@ -47,9 +45,9 @@ BASELINE_HELP = {
 
 def read_view(request: HttpRequest, default: View) -> View:
     days, environment = (query_params.text(request, name) for name in ("days", "environment"))
-    view = default._replace(since=_date(request, "since"), until=_date(request, "until"))
-    if view.since and view.until and view.until < view.since:
-        raise InvalidInput("it is before the start of the range", "until")
+    dates = query_params.date_range(request)
+    since, until = (moment and moment.date() for moment in (dates.since, dates.until))
+    view = default._replace(since=since, until=until)
     if days == "all" or view.since or (view.until and not days):
         view = view._replace(days=None)
     elif days:
@@ -59,13 +57,6 @@ def read_view(request: HttpRequest, default: View) -> View:
     if environment:
         view = view._replace(environment="" if environment == ANY_ENVIRONMENT else environment)
     return view
-
-
-def _date(request: HttpRequest, name: str) -> date | None:
-    text = query_params.text(request, name)
-    if text and not as_date(text):
-        raise InvalidInput(f"{text[:40]!r} is not a date; write it like 2026-01-31", name)
-    return as_date(text)
 
 
 def panel_query(panel: Panel) -> QueryDict:

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
 from perfdb.measure.errors import InvalidInput
-from perfdb.measure.times import parse_end, parse_time
-from perfdb.results.run_dates import Period
+from perfdb.results.date_spans import parse_end, parse_start
+from perfdb.results.run_dates import DateRange
 
 PAGE_SIZE = 50
 MAX_PAGE = 1_000_000
@@ -43,10 +43,10 @@ def numbers(data: QueryDict, name: str) -> list[int]:
     return [int(value) for value in given[:MAX_REPEATS]]
 
 
-def period(request: HttpRequest) -> Period:
+def date_range(request: HttpRequest) -> DateRange:
     since, until = text(request, "since"), text(request, "until")
-    return Period(
-        parse_time(since, "since") if since else None, parse_end(until, "until") if until else None
+    return DateRange(
+        parse_start(since, "since") if since else None, parse_end(until, "until") if until else None
     )
 
 

@@ -3,12 +3,15 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.test import Client
 from django.utils import timezone
 from markdown_it import MarkdownIt
 
+from perfdb.alerts.models import Alert
 from perfdb.notify import weekly_reports
 from perfdb.notify.models import Subscription
 from perfdb.notify.outbox import deliver
+from tests.support.experiments import add_experiment
 from tests.support.runs import START, commit, metric, noisy, run
 
 
@@ -56,6 +59,18 @@ def test_a_report_says_what_moved_where_and_what_was_done(api, history):
     )
 
 
+def test_a_bisected_regression_is_reported_at_its_culprit(api, history):
+    add_experiment(Alert.objects.get(pk=history["c13"]), "https://example.com/model.git")
+    (step,) = api.get("report/?until=c20")["regressions"]
+    assert (step["commit"], step["last_good"]) == ("b", None)
+    assert step["author"].startswith("Author")
+    assert "At `b`" in api.request("GET", "report.md?until=c20").text
+    api.send("", {"public": True}, "PATCH")
+    for path in ("/p/demo/report/", "/api/v1/projects/demo/report/"):
+        shown = Client().get(f"{path}?until=c20")
+        assert shown.status_code == 200 and "secret.example" not in shown.text
+
+
 def test_a_commit_belongs_to_one_release_and_to_one_day(api, history):
     def commits(query):
         return sorted({commit for _, commit in steps(api.get(f"report/?{query}"))})
@@ -101,13 +116,13 @@ def test_a_release_branchs_report_holds_main_only_up_to_the_fork(api, history):
 
 
 def test_peoples_text_stays_text_in_the_markdown(api):
-    text = "<img src=x> [a](http://a.example) `*b*` @all"
+    text = "<img src=x> [a](http://a.example) `*b*` @all a|b"
     documents = [run(n, {text: v}, suite=text) for n, v in enumerate(noisy(1, 2, each=12), 1)]
     documents[12]["commit"]["message"] = text
     api.post_run(documents)
     api.send(f"alerts/{api.alerts()[0]['id']}/", {"comment": f"{text}\n# Title"}, "PATCH")
     html = MarkdownIt().render(api.request("GET", "report.md?period=all-time").text)
-    assert html.count("&lt;img src=x&gt;") == 4
+    assert html.count("&lt;img src=x&gt;") == html.count("a|b") == 4
     assert not [tag for tag in ("<img", "<em", "<h1", 'href="http://a') if tag in html]
 
 

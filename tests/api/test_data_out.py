@@ -88,6 +88,7 @@ def test_results_runs_and_alerts_are_listed_by_the_date_of_their_commit(api, adm
     (alert,) = api.list(f"alerts/?{period}")
     assert alert["commit_time"] == api.history("suite")[20]["commit_time"] == "2025-01-22T12:00:00Z"
     assert api.list("alerts/?since=2025-01-23") == api.list("alerts/?until=2025-01-21") == []
+    assert api.list("alerts/?since=2025-01&until=22 Jan 2025") == api.alerts() != []
     assert not admin_client.get("/p/demo/alerts/?until=2025-01-21").context["inbox"]
     download = admin_client.get(f"/p/demo/alerts/?{period}&format=csv").getvalue().decode()
     assert next(csv.DictReader(io.StringIO(download)))["commit_time"].startswith("2025-01-22T12")

@@ -1,5 +1,9 @@
-import pytest
+from importlib import import_module
 
+import pytest
+from django.apps import apps
+
+from perfdb.results.models import Tag
 from tests.support.runs import commit, run
 
 
@@ -33,3 +37,12 @@ def test_a_bad_tag_is_refused_by_its_field(api, body, field):
     api.post_run(run(1, 1.0))
     assert api.request("POST", "tags/", body).json()["field"] == field
     assert tags(api) == {}
+
+
+def test_the_upgrade_tags_the_commits_of_earlier_tag_jobs(api):
+    for number, branch in enumerate(("main", "tags/v1", "tags/nightly", "tags/nightly"), 1):
+        api.post_run(run(number, 1.0, branch=branch))
+    api.post_run(run(5, 1.0, branch="tags/forked", pull_request=7))
+    Tag.objects.all().delete()
+    import_module("perfdb.results.migrations.0011_tag").tag_earlier_runs(apps, None)
+    assert tags(api) == {"v1": "c2", "nightly": "c4"}

@@ -87,7 +87,7 @@ def test_the_environment_applies_to_panels_that_name_none(api, admin):
     [
         ("days=0", "days"),
         ("days=week", "days"),
-        ("since=May", "since"),
+        ("since=soon", "since"),
         ("since=2025-02-01&until=2025-01-01", "until"),
         ("format=csv", "panel"),
         ("panel=1&format=pdf", "format"),

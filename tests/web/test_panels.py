@@ -38,7 +38,7 @@ def test_a_history_is_dated_by_commit_and_cut_to_the_range(api, admin):
     assert values(admin, "days=7") == [5.0]
 
 
-@pytest.mark.parametrize("baseline", ["2025-01-02", "c2", "v1"])
+@pytest.mark.parametrize("baseline", ["2025-01-02", "2 Jan 2025", "c2", "v1", "tag:v1"])
 def test_a_history_is_relative_to_a_date_commit_or_tag_outside_the_range(api, admin, baseline):
     documents = on_days(1.0, 2.0, 3.0, 4.0)
     documents[1]["commit"]["tags"] = ["v1"]
@@ -180,3 +180,11 @@ def test_labels_leave_out_the_path_that_all_names_share(api, admin):
 def test_any_span_of_time_has_a_few_dates_on_its_axis(api, admin, first):
     api.post_run([run(1, 1.0, commit=commit(1) | {"time": first}), run(2, 1.0)])
     assert 1 <= admin.get("/p/demo/chart/").text.count('<text class="x') <= 6
+
+
+def test_a_note_from_before_a_panels_series_cannot_be_hovered(api, admin):
+    api.post_history([{"old": 1.0}] * 5 + [{"old": 1.0, "new": 1.0}] * 3)
+    for commit_id in ("c2", "c7"):
+        api.send("annotations/", {"text": f"at {commit_id}", "commit": commit_id})
+    points = admin.get("/p/demo/chart/?name=new&format=points").json()
+    assert [point["lines"][1] for point in points if not point["url"]] == ["at c7"]

@@ -3,6 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from perfdb.alerts.proof import prove_candidates
+from tests.support.runs import run
 
 
 def count_queries(client, paths):
@@ -30,3 +31,20 @@ def test_no_page_takes_more_queries_for_more_data(furnish, member, admin):
     many = count_queries(admin, paths)
     assert dict(zip(paths, many, strict=True)) == dict(zip(paths, few, strict=True))
     assert max(many) <= 35
+
+
+def test_a_comparison_across_devices_takes_no_more_queries_for_more_suites(api, admin):
+    def add(suite, names):
+        for environment, device in (("x86", "cpu"), ("h100", "cuda")):
+            entries = [{"name": n, "params": {"device": device}, "wall_time": 1} for n in names]
+            where = {"suite": suite, "environment": environment}
+            api.post_run([run(n, {}, **where) | {"entries": entries} for n in range(1, 13)])
+
+    sides = ("before=x86&after=h100", "before=device%3Dcpu&after=device%3Dcuda")
+    paths = [f"/p/demo/compare/?{each}" for each in sides]
+    add("first", "abcd")
+    few = count_queries(admin, paths)
+    add("second", "abcdefgh")
+    add("third", "abcdefgh")
+    assert count_queries(admin, paths) == few
+    assert [len(admin.get(path).context["comparison"].rows) for path in paths] == [20, 20]

@@ -83,7 +83,7 @@ def inbox(request: ProjectRequest) -> HttpResponseBase:
     if assignee := query_params.text(request, "assignee"):
         alerts = alerts.filter(assignee__username=None if assignee == NOBODY else assignee)
     text = query_params.text(request, "q")
-    alerts = query_params.period(request).narrow(
+    alerts = query_params.date_range(request).narrow(
         search_alerts(project, alerts, text), "first_bad__"
     )
     # Someone who knows an alert's number wants it whatever its state.

@@ -72,7 +72,7 @@ def runs(request: ProjectRequest) -> HttpResponseBase:
         work = Q(branch=name) | Q(pull_request=name.removeprefix("#") or name)
         found = found.filter(Q(revision__in=revisions) if revisions else work)
     by = query_params.choice(request, "by", DATED_BY)
-    found = query_params.period(request).narrow(found, by=by)
+    found = query_params.date_range(request).narrow(found, by=by)
     if downloads.requested_format(request):
         return downloads.download(request, "runs", found.order_by("-pk"), RUN_COLUMNS)
     page = query_params.newest(request, found)
