@@ -29,7 +29,7 @@ def grid_chart(
     if chart:
         parts = chart.cells.values() if isinstance(chart, HeatMap) else chart.charts
         known = data.baselines.get(panel.baseline) is not None
-        since = f"Change since {panel.baseline if known else 'the start of the range'}."
+        since = f"Change since {panel.baseline_label if known else 'the start of the range'}."
         compared = any(part.shift.change is not None for part in parts)
         notes.insert(0, since if compared else "Change is shown once there is a later run.")
     return chart

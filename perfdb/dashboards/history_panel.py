@@ -35,7 +35,8 @@ def history_chart(
     mixed = len({each.unit for each in series}) > 1 or (panel.geomean and -1 in signs_of(series))
     relative = panel.relative or bool(panel.baseline) or mixed
     if relative:
-        notes.append(f"Relative to {panel.baseline if baseline else 'the start of the range'}.")
+        origin = "the start of the range" if baseline is None else panel.baseline_label
+        notes.append(f"Relative to {origin}.")
         if any(start <= 0 for _, start in drawn):
             notes.append("Series that were zero or less then are left out.")
         drawn = [(line, start) for line, start in drawn if start > 0]

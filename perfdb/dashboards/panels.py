@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.utils import timezone
 from msgspec import Struct
 
+from perfdb.measure.display import short_commit
 from perfdb.results.commit_order import microseconds
 from perfdb.results.date_spans import TICK
 
@@ -49,6 +50,10 @@ class Panel(Struct, frozen=True, omit_defaults=True):
     scale: str = "auto"
     baseline: str = ""
     """A date, a commit or a tag: what values are relative to, or compared with."""
+
+    @property
+    def baseline_label(self) -> str:
+        return short_commit(self.baseline)
 
     def search(self, environment: str) -> Search:
         """A panel that names an environment keeps it, whichever the page shows."""

@@ -55,7 +55,7 @@ def scaling_chart(
     earlier = [line for line in earlier if len(line.xs)]
     if baseline is not None:
         words = "Pale lines are from" if earlier else "Nothing was measured by"
-        notes.append(f"{words} {panel.baseline}.")
+        notes.append(f"{words} {panel.baseline_label}.")
     names = {param_number(each.params[x]) or 0.0: each.params[x] for each in placed}
     drawn = sorted({float(value) for line in lines for value in line.xs})
     wide = panel.scale == "log" or (panel.scale == "auto" and drawn[-1] >= LOG_X_RATIO * drawn[0])

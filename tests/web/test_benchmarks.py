@@ -71,3 +71,4 @@ def test_how_an_op_scales_is_two_clicks_from_the_overview(api, admin):
     assert "memory · lower is better" in click(page, "memory").text
     assert len(click(page, "f64").context["page"]) == 3
     assert admin.get("/p/demo/benchmark/?suite=suite&name=none").status_code == 400
+    assert admin.get("/p/demo/benchmark/")["Location"] == "/p/demo/benchmarks/"

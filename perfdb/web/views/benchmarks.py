@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from django.db.models import F, OuterRef, Subquery
 from django.db.models.functions import Abs, NullIf
 from django.http import HttpResponseBase
+from django.shortcuts import redirect
 from msgspec.structs import replace
 
 from perfdb.alerts.models import Alert, Change
@@ -117,6 +118,8 @@ def benchmarks(request: ProjectRequest) -> HttpResponseBase:
 @project_page(Can.VIEW)
 def benchmark(request: ProjectRequest) -> HttpResponseBase:
     """One benchmark, across its params, metrics and environments."""
+    if not request.GET:
+        return redirect("web:benchmarks", request.project.slug)
     suite, name = request.GET.get("suite", ""), request.GET.get("name", "")
     own = tracked_series(request.project).filter(track__suite=suite, name=name)
     active = read_info(own.filter(archived=False), MAX_SERIES)
