@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from perfdb.dashboards.baselines import baseline_position
+from perfdb.alerts.report_periods import end_position
 from perfdb.dashboards.models import Dashboard
 from perfdb.dashboards.panels import MAX_PANELS, Panel
 from perfdb.measure.errors import Conflict, InvalidInput
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
-from perfdb.results.models import Series
-from perfdb.results.series_search import MAX_PARAMS
 
 MAX_DASHBOARDS = 200
 
@@ -63,35 +60,14 @@ def remove_panel(dashboard: Dashboard, panel_id: int) -> None:
         del panels[_place(panels, panel_id)]
 
 
-def panel_of(series: Sequence[Series], *, log: bool) -> Panel:
-    """The narrowest search that finds a chart's series, in whichever environment is shown."""
-
-    def common(field: str) -> str:
-        values = set(map(attrgetter(field), series))
-        return str(values.pop()) if len(values) == 1 else ""
-
-    keys = [key for key in sorted(series[0].params) if all(key in each.params for each in series)]
-    params = dict.fromkeys(f"{key}={each.params[key]}" for key in keys for each in series)
-    return Panel(
-        "history",
-        suite=common("track.suite"),
-        name=common("name"),
-        metric=common("metric"),
-        branch=common("track.branch"),
-        params=tuple(params)[:MAX_PARAMS],
-        scale="log" if log else "auto",
-    )
-
-
 def check_panel(project: Project, panel: Panel, prefix: str = "") -> None:
     """A search may find nothing yet, as a dashboard can be made before its benchmarks."""
     if any("=" not in param for param in panel.params):
         raise InvalidInput("write each like dtype=float32", f"{prefix}params")
     if panel.heat_map and panel.x and panel.x == panel.y:
         raise InvalidInput("a heat map needs two different params", f"{prefix}y")
-    if panel.baseline and baseline_position(project, panel.baseline) is None:
-        reason = "give a date such as 2026-01-31, or a tag or commit that was measured"
-        raise InvalidInput(reason, f"{prefix}baseline")
+    if panel.baseline:
+        end_position(project, panel.baseline, f"{prefix}baseline")
 
 
 def _check_all(project: Project, panels: Sequence[Panel]) -> None:
