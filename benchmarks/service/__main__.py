@@ -107,11 +107,12 @@ def against_itself(small: Perfdb, large: Perfdb) -> None:
         compare(f"page: {name}", lambda each, name=name: each.prepare_page(name), range(12))
     compare("history", lambda each: calling(each.history), READS)
     compare("comparison", lambda each: calling(each.compare), READS)
-    compare(
-        "upload and analysis", lambda each: partial(each.prepare, analysed=True), range(1072, 1084)
-    )
+    first = len(small.runs)
+    rounds = range(first, first + 12)
+    compare("upload and analysis", lambda each: partial(each.prepare, analysed=True), rounds)
     with small.without_analysis(), large.without_analysis():
-        compare("upload", lambda each: partial(each.prepare, analysed=False), range(1084, 1124))
+        rounds = range(first + 12, first + 52)
+        compare("upload", lambda each: partial(each.prepare, analysed=False), rounds)
 
 
 def against_a_short_history(ours: Perfdb) -> None:
