@@ -1,5 +1,6 @@
-"""Throwaway PostgreSQL, Redis and SMTP servers on loopback, which can be killed and restarted."""
+"""Throwaway PostgreSQL, PgBouncer, Redis and SMTP servers on loopback, which can be killed."""
 
+import asyncio
 import contextlib
 import email
 import email.policy
@@ -8,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -69,8 +71,9 @@ class Server:
 
 
 class Postgres(Server):
-    def __init__(self, *, fsync=False, settings=()):
-        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="perfdb-postgres-"))
+    def __init__(self, *, fsync=False, settings=(), parent=None):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="perfdb-postgres-", dir=parent))
         self.settings = [f"fsync={'on' if fsync else 'off'}", *settings]
         # PostgreSQL refuses to run as root.
         self.account = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
@@ -123,6 +126,42 @@ class Postgres(Server):
         shutil.rmtree(self.folder)
 
 
+def pgbouncer_program():
+    """Debian keeps it off an ordinary account's PATH."""
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+class PgBouncer(Server):
+    """In transaction mode. It resets a connection after each transaction, so whatever relies on
+    a session fails every time, and not only when another client came between."""
+
+    def __init__(self, postgres, pool_size=5):
+        self.postgres, self.port = postgres, free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="perfdb-pgbouncer-"))
+        self.folder.chmod(0o755)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={HOST} port={postgres.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {pool_size}\n"
+            "max_client_conn = 500\nserver_reset_query_always = 1\n"
+        )
+
+    def url(self, direct_url):
+        return direct_url.replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def start(self):
+        command = [pgbouncer_program(), "--quiet", self.folder / "pgbouncer.ini"]
+        self.process = subprocess.Popen(command, **self.postgres.account)
+        wait_for(lambda: listens(self.port), "PgBouncer")
+
+    def kill(self):
+        kill_tree(self.process)
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder)
+
+
 class Redis(Server):
     """It saves nothing, so a restart loses every message."""
 
@@ -147,6 +186,9 @@ class Smtp(Server):
         self.url = f"smtp://{HOST}:{self.port}"
         # By address, the server's answer in place of "250 OK".
         self.refuse_recipient, self.refuse_data = {}, {}
+        # While this is clear, it takes a message and does not say so.
+        self.may_answer = threading.Event()
+        self.may_answer.set()
 
     def start(self):
         self.controller = Controller(self, hostname=HOST, port=self.port, ready_timeout=30)
@@ -167,4 +209,5 @@ class Smtp(Server):
         self.messages.append(
             email.message_from_bytes(envelope.content, policy=email.policy.default)
         )
+        await asyncio.to_thread(self.may_answer.wait, 60)
         return "250 OK"

@@ -168,7 +168,8 @@ def charted(monkeypatch):
 @pytest.fixture
 def serve(settings, monkeypatch):
     """Starts HTTP servers on loopback. Channels may call those on 127.0.0.1."""
-    from tests.support.receivers import Server, wait_for_senders
+    from testbed.receivers import Server
+    from tests.support.receivers import wait_for_senders
 
     settings.PERFDB_OUTBOUND_ALLOW = [ip_network("127.0.0.1/32")]
     monkeypatch.setenv("no_proxy", "*")

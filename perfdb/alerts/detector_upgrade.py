@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from django.db.models import F, Max, Q
+from django.db.models import Max, Q
 
 from perfdb.alerts.history_windows import RunRef
 from perfdb.alerts.models import Alert, Change, DetectorUpgrade
 from perfdb.alerts.queries import HANDLED_BY_A_PERSON
 from perfdb.alerts.series_points import Order
 from perfdb.projects.models import Project
+from perfdb.results.stale_verdicts import make_stale
 
 
 def mark_upgrade(project: Project) -> None:
     """Count all present runs as old, and have the next sweep analyse every history again."""
     if last := project.runs.aggregate(last=Max("id"))["last"]:
         DetectorUpgrade.objects.create(project=project, last_run_id=last)
-        project.tracks.exclude(branch="").update(stale=True, version=F("version") + 1)
+        make_stale(project.tracks.exclude(branch=""))
 
 
 def last_old_run(project_id: int) -> int:

@@ -17,6 +17,7 @@ from perfdb.projects.locks import locked
 
 # The forge is asked, since it may have no way to reach perfdb.
 POLL = timedelta(minutes=15)
+LINK_TEXT = "The alert"
 ENDINGS: dict[str, str] = {
     Alert.State.FIXED: "is fixed",
     Alert.State.ACCEPTED: "was accepted",
@@ -57,7 +58,7 @@ def sync_issue(remote: Remote, task: ForgeTask) -> timedelta | None:
         # This first, as it is safe to repeat if the comment then fails.
         if issue.closed != resolved:
             remote.forge.set_issue_closed(issue.number, resolved)
-        remote.forge.comment_on_issue(issue.number, _news(remote, alert))
+        _comment_once(remote, issue, _news(remote, alert))
         stored.closed = stored.resolved = resolved
     elif issue.closed != stored.closed:
         _tell_alert(alert, issue)
@@ -88,9 +89,18 @@ def _open(remote: Remote, alert: Alert, stored: AlertIssue) -> Issue:
     return issue
 
 
+def _comment_once(remote: Remote, issue: Issue, news: str) -> None:
+    """An earlier try may have been written, and its answer lost."""
+    comments = sorted(remote.forge.issue_comments(issue.number))
+    # GitLab lists its own notes, such as "closed", among the account's comments.
+    own = [c.body.strip() for c in comments if c.author == remote.connection.account]
+    if [body for body in own if body.startswith(f"[{LINK_TEXT}]")][-1:] != [news]:
+        remote.forge.comment_on_issue(issue.number, news)
+
+
 def _news(remote: Remote, alert: Alert) -> str:
     slug = remote.project.slug
-    link = link_to("The alert", page_url("alert", slug, alert.pk))
+    link = link_to(LINK_TEXT, page_url("alert", slug, alert.pk))
     if alert.merged_into_id:
         other = link_to("another", page_url("alert", slug, alert.merged_into_id))
         return f"{link} was merged into {other}."

@@ -70,6 +70,7 @@ class ForgeTask(models.Model):
     kind = models.CharField(max_length=8, choices=Kind)
     subject = models.CharField(max_length=200, blank=True, help_text="A commit, or an alert's id.")
     due_at = models.DateTimeField(null=True, help_text="Null once it is done or given up.")
+    waiting_since = models.DateTimeField(null=True, help_text="Kept through failed tries.")
     version = models.IntegerField(default=0, help_text="Raised each time that it is queued.")
     attempts = models.IntegerField(default=0, help_text="How often in a row it was refused.")
     tried_at = models.DateTimeField(null=True)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet, Value
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from perfdb.alerts.models import Alert, Proof
@@ -66,7 +67,9 @@ def queue(connection: Connection, kind: str, subjects: Iterable[object]) -> None
 
 
 def make_due(tasks: QuerySet[ForgeTask]) -> None:
-    tasks.update(due_at=timezone.now(), attempts=0, version=F("version") + 1)
+    now = timezone.now()
+    since = Coalesce("waiting_since", Value(now))
+    tasks.update(due_at=now, waiting_since=since, attempts=0, version=F("version") + 1)
     wake(POST_TO_FORGES)
 
 

@@ -16,6 +16,7 @@ from perfdb.forges.models import Connection, ForgeTask
 from perfdb.forges.remote import Remote
 from perfdb.forges.verdicts import post_verdict
 from perfdb.measure.errors import PerfdbError
+from perfdb.projects.claims import Renewal, claim_end
 from perfdb.projects.outbound import AddressRefused
 
 log = logging.getLogger(__name__)
@@ -27,8 +28,6 @@ HANDLERS: dict[str, Callable[[Remote, ForgeTask], timedelta | None]] = {
     ForgeTask.Kind.ISSUE: sync_issue,
     ForgeTask.Kind.COMMITS: describe_new_commits,
 }
-# A sender that dies holds its connection this long. It must outlast the calls of one task.
-CLAIM = timedelta(minutes=10)
 MIN_WAIT, MAX_WAIT = timedelta(seconds=15), timedelta(minutes=10)
 MAX_ASKED_SECONDS = 3600
 # Tries before a task is given up: for about eight minutes, or for a day after a server's fault.
@@ -59,11 +58,13 @@ def send_due() -> None:
         # One sender a connection: two at once could each make the pull request's one comment.
         row = Connection.objects.filter(pk=task.connection_id)
         unclaimed = row.filter(claimed_until=task.connection.claimed_until)
-        if unclaimed.update(claimed_until=timezone.now() + CLAIM):
+        if unclaimed.update(claimed_until=(until := claim_end())):
+            claim = Renewal(row, "claimed_until", until)
             try:
-                _send(task)
+                with claim:
+                    _send(task)
             finally:
-                row.update(claimed_until=timezone.now())
+                claim.move_to(timezone.now())
 
 
 def _next_due() -> ForgeTask | None:
@@ -112,7 +113,10 @@ def _finish(task: ForgeTask, again: timedelta | None, error: str = "") -> None:
     row.update(tried_at=now, error=error, outcome=task.outcome, posted=task.posted)
     # One that was queued again meanwhile stays due.
     unchanged = row.filter(version=task.version)
-    unchanged.update(due_at=None if again is None else now + again, attempts=task.attempts)
+    due_at = None if again is None else now + again
+    since = (task.waiting_since or task.due_at) if error and due_at else None
+    if not unchanged.update(due_at=due_at, waiting_since=since, attempts=task.attempts):
+        row.update(waiting_since=since or now)
 
 
 def _back_off(failures: int) -> timedelta:

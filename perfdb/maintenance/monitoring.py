@@ -3,21 +3,17 @@ gives the same answer, and they are totals that name no project, so anyone may s
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import Count, Min, Q, QuerySet
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from perfdb.jobs.models import Job, Worker
 from perfdb.maintenance.models import LastTick
-from perfdb.notify.models import Delivery
-from perfdb.notify.receivers import waiting_deliveries
-from perfdb.results.models import Run
+from perfdb.maintenance.queues import queues
 
 MISSED_TICKS = 5
 
@@ -49,38 +45,20 @@ def is_migrated() -> bool:
 
 class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now = timezone.now()
-        # A digest that waits for its hour is no backlog.
-        unsent = Q(due_at__lte=now) | Q(due_at__isnull=False, attempts__gt=0)
-        queued, queue_age = _backlog(Job.objects.filter(state=Job.State.QUEUED), "created_at")
-        runs, lag = _backlog(Run.objects.filter(analyzed=False), "received_at")
-        messages, mail_age = _backlog(Delivery.objects.filter(unsent, receiver=None), "created_at")
-        posts, post_age = _backlog(waiting_deliveries(), "created_at")
-        seen = now - timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
+        for queue in queues():
+            depth, age = queue.measure()
+            yield _gauge(queue.depth_name, depth, queue.meaning)
+            yield _gauge(queue.age_name, age, "How long the oldest of them has waited.")
+        running = Job.objects.filter(state=Job.State.RUNNING)
+        yield _gauge("jobs_running", running.count(), "Leased jobs.")
+        seen = timezone.now() - timedelta(seconds=settings.PERFDB_LEASE_SECONDS)
         online = Worker.objects.filter(last_seen_at__gt=seen, has_left=False).count()
-        tick = last_tick()
-        for name, value, meaning in [
-            ("jobs_queued", queued, "Jobs that wait for a worker."),
-            ("job_queue_age_seconds", queue_age, "The age of the oldest queued job."),
-            ("jobs_running", Job.objects.filter(state=Job.State.RUNNING).count(), "Leased jobs."),
-            ("analysis_backlog", runs, "Runs that wait for analysis."),
-            ("analysis_lag_seconds", lag, "How long the oldest of them has waited."),
-            ("mail_backlog", messages, "Messages that are due, or that failed and are retried."),
-            ("mail_backlog_age_seconds", mail_age, "The age of the oldest of them."),
-            ("channel_backlog", posts, "Deliveries that wait for a chat room or a webhook."),
-            ("channel_backlog_age_seconds", post_age, "The age of the oldest of them."),
-            ("workers_online", online, "Benchmark workers heard from within one lease."),
-            (
-                "workers_offline",
-                Worker.objects.filter(transient=False, last_seen_at__lte=seen).count(),
-                "The others, apart from those that come and go.",
-            ),
-            ("last_tick_timestamp_seconds", tick.timestamp() if tick else 0, "The last sweep."),
-        ]:
-            yield GaugeMetricFamily(f"perfdb_{name}", meaning, value)
+        yield _gauge("workers_online", online, "Benchmark workers heard from within one lease.")
+        offline = Worker.objects.filter(transient=False, last_seen_at__lte=seen).count()
+        yield _gauge("workers_offline", offline, "The others, apart from those that come and go.")
+        swept = tick.timestamp() if (tick := last_tick()) else 0
+        yield _gauge("last_tick_timestamp_seconds", swept, "The last sweep.")
 
 
-def _backlog(rows: QuerySet[Any], since: str) -> tuple[int, float]:
-    found = rows.aggregate(count=Count("pk"), oldest=Min(since))
-    age = (timezone.now() - found["oldest"]).total_seconds() if found["oldest"] else 0
-    return found["count"], max(age, 0)
+def _gauge(name: str, value: float, meaning: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"perfdb_{name}", meaning, value)

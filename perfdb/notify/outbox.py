@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import connection
 from django.db.models import F, Q, QuerySet
@@ -16,6 +16,7 @@ from perfdb.notify import receiver_events, receivers, recipients, smtp
 from perfdb.notify.channels import Channel, ChannelDown, NotTaken, Undeliverable
 from perfdb.notify.models import Delivery
 from perfdb.projects.celery_wakeups import wake
+from perfdb.projects.claims import Renewal, claim_end
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.queues.celery_app import DELIVER
@@ -27,11 +28,10 @@ CHANNELS = {"email": Channel(recipients.emails_for, recipients.is_still_wanted, 
 # Chat and webhooks. Each of their receivers is a queue of its own, with a thread of its own.
 RECEIVERS = Channel(receiver_events.deliveries_for, lambda _: True, receivers.send)
 
-# A sender that dies holds its delivery this long. It must outlast the timeouts of one send.
-CLAIM = timedelta(seconds=90)
 MIN_WAIT, MAX_WAIT = timedelta(seconds=2), timedelta(minutes=10)
 
 # One thread a channel sends at a time, so that a hung server cannot occupy the whole pool.
+# Between processes, a claim in the database keeps a delivery from being sent twice.
 _sending = {name: threading.Lock() for name in CHANNELS}
 _sending_to: dict[int, threading.Lock] = {}
 
@@ -116,14 +116,7 @@ def _due(channel: str) -> QuerySet[Delivery]:
 
 def _send_next(channel: Channel, due: QuerySet[Delivery]) -> None:
     """Send one delivery, or all that make up an address's digest. Call it in no transaction."""
-    batch = list(due[:1])
-    if batch and batch[0].digest:
-        same_digest = due.filter(digest=True, project=batch[0].project, address=batch[0].address)
-        batch = list(same_digest.order_by("id"))
-    claim = {"due_at": timezone.now() + CLAIM, "attempts": F("attempts") + 1}
-    claimed = [
-        d for d in batch if Delivery.objects.filter(pk=d.pk, due_at=d.due_at).update(**claim)
-    ]
+    claimed = _claim_next(due, until := claim_end())
     wanted = [each for each in claimed if channel.is_still_wanted(each)]
     # Deleted, not marked, so that an alert which is restored can still be sent.
     Delivery.objects.filter(pk__in=[each.pk for each in claimed if each not in wanted]).delete()
@@ -131,7 +124,8 @@ def _send_next(channel: Channel, due: QuerySet[Delivery]) -> None:
         return
     rows = Delivery.objects.filter(pk__in=[each.pk for each in wanted])
     try:
-        channel.send(wanted)
+        with Renewal(rows, "due_at", until):
+            channel.send(wanted)
     except Exception as error:
         # Whatever went wrong, even in drawing a chart, the delivery stays in the outbox.
         log.warning("delivery %s failed: %s", wanted[0].pk, type(error.__cause__ or error).__name__)
@@ -144,6 +138,23 @@ def _send_next(channel: Channel, due: QuerySet[Delivery]) -> None:
             raise
     else:
         rows.update(due_at=None, sent_at=timezone.now(), error="", payload="")
+
+
+def _claim_next(due: QuerySet[Delivery], until: datetime) -> list[Delivery]:
+    """Empty if another process was first."""
+
+    def claim(delivery: Delivery) -> int:
+        unclaimed = Delivery.objects.filter(pk=delivery.pk, due_at=delivery.due_at)
+        return unclaimed.update(due_at=until, attempts=F("attempts") + 1)
+
+    if (first := due.first()) is None:
+        return []
+    if not (first.digest and first.project_id):
+        return [first] if claim(first) else []
+    # All at once, or two processes would each send a part of it.
+    with locked(first.project_id):
+        digest = due.filter(digest=True, project=first.project_id, address=first.address)
+        return [each for each in digest.order_by("id") if claim(each)]
 
 
 def _describe(error: Exception) -> str:

@@ -19,7 +19,7 @@ from perfdb.queues.celery_app import DELIVER
 
 MAX_RECEIVERS = 50
 MAX_URL_CHARS = 2000
-# Of one attempt, and well within the outbox's claim.
+# Of one attempt.
 MAX_SECONDS = 30.0
 GIVE_UP_AFTER = timedelta(days=3)
 

@@ -16,8 +16,13 @@ class Channel(filesystem.Channel):
         # Wall time in the name keeps the order across a reboot, which a monotonic clock does not.
         final = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg")
         partial = final.with_suffix(".part")
-        partial.write_text(dumps(payload), encoding="utf-8")
-        partial.rename(final)
+        try:
+            partial.write_text(dumps(payload), encoding="utf-8")
+            partial.rename(final)
+        except OSError:
+            # On a full disk, each try would leave an empty file.
+            partial.unlink(missing_ok=True)
+            raise
 
 
 class Transport(filesystem.Transport):

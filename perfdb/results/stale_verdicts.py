@@ -3,23 +3,29 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from perfdb.projects.celery_wakeups import wake
 from perfdb.queues.celery_app import JUDGE
 from perfdb.results.bulk import among, save_all
-from perfdb.results.models import CandidateVerdict, Run
+from perfdb.results.models import CandidateVerdict, Run, Track
 
 # Nobody waits for an older candidate. It is judged again when its comparison is next read.
 MAX_AGE = timedelta(days=7)
 MAX_CANDIDATES = 100
 
 
+def make_stale(rows: QuerySet[CandidateVerdict] | QuerySet[Track]) -> int:
+    """Raising the version voids work on them that is under way."""
+    since = Case(When(stale=True, then="stale_since"), default=Value(timezone.now()))
+    return rows.update(stale=True, stale_since=since, version=F("version") + 1)
+
+
 def mark_stale(*which: Q) -> None:
     recent = CandidateVerdict.objects.filter(*which, run__received_at__gt=timezone.now() - MAX_AGE)
     newest = CandidateVerdict.objects.filter(pk__in=recent.order_by("-run")[:MAX_CANDIDATES])
-    if newest.update(stale=True, version=F("version") + 1):
+    if make_stale(newest):
         wake(JUDGE)
 
 
@@ -38,8 +44,10 @@ def note_upload(runs: Sequence[Run]) -> None:
         return
     revisions = among("run__revision", {run.revision_id or 0 for run in newest.values()})
     stored = CandidateVerdict.objects.filter(revisions).select_related("run")
-    pooled = [each for each in stored if _pool(each.run) in newest]
+    # Verdicts are stored outside the project's lock, and saving these must not undo one.
+    pooled = [each for each in stored.select_for_update(of=["self"]) if _pool(each.run) in newest]
     for each in pooled:
+        each.stale_since = each.stale_since if each.stale else timezone.now()
         each.run, each.stale, each.version = newest.pop(_pool(each.run)), True, each.version + 1
     save_all(pooled)
     CandidateVerdict.objects.bulk_create(

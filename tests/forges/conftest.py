@@ -2,8 +2,8 @@ from ipaddress import ip_network
 
 import pytest
 
+from testbed.gitlab_stand_in import GitLabStandIn
 from tests.forges.stand_in_github import GitHubStandIn
-from tests.forges.stand_in_gitlab import GitLabStandIn
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import jsonschema
 import jwt
 
-from tests.forges.stand_in import Answer, StandIn, route
+from testbed.forge_stand_in import Answer, StandIn, route
 
 EXCERPT = Path(__file__).with_name("github_openapi_excerpt.json")
 REPO = "/repos/{owner}/{repo}"

@@ -6,7 +6,7 @@ from perfdb.alerts.models import Alert
 from perfdb.alerts.state import transition
 from perfdb.forges.models import ForgeTask
 from perfdb.projects.models import Project
-from tests.forges.stand_in import Answer
+from testbed.forge_stand_in import Answer
 from tests.support.forges import on_main, post_main, post_to_forges, sha
 from tests.support.runs import commit, noisy, run
 

@@ -11,7 +11,7 @@ from perfdb.client.forges.from_ci import comment_from_job, forge_of_job
 from perfdb.client.markdown import MAX_BYTES
 from perfdb.measure.document import Commit, RunDocument
 from perfdb.measure.side_by_side import ComparedCases, SideBySide
-from tests.forges.stand_in import TOKEN, Answer
+from testbed.forge_stand_in import TOKEN, Answer
 from tests.support.forges import sha
 from tests.support.side_by_side import measured
 

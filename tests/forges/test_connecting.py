@@ -13,7 +13,7 @@ from perfdb.forges.models import Connection, ForgeTask
 from perfdb.maintenance.delete_project import delete_project
 from perfdb.maintenance.export_project import export_project
 from perfdb.projects.models import Member, Project
-from tests.forges.stand_in import TOKEN
+from testbed.forge_stand_in import TOKEN
 from tests.forges.stand_in_github import APP_ID
 from tests.support.forges import post_main, post_to_forges, sha
 from tests.support.side_by_side import measured, post_in_turns

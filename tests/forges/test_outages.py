@@ -13,8 +13,8 @@ from perfdb.forges.models import Connection, ForgeTask
 from perfdb.notify.outbox import dispatch_events
 from perfdb.projects.models import Project
 from perfdb.server.celery import post_to_forges as celery_task
+from testbed.forge_stand_in import TOKEN, Answer
 from testbed.servers import wait_for
-from tests.forges.stand_in import TOKEN, Answer
 from tests.support.forges import post_to_forges, sha
 from tests.support.runs import Api
 from tests.support.side_by_side import measured, post_in_turns

@@ -9,7 +9,7 @@ import pytest
 
 from perfdb.formats import read_files
 from perfdb.results.models import Result
-from tests.support.releases import RELEASES
+from testbed.releases import RELEASES
 from tests.support.runs import commit
 
 SAMPLES = Path(__file__).parents[1] / "formats/samples"

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from testbed.releases import RELEASES, TOKEN, restore
 from testbed.servers import HOST
 from testbed.service import PERFDB, Service
-from tests.support.releases import RELEASES, TOKEN, restore
 from tests.support.runs import run
 
 ALL = sorted(RELEASES.iterdir())

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.releases import RELEASES, ROOT, TOKEN, restore
+from testbed.releases import RELEASES, ROOT, TOKEN, restore
 
 RELEASE = RELEASES / "0.1.0"
 # Rewrites the constant series of the stored runs, so that they hold a step that 0.1.0 never saw.

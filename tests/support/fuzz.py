@@ -13,9 +13,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from testbed.releases import RELEASES, TOKEN
 from testbed.servers import HOST, Postgres
 from testbed.service import Service
-from tests.support.releases import RELEASES, TOKEN
 
 SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
 CHECKS = [

@@ -5,19 +5,15 @@
 
 import gzip
 import re
-import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing
 from importlib import metadata
 from pathlib import Path
 
+from testbed.releases import RELEASES, ROOT, TOKEN, sqlite_of
 from testbed.servers import Postgres, postgres_programs
 from testbed.service import Service
 
-ROOT = Path(__file__).parents[2]
-RELEASES = ROOT / "tests" / "server" / "releases"
-TOKEN = "stored-with-the-release"
 FILL = f"""
 from perfdb.projects.tokens import _digest
 from tests.support.history import fill
@@ -27,23 +23,6 @@ project = Project.objects.create(slug="demo")
 Token.objects.create(project=project, scope="admin", digest=_digest({TOKEN!r}))
 fill(Api("demo", {TOKEN!r}))
 """
-
-
-def sqlite_of(service):
-    folder = Path(service.variables["PERFDB_DATA"])
-    folder.mkdir(exist_ok=True)
-    return closing(sqlite3.connect(folder / "perfdb.sqlite3"))
-
-
-def restore(release, service):
-    if url := service.variables.get("DATABASE_URL"):
-        script = gzip.decompress((release / "postgresql.sql.gz").read_bytes())
-        psql = [postgres_programs() / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", url]
-        subprocess.run(psql, input=script, check=True, stdout=subprocess.DEVNULL)
-    else:
-        script = gzip.decompress((release / "sqlite.sql.gz").read_bytes())
-        with sqlite_of(service) as database:
-            database.executescript(script.decode())
 
 
 def filled(folder, **variables):

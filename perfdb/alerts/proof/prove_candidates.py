@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from perfdb.alerts.models import Experiment
 from perfdb.alerts.proof.planning import plan_for_run, questionable
 from perfdb.alerts.proof.start_experiment import start
 from perfdb.alerts.queries import experiments_on
@@ -33,7 +34,10 @@ def judge_and_prove(run: Run) -> Comparison:
         return judge_run(run)
     # Read first: one that is settled while the rows are being read must count as under way.
     earlier = list(experiments_on(run).exclude(goal="bisect").order_by("id"))
-    comparison = judge_run(run)
+    return judge_run(run, lambda comparison: _prove(run, comparison, earlier))
+
+
+def _prove(run: Run, comparison: Comparison, earlier: list[Experiment]) -> None:
     unproven = _unproven(comparison)
     if earlier:
         comparison.proving = any(not each.settled for each in earlier)
@@ -43,7 +47,6 @@ def judge_and_prove(run: Run) -> Comparison:
         with contextlib.suppress(Conflict):
             _start(run, comparison, unproven)
             comparison.proving = True
-    return comparison
 
 
 def _unproven(comparison: Comparison) -> list[Row | Failed]:

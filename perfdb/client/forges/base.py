@@ -102,6 +102,9 @@ class Forge(ABC):
     def open_issue(self, title: str, body: str) -> Issue: ...
 
     @abstractmethod
+    def issue_comments(self, number: int) -> Iterator[Comment]: ...
+
+    @abstractmethod
     def comment_on_issue(self, number: int, body: str) -> None: ...
 
     @abstractmethod

@@ -156,6 +156,9 @@ class GitHub(Forge):
         fields = {"title": title, "body": body}
         return self.http.send("POST", f"{self.root}/issues", IssueJson, fields).read()
 
+    def issue_comments(self, number: int) -> Iterator[Comment]:
+        return self.comments(number)
+
     def comment_on_issue(self, number: int, body: str) -> None:
         self.add_comment(number, body)
 

@@ -161,6 +161,11 @@ class GitLab(Forge):
         fields = {"title": title, "description": body}
         return self.http.send("POST", f"{self.root}/issues", IssueJson, fields).read()
 
+    def issue_comments(self, number: int) -> Iterator[Comment]:
+        path = f"{self.root}/issues/{number}/notes"
+        listed = self.http.pages(path, list[NoteJson], sort="asc", per_page=PAGE_SIZE)
+        return (each.read() for each in listed)
+
     def comment_on_issue(self, number: int, body: str) -> None:
         self.http.send("POST", f"{self.root}/issues/{number}/notes", object, {"body": body})
 

@@ -16,10 +16,14 @@ _claiming = threading.Lock()
 _judging: set[int] = set()
 
 
-def judge_run(run: Run) -> Comparison:
-    """The run's comparison. A candidate's stored verdict is brought up to date with it."""
+def judge_run(run: Run, follow_up: Callable[[Comparison], None] = lambda _: None) -> Comparison:
+    """The run's comparison. A candidate's stored verdict is brought up to date with it.
+
+    That comes after `follow_up`, so a process that dies in between leaves both to be done again.
+    """
     stored = CandidateVerdict.objects.filter(run=run).first()
     comparison = compare_run(run)
+    follow_up(comparison)
     outcome = comparison.verdict, comparison.reason
     if stored and (stored.stale or (stored.verdict, stored.reason) != outcome):
         _store(stored, comparison)

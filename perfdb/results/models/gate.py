@@ -74,6 +74,7 @@ class CandidateVerdict(models.Model):
         null=True, help_text="Null unless the base is the merge base, as any run may be nearer."
     )
     stale = models.BooleanField(default=True)
+    stale_since = models.DateTimeField(default=timezone.now, help_text="Only while it is stale.")
     version = models.IntegerField(default=0)
 
     class Meta:

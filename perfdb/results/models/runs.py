@@ -27,6 +27,7 @@ class Track(models.Model):
     hardware = models.TextField(blank=True, help_text="CPU and GPU models of the last upload.")
     series_count = models.IntegerField(default=0)
     stale = models.BooleanField(default=False, help_text="The whole history needs analysing.")
+    stale_since = models.DateTimeField(default=timezone.now, help_text="Only while it is stale.")
     version = models.BigIntegerField(
         default=0, help_text="Raised by whatever makes an analysis in progress obsolete."
     )

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from tests.forges.stand_in import Answer, StandIn, route
+from testbed.forge_stand_in import Answer, StandIn, route
 
 PROJECT = "/projects/team%2Ftools%2Fcode"
 NOTES = f"{PROJECT}/merge_requests/{{iid}}/notes"
@@ -81,6 +81,11 @@ class GitLabStandIn(StandIn):
         closed = {"close": True, "reopen": False}[request.body["state_event"]]
         self.find(self.issues, number=number).closed = closed
         return self.get_issue(request, number)
+
+    @route("GET", f"{PROJECT}/issues/{{iid}}/notes")
+    def list_issue_notes(self, request, number):
+        self.find(self.issues, number=number)
+        return self.list_notes(request, number)
 
     @route("POST", f"{PROJECT}/issues/{{iid}}/notes")
     def make_issue_note(self, request, number):
