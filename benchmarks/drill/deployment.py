@@ -38,6 +38,8 @@ class Deployment:
         service.run("manage", "migrate")
         admin, self.upload, worker = service.new_project("drill", "admin", "upload", "worker")
         if self.embedded:
+            # Else it would set up the project torch, whose jobs no worker here takes.
+            service.shell("Installation.objects.create(pk=1)")
             service.start("up", "up", f"--port={service.port}", "--no-bench")
             service.wait_for_web()
         else:

@@ -68,7 +68,10 @@ def test_an_issue_is_opened_once_and_follows_its_alert(api, either, regress):
     closed = []
     for state in ("acknowledged", "false_alarm", "open"):
         api.send(f"alerts/{alert.pk}/", {"state": state}, "PATCH")
+        either.after = lose_the_answer
         post_to_forges()
+        either.after = lambda request: None
+        post_to_forges(later=True)
         closed.append(issue.closed)
     assert closed == [False, True, False]
     endings = [body.partition(") ")[2] for body in either.comments(issue.number)]

@@ -65,10 +65,8 @@ class PendingReports:
         return sorted({*self.folder.glob("*.json"), *self._unsaved})
 
     def _post(self, path: Path) -> None:
-        job_id, body = (
-            int(path.stem.partition("-")[0]),
-            self._unsaved.get(path) or path.read_bytes(),
-        )
+        job_id = int(path.stem.partition("-")[0])
+        body = self._unsaved.get(path) or path.read_bytes()
         route = f"{self.jobs_path}{job_id}/report/"
         try:
             self.client.request("POST", route, content=body, attempts=1)
