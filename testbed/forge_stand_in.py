@@ -38,6 +38,8 @@ class StandIn:
         # Called with each request before it is handled, and after. Either may raise an Answer.
         self.before = self.after = lambda request: None
         self.server = ThreadingHTTPServer((HOST, 0), _handler_for(self))
+        # A client that was killed is no fault, and a handler's own errors go to `faults`.
+        self.server.handle_error = lambda *_: None
         self.origin = f"http://{HOST}:{self.server.server_port}"
         self.url = f"{self.origin}/{self.path}"
 

@@ -2,7 +2,6 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import psycopg
 import pytest
 import yaml
@@ -62,9 +61,9 @@ def test_its_services_run_from_a_fresh_install_and_measure_torch(compose, tmp_pa
 
     series = api.list("series/")[0]
     assert api.get(f"series/{series['id']}/chart.png").content.startswith(b"\x89PNG")
-    page = httpx.get(series["url"], headers={"Host": "web:8000"}).raise_for_status().text
+    page = api.get(series["url"], headers={"Host": "web:8000"}).raise_for_status().text
     files = re.findall(r'"(/static/[^"]+)"', page)
-    assert files and all(httpx.get(compose.url + path).is_success for path in files)
+    assert files and all(api.get(compose.url + path).is_success for path in files)
 
     def gpu_worker_has_started():
         names = [worker["name"] for worker in api.list("workers/")]

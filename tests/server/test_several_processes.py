@@ -5,7 +5,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import httpx
 import pytest
 
 from testbed.gitlab_stand_in import GitLabStandIn
@@ -57,7 +56,7 @@ def outcome(service, smtp, slug, token, urls):
             list(pool.map(lambda suite: upload_suite(apis, suite), range(1, SUITES + 1)))
 
         def is_idle():
-            return set(re.findall(QUEUES, httpx.get(f"{service.url}/metrics").text)) == {"0.0"}
+            return set(re.findall(QUEUES, api.get(f"{service.url}/metrics").text)) == {"0.0"}
 
         def texts():
             mail = [each for each in smtp.messages if each["To"] == f"{slug}@example.com"]
