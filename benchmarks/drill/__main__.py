@@ -32,7 +32,7 @@ def run_drill(folder, options):
         if options.only == ["migration"]:
             return problems
         deployment.start()
-        work = stack.enter_context(Workload(deployment, pause=1 if options.short else 0.5))
+        work = stack.enter_context(Workload(deployment, clients=3 if options.short else 8))
         faults = chosen(outages.faults(deployment)) * options.rounds
         problems += outages.run(work, faults, 0.5 if options.short else options.outage)
         work.finish_uploads()

@@ -8,7 +8,7 @@ from benchmarks.drill.uploaders import START, Uploader
 from testbed.repos import Repo
 from testbed.servers import wait_for
 
-CLIENTS = 8
+PAUSE_SECONDS = 0.5
 BASE_RUNS = 20
 BACKFILL_COMMITS = 2
 FILES = {
@@ -30,8 +30,8 @@ class PullRequest(NamedTuple):
 
 
 class Workload:
-    def __init__(self, deployment, pause):
-        self.deployment, self.api, self.pause = deployment, deployment.api, pause
+    def __init__(self, deployment, clients):
+        self.deployment, self.api, self.first_clients = deployment, deployment.api, clients
         self.clients, self.pulls, self.backfills, self.accepted = [], [], {}, []
         self.repo = Repo(deployment.folder / "repo")
         self.base = self.repo.commit(FILES)
@@ -43,7 +43,7 @@ class Workload:
         wait_for(lambda: len(self.api.list("workers/")) == 2, "the workers")
 
     def __enter__(self):
-        for _ in range(CLIENTS):
+        for _ in range(self.first_clients):
             self.add_client()
         return self
 
@@ -53,7 +53,7 @@ class Workload:
 
     def add_client(self):
         api = self.deployment.service.api("drill", self.deployment.upload)
-        self.clients.append(Uploader(len(self.clients), api, self.pause))
+        self.clients.append(Uploader(len(self.clients), api, PAUSE_SECONDS))
         self.clients[-1].start()
 
     def finish_uploads(self):
