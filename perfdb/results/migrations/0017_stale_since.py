@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("results", "0015_track_series_version"),
+        ("results", "0016_key_rules"),
     ]
 
     operations = [
