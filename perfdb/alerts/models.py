@@ -128,6 +128,16 @@ class Change(models.Model):
     acceptance = models.ForeignKey(Acceptance, models.SET_NULL, null=True, related_name="+")
     alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="changes")
 
+    class Meta:
+        indexes = [
+            # Open failures, which every analysis asks for.
+            models.Index(
+                fields=["series"],
+                name="change_failing",
+                condition=models.Q(kind="failure", is_regression=True, recovered=False),
+            )
+        ]
+
     @property
     def interval(self) -> tuple[float, float] | None:
         """Of `after - before`."""

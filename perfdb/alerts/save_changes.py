@@ -15,12 +15,16 @@ from perfdb.alerts.proof.workflow import follow
 from perfdb.alerts.queries import HANDLED_BY_A_PERSON
 from perfdb.alerts.reconcile import Edit
 from perfdb.alerts.recovery import end_failures_in_old_units
+from perfdb.alerts.size_and_rank import change_ratio
 from perfdb.alerts.state import outcome_of, transition
 from perfdb.alerts.suspect_ranges import RunPositions
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among, save_all
 from perfdb.results.gate.acceptance import live_acceptances
 from perfdb.results.models import Series
+
+Fields = dict[str, object]
+SIZE_FIELDS = {"own_before", "before", "after", "own_low", "own_high", "best_level_since", "reason"}
 
 
 def save_changes(
@@ -63,6 +67,8 @@ def save_changes(
     # After runs were put in another order, a range can move though none of its ends has changed.
     affected = changes if also else altered + created
     last_old = last_old_run(project.pk)
+    resized = {} if also else _only_resized(project, affected, as_loaded, last_old)
+    affected = [change for change in affected if change.alert_id not in resized]
     grouper = Grouper(project, positions, {change.pk for change in to_announce}, last_old)
     groups, to_prove = grouper.regroup(affected), []
     announced_alerts = {change.alert_id for change in to_announce}
@@ -88,8 +94,38 @@ def save_changes(
             merged_into_id=group.merged_into,
         )
         to_prove += [] if quiet else [alert]
+    for pk in resized.keys() - {group.alert.pk for group in groups}:
+        transition(resized[pk], resized=True)
+        to_prove.append(resized[pk])
     assign_to_owners(project, [group.alert for group in groups])
     follow(project, to_prove)
+
+
+def _only_resized(
+    project: Project, changes: Sequence[Change], as_loaded: dict[int, Fields], last_old: int
+) -> dict[int, Alert]:
+    """By id, the alerts whose range, size and state these changes cannot have moved.
+
+    Each new point shifts the levels of its series' recent changes a little. That is no reason to
+    load all the changes of an alert that spans a hundred suites.
+    """
+    by_alert = defaultdict(list)
+    for change in changes:
+        by_alert[change.alert_id or 0].append(change)
+
+    def is_minor(change: Change, alert: Alert) -> bool:
+        moved = {name for name, _ in _fields(change).items() - as_loaded.get(change.pk, {}).items()}
+        worst = alert.worst
+        if worst is None or worst.pk == change.pk or not moved <= SIZE_FIELDS:
+            return False
+        return change.kind in Change.SHIFTS and change_ratio(change) < change_ratio(worst)
+
+    alerts = project.alerts.filter(among("id", by_alert), first_bad__gt=last_old)
+    return {
+        alert.pk: alert
+        for alert in alerts.select_related("worst")
+        if all(is_minor(change, alert) for change in by_alert[alert.pk])
+    }
 
 
 def _keep_known_spikes(reverted: Sequence[Change]) -> None:
@@ -110,5 +146,5 @@ def _ignore_untracked(branch: str, changes: Sequence[Change]) -> None:
             change.ignored = f"the branch {branch} is no longer tracked"
 
 
-def _fields(change: Change) -> list[object]:
-    return [getattr(change, field.attname) for field in Change._meta.concrete_fields]
+def _fields(change: Change) -> Fields:
+    return {field.attname: getattr(change, field.attname) for field in Change._meta.concrete_fields}

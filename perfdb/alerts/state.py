@@ -34,12 +34,14 @@ def transition(
     regressions: Sequence[Change] | None = None,
     actor: str = "",
     quiet: bool = False,
+    resized: bool = False,
     **inputs: Unpack[Inputs],
 ) -> None:
     """Apply the inputs and save the whole alert, so load it under the project's lock.
 
     `lines` go into its trail. `regressions` are all that it holds, if they have changed. The events
-    of a `quiet` transition are delivered to nobody.
+    of a `quiet` transition are delivered to nobody. `resized` says that some of its regressions
+    have other sizes, and that nothing else has changed.
     """
     old, lines = copy(alert), list(lines)
     for name, value in inputs.items():
@@ -58,7 +60,7 @@ def transition(
     events = [k.value for k in (Kind.OPENED, Kind.WITHDRAWN, Kind.RESTORED) if k in kinds]
     if Kind.STATE in kinds:
         events.append("reopened" if alert.state == State.OPEN else str(alert.state))
-    if not events and (lines or regressions or alert.announce_at != old.announce_at):
+    if not events and (lines or regressions or resized or alert.announce_at != old.announce_at):
         events.append("updated")
     with transaction.atomic(savepoint=False):
         alert.save()

@@ -31,7 +31,7 @@ class Point(NamedTuple):
 
 def included_results(series: Series) -> QuerySet[Result]:
     """Oldest first, without excluded runs."""
-    results = Result.objects.filter(series=series, run__exclusion=None)
+    results = Result.objects.filter(series=series, run__track=series.track_id, run__exclusion=None)
     return results.order_by(*(f"run__{field}" for field in HISTORY_ORDER))
 
 

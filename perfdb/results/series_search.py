@@ -1,7 +1,7 @@
 """A search for series, as the list of benchmarks and a dashboard's panels make it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from django.db.models import Q, QuerySet
 
 from perfdb.measure.display import case_order, param_order
 from perfdb.measure.errors import InvalidInput
-from perfdb.results.models import Series
+from perfdb.results.bulk import among
+from perfdb.results.models.series import NAME_CHARS, NAME_START, Series
 
 MAX_PARAMS = 20
 MAIN_METRIC = "wall_time"
@@ -50,6 +51,11 @@ def read_info(series: QuerySet[Series], limit: int | None = None) -> list[Series
 def _order(series: SeriesInfo) -> tuple[object, ...]:
     name, params = case_order(series.name, series.params)
     return name, series.suite, params, series.environment, series.id
+
+
+def with_names(series: QuerySet[Series], names: Collection[str]) -> QuerySet[Series]:
+    starts = {name[:NAME_CHARS] for name in names}
+    return series.alias(start=NAME_START).filter(among("start", starts), among("name", names))
 
 
 def with_params(series: QuerySet[Series], params: Iterable[str]) -> QuerySet[Series]:

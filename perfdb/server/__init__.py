@@ -1,7 +1,11 @@
 """Settings, URLs, WSGI and Celery wiring. Importing this package does not import Django."""
 
+import ctypes
 import gc
 import os
+import platform
+
+M_ARENA_MAX = -8
 
 
 def use_settings() -> None:
@@ -29,3 +33,6 @@ def tune_memory() -> None:
     # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt(3)).
     # Until then, each of NumPy's temporary arrays costs its page faults afresh.
     bytearray(6 * 2**20)
+    # Otherwise each thread keeps what it has freed for itself, and they run in turns anyway.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

@@ -24,6 +24,7 @@ from perfdb.results.series_search import (
     param_values,
     read_info,
     shared_params,
+    with_names,
 )
 
 SHIFTS = Change.objects.filter(withdrawn=False, kind__in=Change.SHIFTS)
@@ -51,12 +52,11 @@ def benchmark_rows(
     project: Project, matching: QuerySet[Series], benchmarks: Sequence[Benchmark], *, archived: bool
 ) -> list[dict[str, Any]]:
     """Each row is of the series that match, but its params are those that vary among all."""
-    named = (
-        among("name", {name for _, name in benchmarks}),
-        among("track__suite", {s for s, _ in benchmarks}),
-    )
-    whole = by_benchmark(read_info(tracked_series(project).filter(*named, archived=archived)))
-    found = set(matching.filter(*named).order_by().values_list("pk", flat=True))
+    names, suites = {name for _, name in benchmarks}, {suite for suite, _ in benchmarks}
+    listed = tracked_series(project).filter(among("track__suite", suites), archived=archived)
+    whole = by_benchmark(read_info(with_names(listed, names)))
+    ids = [each.id for key in benchmarks for each in whole[key]]
+    found = set(matching.filter(among("id", ids)).order_by().values_list("pk", flat=True))
     shown = {key: own for key in benchmarks if (own := [s for s in whole[key] if s.id in found])}
     changes = _largest_changes(shown)
     leads = {key: _lead(own, changes.get(key)) for key, own in shown.items()}

@@ -4,6 +4,7 @@ import pytest
 
 from perfdb.alerts import serializers
 from perfdb.alerts.models import Alert, Change
+from perfdb.events.models import Event
 from tests.support.runs import noisy
 
 
@@ -32,3 +33,19 @@ def test_changes_of_one_size_are_each_paged_once(api, wide):
     Change.objects.update(before=1, after=2)
     paged = api.list(f"alerts/{Alert.objects.get().pk}/changes/?limit=5")
     assert sorted(each["name"] for each in paged) == sorted(wide)
+
+
+def test_an_alert_keeps_its_true_size_as_points_come_to_its_smaller_and_larger_changes(api):
+    def post(suite, values, first):
+        api.post_each(values, first, suite=suite)
+        (alert,) = api.alerts()
+        sizes = [change["after"] / change["before"] - 1 for change in alert["changes"]]
+        assert alert["size"] == pytest.approx(max(sizes))
+        return alert["changes"][0]["suite"]
+
+    api.post_history(noisy(100, 120)[:24], suite="a")
+    api.post_history(noisy(100, 119.7, seed=1)[:24], suite="b")
+    events = Event.objects.filter(type="alert.updated")
+    before = events.count()
+    assert post("b", [119.5, 119.4], 25) == "a" and events.count() > before
+    assert post("b", [120.5] * 8, 27) == "b"

@@ -1,15 +1,18 @@
+import contextlib
 import json
 import logging
 import logging.config
 import secrets
 
 import pytest
+from django.db import connection
 from django.urls import reverse
 
 from perfdb.config.logs import logging_config
 from perfdb.measure.errors import InvalidInput
 from perfdb.server.email_settings import mail_settings
 from testbed.service import Service
+from tests.conftest import ON_SERVERS
 
 
 def test_the_deployment_checks_find_nothing_in_production_settings(tmp_path):
@@ -70,3 +73,13 @@ def test_no_secret_reaches_the_log_even_in_a_traceback(form, monkeypatch):
         line = formatter.format(record)
         assert secret[6:] not in line and line.count("***") == 2 and " here" in line
         assert form == "text" or json.loads(line)["level"] == "ERROR"
+
+
+@pytest.mark.skipif(not ON_SERVERS, reason="SQLite has no such settings")
+@pytest.mark.parametrize(("options", "cost"), [("", "1.1"), ("-c random_page_cost=2", "2")])
+def test_the_planner_is_tuned_unless_an_operator_has_done_so(db, options, cost):
+    other = connection.copy()
+    other.settings_dict["OPTIONS"]["options"] = options
+    with contextlib.closing(other), other.cursor() as cursor:
+        cursor.execute("SHOW random_page_cost")
+        assert cursor.fetchone() == (cost,)

@@ -8,6 +8,8 @@ from perfdb.results.models.runs import Run, Track
 
 # A whole key can be too long for an index.
 BY_NAME = Left("sort_key", 200)
+NAME_CHARS = 200
+NAME_START = Left("name", NAME_CHARS)
 
 
 class Series(models.Model):
@@ -38,8 +40,12 @@ class Series(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["track", "key", "variant"], name="series_once")
         ]
-        # The first pages of the list of benchmarks, without sorting them all.
-        indexes = [models.Index(BY_NAME, "id", name="series_by_name")]
+        indexes = [
+            # The first pages of the list of benchmarks, without sorting them all.
+            models.Index(BY_NAME, "id", name="series_by_name"),
+            # The series of the benchmarks on such a page.
+            models.Index(NAME_START, name="series_of_benchmark"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.case} {self.metric}"
