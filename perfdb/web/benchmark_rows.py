@@ -71,7 +71,7 @@ def benchmark_rows(
         values = {name: texts for name, texts in param_values(own).items() if name not in fixed}
         metrics, cases = case_table(own, fixed)
         shares = [s.noise / abs(s.level) for s in own if s.noise is not None and s.level]
-        names = (SeriesName(s.suite, s.environment, s.name, s.params, s.metric) for s in own)
+        full_names = (SeriesName(s.suite, s.environment, s.name, s.params, s.metric) for s in own)
         rows.append(
             {
                 "suite": key[0],
@@ -90,7 +90,9 @@ def benchmark_rows(
                 "change": changes.get(key),
                 "noise": max(shares, default=None),
                 "two_mode": any(each.id in two_mode for each in own),
-                "muted": sum(bool(policy_of(mutes, name).muted) for name in names) if mutes else 0,
+                "muted": sum(bool(policy_of(mutes, name).muted) for name in full_names)
+                if mutes
+                else 0,
             }
         )
     return rows
