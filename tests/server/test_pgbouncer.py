@@ -60,7 +60,7 @@ def downloads(api, alert, candidate):
         "fleet/": ("jobs", "workers", "schedules"),
     }
     board = api.send("dashboards/", {"title": "All", "panels": [{"kind": "history", "q": "case"}]})
-    yield f"dashboards/{board['id']}/?panel=1&format=points"
+    yield f"dashboards/{board['id']}/?panel=1&format=csv"
     for path, names in tables.items():
         for name in names:
             yield f"{path}{'&' if '?' in path else '?'}format=csv&table={name}"
