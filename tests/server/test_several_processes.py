@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -20,6 +20,13 @@ pytestmark = pytest.mark.skipif(not ON_SERVERS, reason="SQLite is for one of eac
 SUITES = 4
 LEVELS = noisy(100, 130, each=15)
 QUEUES = r"(?m)^perfdb_\w+_backlog (.*)"
+
+
+@pytest.fixture
+def servers():
+    """They outlast their project's turn, as a later sweep may still ask its forge about commits."""
+    with ExitStack() as stack:
+        yield stack
 
 
 def commit_of(suite, number):
@@ -41,33 +48,34 @@ def upload_suite(apis, suite):
         upload(candidate | {"commit": commit(head) | {"id": sha(head)}, "pull_request": suite})
 
 
-def outcome(service, smtp, slug, token, urls):
+def outcome(service, servers, smtp, slug, token, urls):
     """The alerts, and how often each channel was told of each."""
     apis = [Remote(f"{url}/api/v1/projects/{slug}/", token) for url in urls]
     api = apis[0]
-    with closing(Server()) as webhook, closing(Server()) as chat, GitLabStandIn() as forge:
-        api.send("subscriptions/", {"email": f"{slug}@example.com"})
-        api.send("channels/", {"kind": "webhook", "url": webhook.url})
-        api.send("channels/", {"kind": "chat", "url": f"mmost://{chat.address}/token"})
-        forge.connect(api, open_issues="all")
-        for suite in range(1, SUITES + 1):
-            forge.set_pull(suite, sha(commit_of(suite, 50)))
-        with ThreadPoolExecutor(SUITES) as pool:
-            list(pool.map(lambda suite: upload_suite(apis, suite), range(1, SUITES + 1)))
+    webhook, chat = (servers.enter_context(closing(Server())) for _ in range(2))
+    forge = servers.enter_context(GitLabStandIn())
+    api.send("subscriptions/", {"email": f"{slug}@example.com"})
+    api.send("channels/", {"kind": "webhook", "url": webhook.url})
+    api.send("channels/", {"kind": "chat", "url": f"mmost://{chat.address}/token"})
+    forge.connect(api, open_issues="all")
+    for suite in range(1, SUITES + 1):
+        forge.set_pull(suite, sha(commit_of(suite, 50)))
+    with ThreadPoolExecutor(SUITES) as pool:
+        list(pool.map(lambda suite: upload_suite(apis, suite), range(1, SUITES + 1)))
 
-        def is_idle():
-            return set(re.findall(QUEUES, api.get(f"{service.url}/metrics").text)) == {"0.0"}
+    def is_idle():
+        return set(re.findall(QUEUES, api.get(f"{service.url}/metrics").text)) == {"0.0"}
 
-        def texts():
-            mail = [each for each in smtp.messages if each["To"] == f"{slug}@example.com"]
-            return {
-                "mail": [each.get_body(["plain"]).get_content() for each in mail],
-                "webhook": [each.body.decode() for each in webhook.asked],
-                "chat": [each.body.decode() for each in chat.asked],
-                "issue": [each.body for each in forge.issues],
-            }
+    def texts():
+        mail = [each for each in smtp.messages if each["To"] == f"{slug}@example.com"]
+        return {
+            "mail": [each.get_body(["plain"]).get_content() for each in mail],
+            "webhook": [each.body.decode() for each in webhook.asked],
+            "chat": [each.body.decode() for each in chat.asked],
+            "issue": [each.body for each in forge.issues],
+        }
 
-        wait_for(lambda: min(map(len, texts().values())) >= SUITES and is_idle(), "the deliveries")
+    wait_for(lambda: min(map(len, texts().values())) >= SUITES and is_idle(), "the deliveries")
     alerts = {
         (alert["last_good"], alert["first_bad"], alert["state"], len(alert["changes"])): {
             name: sum(alert["url"] in text for text in sent) for name, sent in texts().items()
@@ -79,7 +87,7 @@ def outcome(service, smtp, slug, token, urls):
     return alerts, pulls, [len(sent) for sent in texts().values()]
 
 
-def test_two_of_each_give_the_alerts_of_one_and_deliver_each_once(service, smtp):
+def test_two_of_each_give_the_alerts_of_one_and_deliver_each_once(service, servers, smtp):
     service.variables |= {"PERFDB_OUTBOUND_ALLOW": f"{HOST}/32", "no_proxy": "*"}
     tokens = {slug: service.new_project(slug, "admin")[0] for slug in ("two", "one")}
     port = free_port()
@@ -88,10 +96,11 @@ def test_two_of_each_give_the_alerts_of_one_and_deliver_each_once(service, smtp)
     service.start("beat-2", "serve", "beat")
     service.start_server()
     wait_for(lambda: listens(port), "the second web server")
-    two = outcome(service, smtp, "two", tokens["two"], [service.url, f"http://{HOST}:{port}"])
+    urls = [service.url, f"http://{HOST}:{port}"]
+    two = outcome(service, servers, smtp, "two", tokens["two"], urls)
     for name in ("web-2", "analysis-2", "beat-2"):
         service.kill(name)
-    one = outcome(service, smtp, "one", tokens["one"], [service.url])
+    one = outcome(service, servers, smtp, "one", tokens["one"], [service.url])
 
     once = dict.fromkeys(("mail", "webhook", "chat", "issue"), 1)
     steps = [commit_of(suite, 16) for suite in range(1, SUITES + 1)]
