@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import msgspec
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from perfdb.jobs.dispatch import offer_jobs
@@ -14,6 +15,7 @@ from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.queues.celery_app import PROVE
+from perfdb.results.stale_verdicts import mark_stale
 
 # An idle worker asks far more often than its time needs writing.
 WRITES_PER_LEASE = 12
@@ -28,8 +30,7 @@ def register(project: Project, registration: Registration) -> Worker:
             environment=derive_environment(registration.devices),
         )
         if worker.pk is None or not worker.online:
-            # Alerts may have been waiting for a worker.
-            wake(PROVE)
+            _resume_proving(project.pk)
         worker.environment = registration.environment.strip() or worker.environment
         worker.hostname, worker.problems = registration.hostname, registration.problems
         worker.tags = sorted(set(registration.tags))
@@ -51,7 +52,14 @@ def note_heartbeat(worker: Worker) -> None:
         worker.last_seen_at, worker.has_left = now, False
         Worker.objects.filter(pk=worker.pk).update(last_seen_at=now, has_left=False)
     if not was_online:
-        wake(PROVE)
+        _resume_proving(worker.project_id)
+
+
+def _resume_proving(project_id: int) -> None:
+    """Alerts and candidates get no experiment while every worker is offline, as all seem to be
+    just after an outage of the service itself."""
+    wake(PROVE)
+    mark_stale(Q(project=project_id, run__experiments=None), ~Q(verdict="pass"))
 
 
 def leave(worker: Worker) -> None:

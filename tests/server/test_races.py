@@ -132,6 +132,16 @@ def test_a_judge_that_dies_before_the_experiment_starts_leaves_it_to_the_next(la
     assert Experiment.objects.count() == 1
 
 
+def test_a_candidate_judged_while_workers_seemed_offline_is_proven_once_one_is_back(lab, project):
+    propose(lab)
+    project.workers.update(last_seen_at=timezone.now() - LONG_AGO)
+    prove_candidates.sweep()
+    assert not Experiment.objects.exists()
+    lab.api.send(f"workers/{lab.worker}/poll/")
+    prove_candidates.sweep()
+    assert Experiment.objects.count() == 1
+
+
 @pytest.mark.parametrize(("digest", "size"), [(False, 1), (True, 6)])
 def test_one_of_two_senders_gets_a_message_or_a_whole_digest(project, digest, size):
     fields = {"address": "a@example.com", "kind": "alert", "digest": digest}
