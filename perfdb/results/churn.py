@@ -1,7 +1,6 @@
 """Notices names and environments that are new in every run.
 
-It looks only after an upload that created series, outside the project's lock, and at a bounded
-number of runs and series.
+It looks only after an upload that created series, and at a bounded number of runs and series.
 """
 
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 from django.db.models import Count, Exists, Max, OuterRef, QuerySet, Subquery
 
-from perfdb.projects.locks import locked
 from perfdb.projects.models import Project
 from perfdb.results.bulk import among
 from perfdb.results.changing_words import (
@@ -44,24 +42,19 @@ ADVICE: dict[str, str] = {
 
 
 def note_churn(project: Project, runs: Sequence[Run]) -> list[str]:
-    """These stored runs created series. Returns what to tell."""
+    """These stored runs created series. Returns what to tell. Hold the project's lock."""
     newest = {run.track_id: run for run in runs if run.track.has_history}
     found = {
         (each.suite, each.kind, each.param): each
         for run in list(newest.values())[-MAX_TRACKS:]
         for each in _find(run)
     }
-    if not found:
-        return []
-    with locked(project.pk) as now:
-        if now.key_rules_version != project.key_rules_version:
-            return []
-        Churn.objects.bulk_create(
-            found.values(),
-            update_conflicts=True,
-            unique_fields=["project", "suite", "kind", "param"],
-            update_fields=["part", "example", "run"],
-        )
+    Churn.objects.bulk_create(
+        found.values(),
+        update_conflicts=True,
+        unique_fields=["project", "suite", "kind", "param"],
+        update_fields=["part", "example", "run"],
+    )
     return [f"{each}; {ADVICE[each.kind]}" for each in found.values()]
 
 

@@ -57,8 +57,8 @@ def add_results(
                     Run(upload_key=key, open_until=open_until, uploaded_environment=uploaded)
                 )
                 store_runs(project, [parsed], stored[-1:])
-    pairs = zip(stored, parsed_runs, strict=True)
-    note_churn(project, [run for run, parsed in pairs if parsed.created_series])
+        pairs = zip(stored, parsed_runs, strict=True)
+        note_churn(project, [run for run, parsed in pairs if parsed.created_series])
     return stored
 
 

@@ -122,8 +122,8 @@ def ingest(project: Project, upload: Upload) -> IngestResult:
             # Read again, as a merge may have moved the runs that were known.
             tracks = project.runs.filter(among("id", [run.pk for run in in_order])).values("track")
             archive_ended(list(project.tracks.filter(pk__in=tracks)))
-    creators = [run for index, run in runs.items() if parsed_runs[index].created_series]
-    warnings = note_churn(project, creators) + warnings
+        creators = [run for index, run in runs.items() if parsed_runs[index].created_series]
+        warnings = note_churn(project, creators) + warnings
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"and {len(warnings) - MAX_WARNINGS:,} more"]
     return IngestResult(in_order, bool(runs), warnings)

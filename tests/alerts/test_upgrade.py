@@ -179,8 +179,8 @@ def test_a_newly_found_series_does_not_reopen_a_fixed_alert(api, project, detect
     detector(None)
     analyze()
     assert [(a["state"], a["id"] == alert["id"]) for a in api.alerts()] == [
-        ("fixed", True),
         ("open", False),
+        ("fixed", True),
     ]
 
 

@@ -31,7 +31,11 @@ def test_only_a_superuser_creates_a_project(admin, django_user_model):
 
 
 def test_the_settings_form_holds_every_editable_field(project, admin):
-    editable = {field.name for field in Project._meta.fields} - {"id", "slug", "created_at"}
+    editable = {field.name for field in Project._meta.fields if field.editable} - {
+        "id",
+        "slug",
+        "created_at",
+    }
     assert set(admin.get(SETTINGS).context["form"].fields) == editable
     assert submit(admin, SETTINGS, tracked_branches="main; release/*,", public="on").url == SETTINGS
     project.refresh_from_db()

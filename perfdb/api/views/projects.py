@@ -34,7 +34,7 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
 
     class Meta:
         model = Project
-        exclude = ["id"]
+        exclude = ["id", "key_rules_version"]
         read_only_fields = ["created_at"]
 
     def get_url(self, project: Project) -> str:

@@ -14,11 +14,12 @@ from perfdb.measure.display import case_order, format_value
 from perfdb.measure.document import Entry
 from perfdb.measure.measurements import canonical_params
 from perfdb.projects.access import VIEW_PRIVATE, Can
-from perfdb.results.bulk import among
+from perfdb.results.bulk import among, batched
 from perfdb.results.gate.find_base import revisions_named
 from perfdb.results.history import search
 from perfdb.results.models import Result, Run, Series
 from perfdb.results.packing import case_key, unpack_floats, unpack_ids, unpack_notes
+from perfdb.results.paging import by_key
 from perfdb.results.public_fields import visible
 from perfdb.results.run_dates import DATED_BY
 from perfdb.results.system_info import flatten
@@ -111,9 +112,16 @@ def run(request: ProjectRequest, pk: int) -> HttpResponseBase:
     )
 
 
-def _results(run: Run, series: QuerySet[Series]) -> QuerySet[Result]:
-    results = Result.objects.filter(run=run, series__in=series).select_related("series")
-    return results.order_by("series__sort_key", "series")
+def _results(run: Run, series: QuerySet[Series]) -> Iterator[Result]:
+    """Without a join, which takes quadratic time while PostgreSQL believes the tables empty."""
+    size = downloads.BATCH_ROWS
+    for batch in batched(by_key(series.order_by("sort_key", "pk"), size), lambda _: 1, size):
+        stored = Result.objects.filter(among("series", [each.pk for each in batch]), run=run)
+        results = {result.series_id: result for result in stored}
+        for each in batch:
+            if result := results.get(each.pk):
+                result.series = each
+                yield result
 
 
 def _result_rows(run: Run, series: QuerySet[Series]) -> Iterator[ResultRow]:
