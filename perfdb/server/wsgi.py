@@ -1,11 +1,14 @@
 """The WSGI application."""
 
 import contextlib
+import gc
 import sys
 import time
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from perfdb.server import tune_memory, use_settings
@@ -15,6 +18,9 @@ DRAIN_SECONDS = 60
 use_settings()
 django_application = get_wsgi_application()
 tune_memory()
+# Or each full collection would walk all that has been imported, while every request waits.
+import_module(settings.ROOT_URLCONF)
+gc.freeze()
 # At the default of 5 ms, a request beside busy uploads waits that long after each read or query.
 sys.setswitchinterval(0.001)
 
