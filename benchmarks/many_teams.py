@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 
 from benchmarks.service import workload
-from benchmarks.service.ours import RUNS_AN_IMPORT
+from benchmarks.service.ours import RUNS_AN_IMPORT, web_peak_bytes
 from testbed.servers import Postgres, Redis, wait_for
 from testbed.service import Remote, Service
 
@@ -101,12 +101,14 @@ def main() -> None:
         load = stack.enter_context(ProcessPoolExecutor(1)).submit(make_load, service.url, tokens)
         while not load.done():
             busy.append(time_gate(api, next(numbers)))
+        peak = web_peak_bytes(service) / 1e6
         seconds, (imports, uploads) = time.perf_counter() - start, load.result()
 
     failed = sum(n for status, n in (imports + uploads).items() if status != 201)
     slowdown = np.percentile(busy, 95) / np.percentile(quiet, 95)
     print(f"quiet: {describe(quiet)}\nbusy:  {describe(busy)}, {slowdown:.1f} x quiet")
     print(f"in {seconds:.0f} s: the import, and {uploads.total():,} uploads; {failed} failed")
+    print(f"the web process peaked at {peak:.0f} MB")
     sys.exit(bool(failed or (slowdown > MAX_SLOWDOWN and not options.embedded)))
 
 

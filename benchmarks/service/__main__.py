@@ -18,7 +18,7 @@ import psycopg
 from benchmarks.service import workload
 from benchmarks.service.bare import Bare, database_bytes
 from benchmarks.service.lnt import Lnt
-from benchmarks.service.ours import Perfdb
+from benchmarks.service.ours import Perfdb, web_peak_bytes
 from benchmarks.service.timing import calling, take_turns
 from testbed.servers import Postgres, Redis
 
@@ -189,7 +189,7 @@ def main() -> None:
             vacuum(ours.url, lnt.url, bare.url)
             against_peers(ours, lnt, bare)
 
-        peak = ours.web_peak_bytes()
+        peak = web_peak_bytes(ours.service)
         ours.close()
         copy = postgres.new_database(template=ours.url)
         small, large = start("small", ours.url, ours.token), start("large", copy, ours.token)
@@ -200,7 +200,7 @@ def main() -> None:
         against_a_short_history(small)
         as_real_ci(small)
         small.export()
-        peak = max(peak, small.web_peak_bytes(), large.web_peak_bytes()) / MEGABYTE
+        peak = max(peak, web_peak_bytes(small.service), web_peak_bytes(large.service)) / MEGABYTE
         report("web process, import and export included", f"{peak:.0f} MB", "250 MB", peak < 250)
     sys.exit(bool(missed))
 

@@ -142,8 +142,9 @@ class Perfdb:
                 > 40 * workload.RUNS * workload.SERIES
             )
 
-    def web_peak_bytes(self) -> int:
-        """The most that any web process has ever had resident."""
-        master = psutil.Process(self.service.processes["web"].pid)
-        reports = (Path(f"/proc/{p.pid}/status").read_text() for p in [master, *master.children()])
-        return max(int(text.partition("VmHWM:")[2].split()[0]) for text in reports) * 1024
+
+def web_peak_bytes(service: Service) -> int:
+    """The most that any web process has ever had resident."""
+    master = psutil.Process(service.processes["web"].pid)
+    reports = (Path(f"/proc/{p.pid}/status").read_text() for p in [master, *master.children()])
+    return max(int(text.partition("VmHWM:")[2].split()[0]) for text in reports) * 1024

@@ -1,7 +1,6 @@
 """The WSGI application."""
 
 import contextlib
-import gc
 import sys
 import time
 from collections.abc import Iterator
@@ -12,20 +11,25 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from perfdb.server import tune_memory, use_settings
+from perfdb.server.garbage import defer_collections, serving
 
 DRAIN_SECONDS = 60
 
 use_settings()
 django_application = get_wsgi_application()
 tune_memory()
-# Or each full collection would walk all that has been imported, while every request waits.
 import_module(settings.ROOT_URLCONF)
-gc.freeze()
+defer_collections()
 # At the default of 5 ms, a request beside busy uploads waits that long after each read or query.
 sys.setswitchinterval(0.001)
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:
+    with serving():
+        yield from _respond(environ, start_response)
+
+
+def _respond(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:
     response = django_application(environ, start_response)
     with contextlib.closing(response):
         yield from response
