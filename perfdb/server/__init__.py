@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 
 M_ARENA_MAX = -8
 
@@ -26,7 +27,10 @@ def run_management_command(arguments: list[str]) -> None:
     execute_from_command_line(["perfdb manage", *arguments])
 
 
-def tune_memory() -> None:
+def tune_interpreter() -> None:
+    # At the default of 5 ms, a thread beside a busy one waits that long after each of its queries,
+    # even while it holds a project's lock.
+    sys.setswitchinterval(0.0005)
     # An upload makes tens of thousands of objects and no cycles. At the default threshold of 700,
     # the collector would run all the way through it.
     gc.set_threshold(50_000)

@@ -8,24 +8,31 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# In objects allocated and not freed: when idle, and in any case.
-IDLE_THRESHOLD, BUSY_THRESHOLD = 10_000, 400_000
+# Requests between collections: when idle, and in any case. Each leaves its body and its answer in
+# reference cycles.
+IDLE_REQUESTS, MAX_REQUESTS = 8, 64
+# Objects allocated and not freed, at which Python collects by itself.
+THRESHOLD = 400_000
 
 _requests: set[object] = set()
+_served = 0
 
 
 def defer_collections() -> None:
     """Call it once the application is imported, which is then never walked again."""
     gc.freeze()
-    gc.set_threshold(BUSY_THRESHOLD)
+    gc.set_threshold(THRESHOLD)
 
 
 @contextmanager
 def serving() -> Iterator[None]:
+    global _served
     _requests.add(request := object())
     try:
         yield
     finally:
         _requests.remove(request)
-        if not _requests and gc.get_count()[0] > IDLE_THRESHOLD:
-            gc.collect(1)
+        _served += 1
+        if _served >= (MAX_REQUESTS if _requests else IDLE_REQUESTS):
+            _served = 0
+            gc.collect()

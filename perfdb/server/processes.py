@@ -8,7 +8,7 @@ from celery import Celery
 from perfdb.config.logs import logging_config
 from perfdb.projects.celery_wakeups import wake
 from perfdb.queues.celery_app import SERVICE_QUEUE, TICK
-from perfdb.server import start_django, tune_memory
+from perfdb.server import start_django, tune_interpreter
 
 # Enough that a verdict finds one free while uploads wait. Each may hold a database connection.
 WEB_THREADS, MIN_THREADS_PER_PROCESS = 32, 4
@@ -45,7 +45,7 @@ def web(bind: str, processes: int) -> None:
 def analysis() -> None:
     # Where it shares cores with the web server, requests go first.
     os.nice(5)
-    tune_memory()
+    tune_interpreter()
     from perfdb.queues.consumer import consume
 
     consume(_celery(), SERVICE_QUEUE, threads=4)

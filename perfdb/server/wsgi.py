@@ -1,7 +1,6 @@
 """The WSGI application."""
 
 import contextlib
-import sys
 import time
 from collections.abc import Iterator
 from importlib import import_module
@@ -10,18 +9,16 @@ from typing import Any
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
-from perfdb.server import tune_memory, use_settings
+from perfdb.server import tune_interpreter, use_settings
 from perfdb.server.garbage import defer_collections, serving
 
 DRAIN_SECONDS = 60
 
 use_settings()
 django_application = get_wsgi_application()
-tune_memory()
+tune_interpreter()
 import_module(settings.ROOT_URLCONF)
 defer_collections()
-# At the default of 5 ms, a request beside busy uploads waits that long after each read or query.
-sys.setswitchinterval(0.001)
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterator[bytes]:

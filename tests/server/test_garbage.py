@@ -10,7 +10,7 @@ class Cycle:
 
 
 def test_garbage_is_collected_once_the_last_request_has_ended(monkeypatch):
-    monkeypatch.setattr(garbage, "IDLE_THRESHOLD", -1)
+    monkeypatch.setattr(garbage, "IDLE_REQUESTS", 1)
     gc.disable()
     try:
         with garbage.serving():
