@@ -17,6 +17,7 @@ from perfdb.alerts.save_changes import save_changes
 from perfdb.alerts.unit_changes import replaced_while_failing
 from perfdb.projects.celery_wakeups import wake
 from perfdb.projects.locks import locked
+from perfdb.projects.priority import background, pause
 from perfdb.queues.celery_app import ANALYZE
 from perfdb.results.bulk import among, fetch_rows, upsert_rows
 from perfdb.results.force_pushes import follow_rewrites
@@ -72,7 +73,8 @@ def analyze_once(track_id: int) -> bool:
         return False
     try:
         if track := Track.objects.select_related("project").filter(pk=track_id).first():
-            _analyze(track)
+            with background(track.project_id):
+                _analyze(track)
     finally:
         _track_locks[track_id].release()
     return True
@@ -134,6 +136,7 @@ def _affected(track: Track, pending: list[RunRef]) -> dict[int, int]:
 
 
 def _analyze_window(track: Track, history: SuiteWindow, outcome: Outcome) -> None:
+    pause()
     detected = detect_changes(history)
     outcome.host_factors |= detected.host_factors
     reasons = detections.read_failure_reasons(track.pk, history)

@@ -26,7 +26,7 @@ from perfdb.measure.limit_checks import check_entries
 from perfdb.measure.side_by_side import SideBySide
 from perfdb.measure.times import parse_time
 from perfdb.projects.models import Project
-from perfdb.projects.priority import background, pause, urgent
+from perfdb.projects.priority import background_upload, pause, urgent
 from perfdb.results.ingest import IngestResult, Upload, ingest
 from perfdb.results.tracks import is_history
 
@@ -71,12 +71,12 @@ def receive_upload(project: Project, request: Request) -> IngestResult:
         # First, so that a slow connection holds no slot.
         read_body(request)
         if _boolean(request.query_params, "import"):
-            with background(project.pk):
+            with background_upload(project.pk):
                 pause()
                 return ingest(project, read_upload(request))
         upload = read_upload(request)
         awaited = not any(is_history(project, document) for document in upload.documents)
-        with (urgent if awaited else background)(project.pk):
+        with (urgent if awaited else background_upload)(project.pk):
             return ingest(project, upload)
 
 

@@ -1,4 +1,4 @@
-"""Within one web process, verdicts that someone waits for go before other uploads.
+"""Within one process, verdicts that someone waits for go before other uploads and analyses.
 
 Threads share the interpreter's lock, and NumPy gives it up at each call. Beside a busy thread, a
 comparison would wait for it hundreds of times. So background work pauses instead.
@@ -40,6 +40,7 @@ class _Work:
     began: float = field(default_factory=time.monotonic)
     paused: float = 0.0
     has_lock: bool = False
+    preparing: bool = False
 
     def pause_left(self) -> float:
         worked = time.monotonic() - self.began - self.paused
@@ -67,19 +68,27 @@ def urgent(project_id: int) -> Iterator[None]:
 
 
 @contextmanager
-def background(project_id: int) -> Iterator[None]:
-    """Waits for one of the project's slots, and then pauses before each query, and at `pause`."""
+def background(project_id: int) -> Iterator[_Work]:
+    """Work that pauses before each query, and at `pause`."""
+    token = _work.set(work := _Work(project_id))
+    try:
+        with connection.execute_wrapper(_pause_and_execute):
+            yield work
+    finally:
+        _work.reset(token)
+        _stop_preparing(work)
+
+
+@contextmanager
+def background_upload(project_id: int) -> Iterator[None]:
+    """Likewise, once it has its turn."""
     with _changed:
         slot = _sqlite_slot if connection.vendor == "sqlite" else _slots[project_id]
-    with slot, connection.execute_wrapper(_pause_and_execute):
+    with slot:
         _preparing.acquire()
-        token = _work.set(work := _Work(project_id))
-        try:
+        with background(project_id) as work:
+            work.preparing = True
             yield
-        finally:
-            _work.reset(token)
-            if not work.has_lock:
-                _preparing.release()
 
 
 def pause() -> None:
@@ -96,8 +105,14 @@ def pause() -> None:
 def before_lock() -> None:
     """Call this before taking the project's lock, which urgent work may then need."""
     pause()
-    if (work := _work.get()) and not work.has_lock:
+    if work := _work.get():
         work.has_lock = True
+        _stop_preparing(work)
+
+
+def _stop_preparing(work: _Work) -> None:
+    if work.preparing:
+        work.preparing = False
         _preparing.release()
 
 

@@ -19,7 +19,7 @@ def start_work(project_id):
     done = threading.Event()
 
     def work():
-        with priority.background(project_id):
+        with priority.background_upload(project_id):
             priority.pause()
         done.set()
 

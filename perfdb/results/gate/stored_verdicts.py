@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -9,6 +10,7 @@ from django.utils import timezone
 
 from perfdb.events.log import append_event
 from perfdb.measure.comparison import Comparison
+from perfdb.projects.priority import urgent
 from perfdb.results.gate.compare import compare_run
 from perfdb.results.models import CandidateVerdict, Run
 
@@ -36,11 +38,12 @@ def judge_stale(judge: Callable[[Run], Comparison] = judge_run) -> None:
     Threads share out the work. One that cannot be judged holds up no other.
     """
     waiting = Run.objects.filter(verdict__stale=True)
-    waiting = waiting.alias(judged=Q(verdict__judged_at__isnull=False)).order_by("judged", "-id")
+    waiting = waiting.annotate(judged=Q(verdict__judged_at__isnull=False)).order_by("judged", "-id")
     failures: dict[int, Exception] = {}
     while run := _claim(waiting.exclude(pk__in=list(failures))):
         try:
-            judge(run)
+            with nullcontext() if run.judged else urgent(run.project_id):  # type: ignore[attr-defined]
+                judge(run)
         except Exception as error:
             failures[run.pk] = error
         finally:
