@@ -106,7 +106,7 @@ def main() -> None:
 
     failed = sum(n for status, n in (imports + uploads).items() if status != 201)
     slowdown = np.percentile(busy, 95) / np.percentile(quiet, 95)
-    print(f"quiet: {describe(quiet)}\nbusy:  {describe(busy)}, {slowdown:.1f} x quiet")
+    print(f"quiet: {describe(quiet)}\nbusy:  {describe(busy)}, {slowdown:.2f} x quiet")
     print(f"in {seconds:.0f} s: the import, and {uploads.total():,} uploads; {failed} failed")
     print(f"the web process peaked at {peak:.0f} MB")
     sys.exit(bool(failed or (slowdown > MAX_SLOWDOWN and not options.embedded)))

@@ -8,9 +8,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Requests between collections: when idle, and in any case. Each leaves its body and its answer in
-# reference cycles.
-IDLE_REQUESTS, MAX_REQUESTS = 8, 64
+# A request leaves its body and its answer in reference cycles, so a process that is never idle
+# collects after this many.
+MAX_REQUESTS = 64
 # Objects allocated and not freed, at which Python collects by itself.
 THRESHOLD = 400_000
 
@@ -33,6 +33,8 @@ def serving() -> Iterator[None]:
     finally:
         _requests.remove(request)
         _served += 1
-        if _served >= (MAX_REQUESTS if _requests else IDLE_REQUESTS):
+        if not _requests:
+            gc.collect(0)
+        if _served >= MAX_REQUESTS:
             _served = 0
             gc.collect()

@@ -43,7 +43,7 @@ def between(history: Runs, before: int, after: int, traits: Traits) -> Between:
     if after < before:
         old, at_old, new, at_new = new, at_new, old, at_old
 
-    fit = Fit.of(baseline.values, baseline.cuts)
+    fit = Fit.around(baseline.segments, baseline.cuts)
     sigmas = [np.maximum(fit.local_sigmas[each.segment], baseline.sigma) for each in (old, new)]
     variance = sigmas[0] ** 2 / old.points + sigmas[1] ** 2 / new.points
     on_host = rows.pick(host, rows.pick(baseline.columns, at_new))

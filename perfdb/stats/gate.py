@@ -55,6 +55,16 @@ def judge(given: GateInput) -> tuple[list[Judgement], SuiteFacts]:
     past, lineage = np.hstack([earlier.values, before.values]), given.lineage
     scale = Scale.of(np.hstack([past, after.values, *([lineage.runs.values] if lineage else [])]))
     traits, in_base = on_scale(given.traits, scale), _in_base(past, before.values.shape[1])
+    used = in_base.any(axis=0)
+    base = _median(np.where(in_base[:, used], past[:, used], np.nan))
+    measured = Medians(scale, base, _median(after.values))
+    found = lineage and between(lineage.runs.scaled(scale), lineage.before, lineage.after, traits)
+    by_levels = np.where(found.stepped, Cause.STEP, Cause.LEVELS) if found else Cause.LEVELS
+    if found and (found.usable & found.followed).all():
+        # The levels decide every series, so there is no need to fit the runs before the base.
+        facts = SuiteFacts(_host_slowdown(found.difference, measured, traits), None, None, [])
+        return decide(found.difference, np.asarray(by_levels), measured, given.criteria), facts
+
     history = Runs(scale.apply(past), [*earlier.hardware, *before.hardware])
     expectation = Expectation.of(history, in_base, traits)
     departure = expectation.compare(after.scaled(scale), given.criteria.total_rows)
@@ -71,21 +81,22 @@ def judge(given: GateInput) -> tuple[list[Judgement], SuiteFacts]:
     }
     causes = np.select(list(doubts.values()), list(doubts), Cause.CODE)
     own = traits.signs != 0
-    if lineage:
-        found = between(lineage.runs.scaled(scale), lineage.before, lineage.after, traits)
+    if found:
         # With few runs before the base, even the newest run is better judged by the whole history.
         decided = found.usable & (found.followed | (difference.dof < MIN_POINTS))
         difference, own = difference.where(decided, found.difference), own & ~decided
-        causes = np.where(decided, np.where(found.stepped, Cause.STEP, Cause.LEVELS), causes)
+        causes = np.where(decided, by_levels, causes)
 
-    used = in_base.any(axis=0)
-    base = _median(np.where(in_base[:, used], past[:, used], np.nan))
-    measured = Medians(scale, base, _median(after.values))
     judgements = decide(difference, causes, measured, given.criteria)
     for row in np.flatnonzero(own & (rows.count(after.values) == 1)).tolist():
         judgements[row].single_run = True
-    moved = (difference.base - scale.apply(base[:, None])[:, 0]) * traits.signs
-    return judgements, _facts(expectation, departure, moved[traits.signs != 0], own, new_hardware)
+    host_slowdown = _host_slowdown(difference, measured, traits)
+    return judgements, _facts(expectation, departure, host_slowdown, own, new_hardware)
+
+
+def _host_slowdown(difference: Difference, measured: Medians, traits: Traits) -> float:
+    moved = (difference.base - measured.scale.apply(measured.before[:, None])[:, 0]) * traits.signs
+    return float(np.median(moved[traits.signs != 0])) if traits.signs.any() else 0.0
 
 
 def _median(values: Floats) -> Floats:
@@ -133,7 +144,7 @@ def _by_hardware(difference: Difference, signs: Ints) -> Flags:
 def _facts(
     expectation: Expectation,
     departure: Departure,
-    moved: Floats,
+    host_slowdown: float,
     own: Flags,
     new_hardware: list[str],
 ) -> SuiteFacts:
@@ -141,7 +152,7 @@ def _facts(
     unusual = departure.slowdown[departure.unusual & own]
     limit = float(expectation.suite.limit(np.array(True)))
     return SuiteFacts(
-        host_slowdown=float(np.median(moved)) if len(moved) else 0.0,
+        host_slowdown=host_slowdown,
         unusual_slowdown=float(np.median(unusual)) if len(unusual) and not new_hardware else None,
         max_usual_slowdown=limit
         if own.any() and expectation.model.hosts and np.isfinite(limit)

@@ -15,6 +15,7 @@ SPIKE_SIGMAS = 3
 # Estimates clip what is further out than this, so that spikes do not move them (Huber).
 BULK_SIGMAS = 2
 # Even between spikes, timings have slightly heavier tails than a normal distribution.
+# `_student` is written for this number.
 DOF = 15
 # With fewer degrees of freedom, Student's t asks for hundreds of sigmas. Five runs give this many.
 MIN_DOF = 4
@@ -80,7 +81,9 @@ class Noise:
 
 def _student(scores: Floats) -> Floats:
     """Student's density, scaled to a peak of 1. Inline, as SciPy's is ten times as slow."""
-    return np.asarray(np.exp(-(DOF + 1) / 2 * np.log(1 + np.minimum(scores**2, 1e4) / DOF)))
+    base = DOF / (DOF + np.minimum(scores**2, 1e4))
+    # To the power of (DOF + 1) / 2, which squaring reaches far sooner than a logarithm.
+    return np.asarray(np.square(np.square(np.square(base))))
 
 
 def sigma(residuals: Floats) -> Floats:

@@ -36,7 +36,10 @@ class Fit:
 
     @classmethod
     def of(cls, scaled: Floats, cuts: Flags) -> "Fit":
-        parts = Segments.between(scaled, cuts)
+        return cls.around(Segments.between(scaled, cuts), cuts)
+
+    @classmethod
+    def around(cls, parts: Segments, cuts: Flags) -> "Fit":
         sigmas = noise.sigma(parts.residuals)
         correlations = noise.correlation(parts.residuals, sigmas, cuts.sum(axis=1))
         sizes, row = parts.end - parts.start, parts.row

@@ -10,7 +10,7 @@ class Cycle:
 
 
 def test_garbage_is_collected_once_the_last_request_has_ended(monkeypatch):
-    monkeypatch.setattr(garbage, "IDLE_REQUESTS", 1)
+    monkeypatch.setattr(garbage, "_served", 0)
     gc.disable()
     try:
         with garbage.serving():
