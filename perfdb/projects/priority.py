@@ -21,8 +21,10 @@ FREE_PAUSE_SECONDS, PAUSE_FACTOR = 1.0, 4
 LINGER_SECONDS = 0.02
 # More uploads of one project would only wait for its lock, and hold their memory meanwhile.
 MAX_UPLOADS_PER_PROJECT = 2
-# Of all projects, up to their locks. More would be no quicker, and would slow every other request.
-MAX_PREPARING = 2
+# Of all projects. More would be no quicker, and would slow every other request.
+MAX_RUNNING = 2
+# An upload that has worked for longer does not count, so that it holds up no other project's.
+LONG_SECONDS = 0.1
 
 _changed = threading.Condition()
 _urgent: Counter[int] = Counter()
@@ -31,20 +33,23 @@ _slots: dict[int, threading.Semaphore] = defaultdict(
     lambda: threading.Semaphore(MAX_UPLOADS_PER_PROJECT)
 )
 _sqlite_slot = threading.Semaphore(1)
-_preparing = threading.Semaphore(MAX_PREPARING)
+_turns = threading.Lock()
+_uploads: list["_Work"] = []
 
 
-@dataclass
+@dataclass(eq=False)
 class _Work:
     project_id: int
     began: float = field(default_factory=time.monotonic)
     paused: float = 0.0
     has_lock: bool = False
-    preparing: bool = False
+    pausing: bool = False
+
+    def worked(self) -> float:
+        return time.monotonic() - self.began - self.paused
 
     def pause_left(self) -> float:
-        worked = time.monotonic() - self.began - self.paused
-        return FREE_PAUSE_SECONDS + PAUSE_FACTOR * worked - self.paused
+        return FREE_PAUSE_SECONDS + PAUSE_FACTOR * self.worked() - self.paused
 
 
 _work: ContextVar[_Work | None] = ContextVar("background_work", default=None)
@@ -76,7 +81,6 @@ def background(project_id: int) -> Iterator[_Work]:
             yield work
     finally:
         _work.reset(token)
-        _stop_preparing(work)
 
 
 @contextmanager
@@ -84,11 +88,19 @@ def background_upload(project_id: int) -> Iterator[None]:
     """Likewise, once it has its turn."""
     with _changed:
         slot = _sqlite_slot if connection.vendor == "sqlite" else _slots[project_id]
-    with slot:
-        _preparing.acquire()
-        with background(project_id) as work:
-            work.preparing = True
+    with slot, background(project_id) as work:
+        # One thread at a time looks for its turn, so that the others keep their order.
+        with _turns, _changed:
+            while sum(u.pausing or u.worked() < LONG_SECONDS for u in _uploads) >= MAX_RUNNING:
+                _changed.wait(LONG_SECONDS / 4)
+            work.began = time.monotonic()
+            _uploads.append(work)
+        try:
             yield
+        finally:
+            with _changed:
+                _uploads.remove(work)
+                _changed.notify_all()
 
 
 def pause() -> None:
@@ -97,8 +109,9 @@ def pause() -> None:
         return
     with _changed:
         while (seconds := _seconds_to_wait(work)) > 0:
-            began = time.monotonic()
+            began, work.pausing = time.monotonic(), True
             _changed.wait(seconds)
+            work.pausing = False
             work.paused += time.monotonic() - began
 
 
@@ -107,13 +120,6 @@ def before_lock() -> None:
     pause()
     if work := _work.get():
         work.has_lock = True
-        _stop_preparing(work)
-
-
-def _stop_preparing(work: _Work) -> None:
-    if work.preparing:
-        work.preparing = False
-        _preparing.release()
 
 
 def _seconds_to_wait(work: _Work) -> float:

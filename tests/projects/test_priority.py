@@ -1,11 +1,13 @@
 """Other uploads pause for a verdict, but never for long, and never with a lock that it may need."""
 
 import threading
+import time
 
 import pytest
 from django.db import connection
 
 from perfdb.projects import priority
+from tests.conftest import ON_SERVERS
 from tests.support.runs import noisy, run
 
 
@@ -79,3 +81,13 @@ def test_candidates_and_their_comparisons_are_urgent_and_other_uploads_are_not(a
     assert uploading == kinds(f"runs/{candidate['id']}/comparison/", None, "GET")[1] == {"urgent"}
     assert kinds("runs/", run(21, 100))[1] == {"background"}
     assert kinds("runs/?import=true", run(31, 100, base="c20"))[1] == {"background"}
+
+
+@pytest.mark.skipif(not ON_SERVERS, reason="SQLite takes one upload at a time")
+def test_uploads_take_turns_but_do_not_wait_for_a_long_one(monkeypatch):
+    monkeypatch.setattr(priority, "MAX_RUNNING", 1)
+    monkeypatch.setattr(priority, "LONG_SECONDS", 0.5)
+    with priority.background_upload(1):
+        began = priority._uploads[0].began
+        assert start_work(2).wait(60)
+        assert time.monotonic() - began >= priority.LONG_SECONDS
