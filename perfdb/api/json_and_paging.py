@@ -18,18 +18,23 @@ from perfdb.measure.limit_checks import check_bytes
 from perfdb.projects.links import absolute
 
 
+def stated_length(request: Request) -> int | None:
+    stated = request.META.get("CONTENT_LENGTH") or ""
+    return int(stated) if stated.isdecimal() else None
+
+
 def check_length(request: Request, max_bytes: int) -> None:
     """Before any of the body is read."""
-    stated = request.META.get("CONTENT_LENGTH") or ""
-    if not stated.isdecimal() and "HTTP_TRANSFER_ENCODING" in request.META:
+    stated = stated_length(request)
+    if stated is None and "HTTP_TRANSFER_ENCODING" in request.META:
         # Django would read a chunked body as an empty one.
         raise LengthRequired("send the body with its length, not in chunks", "Content-Length")
-    check_bytes(int(stated) if stated.isdecimal() else 0, max_bytes, field="body")
+    check_bytes(stated or 0, max_bytes, field="body")
 
 
 def read_body(request: Request) -> bytes:
-    stated, body = request.META.get("CONTENT_LENGTH") or "", request._request.body
-    if stated.isdecimal() and len(body) < int(stated):
+    body = request._request.body
+    if len(body) < (stated_length(request) or 0):
         raise InvalidInput("it ended before its stated length", "body")
     return body
 

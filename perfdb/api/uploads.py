@@ -14,7 +14,7 @@ from msgspec import Struct
 from rest_framework.request import Request
 
 from perfdb.api.errors import WrongMediaType
-from perfdb.api.json_and_paging import read_body
+from perfdb.api.json_and_paging import read_body, stated_length
 from perfdb.formats import ReadOptions, read_bytes
 from perfdb.formats.decoding import Source
 from perfdb.measure import limits
@@ -65,8 +65,7 @@ BOOLEANS = {"": True, "1": True, "true": True, "yes": True, "0": False, "false":
 
 def receive_upload(project: Project, request: Request) -> IngestResult:
     """Someone waits for a candidate's verdict, so other uploads make way for it."""
-    stated = request.META.get("CONTENT_LENGTH") or ""
-    is_large = stated.isdecimal() and int(stated) > LARGE_BODY_BYTES
+    is_large = (stated_length(request) or 0) > LARGE_BODY_BYTES
     with _large_bodies if is_large else nullcontext():
         # First, so that a slow connection holds no slot.
         read_body(request)

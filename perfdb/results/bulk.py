@@ -54,7 +54,7 @@ def fetch_rows(rows: QuerySet[Any, Any]) -> list[Any]:
 def insert_rows(model: type[models.Model], rows: Iterable[Values]) -> None:
     """Insert rows that give the model's fields in order, by COPY where there is one."""
     if connection.vendor == "postgresql":
-        _copy(model, model._meta.db_table, rows)
+        _copy(model, rows)
     else:
         _execute_many(model, rows)
 
@@ -70,7 +70,7 @@ def reserve_ids(model: type[models.Model], count: int) -> list[int]:
 
 
 def upsert_rows(model: type[models.Model], rows: Sequence[Values]) -> None:
-    """Likewise, but overwriting by primary key. It must run in a transaction."""
+    """Likewise, but overwriting by primary key."""
     if not rows:
         return
     table, key = model._meta.db_table, model._meta.pk.column
@@ -118,8 +118,10 @@ def _types(model: type[models.Model]) -> list[str]:
     return [str(field.db_type(connection)).partition("(")[0] for field in fields]
 
 
-def _copy(model: type[models.Model], table: str, rows: Iterable[Values]) -> None:
-    statement = f"COPY {table} ({', '.join(_columns(model))}) FROM STDIN (FORMAT BINARY)"
+def _copy(model: type[models.Model], rows: Iterable[Values]) -> None:
+    statement = (
+        f"COPY {model._meta.db_table} ({', '.join(_columns(model))}) FROM STDIN (FORMAT BINARY)"
+    )
     with (
         connection.cursor() as cursor,
         connection.wrap_database_errors,

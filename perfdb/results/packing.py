@@ -69,10 +69,7 @@ def unpack_ids(stored: Blob) -> Ids:
 
 
 def pack_recent(values: Floats) -> bytes:
-    try:
-        return struct.pack(f"<{len(values)}f", *values.tolist())
-    except OverflowError:
-        return values.clip(-MAX_FLOAT32, MAX_FLOAT32).astype("<f4").tobytes()
+    return values.clip(-MAX_FLOAT32, MAX_FLOAT32).astype("<f4").tobytes()
 
 
 def unpack_recent(stored: Blob) -> list[float]:

@@ -31,8 +31,8 @@ def tune_interpreter() -> None:
     # At the default of 5 ms, a thread beside a busy one waits that long after each of its queries,
     # even while it holds a project's lock.
     sys.setswitchinterval(0.0005)
-    # An upload makes tens of thousands of objects and no cycles. At the default threshold of 700,
-    # the collector would run all the way through it.
+    # An analysis makes tens of thousands of objects. At the default threshold of 700, the
+    # collector would run all the way through it. The web process has its own, in `garbage.py`.
     gc.set_threshold(50_000)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt(3)).
     # Until then, each of NumPy's temporary arrays costs its page faults afresh.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perfdb.stats import hardware_offsets, noise, rows
-from perfdb.stats.compare_levels import between
+from perfdb.stats.compare_levels import Between, between
 from perfdb.stats.differences import Difference
 from perfdb.stats.expectation import Departure, Expectation
 from perfdb.stats.model import Runs, Traits, on_scale
@@ -59,11 +59,10 @@ def judge(given: GateInput) -> tuple[list[Judgement], SuiteFacts]:
     base = _median(np.where(in_base[:, used], past[:, used], np.nan))
     measured = Medians(scale, base, _median(after.values))
     found = lineage and between(lineage.runs.scaled(scale), lineage.before, lineage.after, traits)
-    by_levels = np.where(found.stepped, Cause.STEP, Cause.LEVELS) if found else Cause.LEVELS
     if found and (found.usable & found.followed).all():
         # The levels decide every series, so there is no need to fit the runs before the base.
         facts = SuiteFacts(_host_slowdown(found.difference, measured, traits), None, None, [])
-        return decide(found.difference, np.asarray(by_levels), measured, given.criteria), facts
+        return decide(found.difference, _causes(found), measured, given.criteria), facts
 
     history = Runs(scale.apply(past), [*earlier.hardware, *before.hardware])
     expectation = Expectation.of(history, in_base, traits)
@@ -85,13 +84,17 @@ def judge(given: GateInput) -> tuple[list[Judgement], SuiteFacts]:
         # With few runs before the base, even the newest run is better judged by the whole history.
         decided = found.usable & (found.followed | (difference.dof < MIN_POINTS))
         difference, own = difference.where(decided, found.difference), own & ~decided
-        causes = np.where(decided, by_levels, causes)
+        causes = np.where(decided, _causes(found), causes)
 
     judgements = decide(difference, causes, measured, given.criteria)
     for row in np.flatnonzero(own & (rows.count(after.values) == 1)).tolist():
         judgements[row].single_run = True
     host_slowdown = _host_slowdown(difference, measured, traits)
     return judgements, _facts(expectation, departure, host_slowdown, own, new_hardware)
+
+
+def _causes(found: Between) -> Ints:
+    return np.where(found.stepped, Cause.STEP, Cause.LEVELS)
 
 
 def _host_slowdown(difference: Difference, measured: Medians, traits: Traits) -> float:
